@@ -89,7 +89,7 @@ class Pipeline:
             before=scaled(counted, scale),
             after=scaled(counted, scale),
             counted=counted,
-            is_exact=not (job.overhead.open_ended or 1 in job.measures.vague),
+            is_exact=not (job.overhead.open_ended or job.measures.is_vague()),
             shadow=rules.shadow,
             passes_whole=job.request.writing.passes_whole(job.request, job.caller.headers),
         )
@@ -192,13 +192,13 @@ class Pipeline:
         pieces = outgoing.pieces()
         measures = meter.measure_pieces(pieces, job.measures)
         overhead = job.overhead
-        if measures.kinds.startswith("S") and not job.history.systems:
+        if measures.is_instructed() and not job.history.systems:
             overhead = meter.overhead(request, instructed=True)
         counted = overhead.tokens + meter.history(measures, overhead).tokens
         outcome.after = scaled(counted, outcome.scale)
         if not outcome.shadow:
             outcome.body, outcome.flags = outgoing.body(pieces, amendment.fields), amendment.flags
-            outcome.counted, outcome.is_exact = counted, not (overhead.open_ended or 1 in measures.vague)
+            outcome.counted, outcome.is_exact = counted, not (overhead.open_ended or measures.is_vague())
 
 
 def _hint_key(job: Job) -> str:

@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from itertools import accumulate, repeat
+from operator import add
 from typing import Any, TypeVar
 
-from msgspec import DecodeError, Raw
+from msgspec import DecodeError, Raw, defstruct
 from msgspec.json import Decoder
 
 from proxy.dialects.answers import encode
@@ -12,6 +15,7 @@ from proxy.refusal import Refusal
 
 T = TypeVar("T")
 Span = tuple[int, int]
+Split = tuple[list[Raw], list[int], list[int]]
 
 MOST_ELEMENTS = 250_000  # each costs some hundred bytes to track, however small it is
 
@@ -63,7 +67,7 @@ def check_length(elements: int) -> None:
         raise Refusal(413, f"The request has over {MOST_ELEMENTS:,} messages. Send fewer.", "request_too_large")
 
 
-def split(data: bytes, offset: int = 0) -> tuple[list[Raw], list[int], list[int]]:
+def split(data: bytes, offset: int = 0) -> Split:
     """An array's elements, for hashing, and where each starts and ends, counted from `offset`."""
     found = _read(_elements, data)
     check_length(len(found))
@@ -74,6 +78,36 @@ def split(data: bytes, offset: int = 0) -> tuple[list[Raw], list[int], list[int]
         at += len(element)
         ends.append(at + offset)
     return found, starts, ends
+
+
+def even_array(data: bytes, name: str) -> Split | None:
+    """What `split` gives for a member of this object, in one pass where `member_spans` and `split` take two.
+
+    None unless the member is an array with the same spacing at every comma. The other members go unchecked.
+    """
+    opening, decode = _array_finder(name)
+    if not (opened := opening(data)):
+        return None
+    try:
+        is_own = _member_spans(data[: opened.end(1)] + b"]}").get(name) == (opened.start(1), opened.end(1) + 1)
+        found: list[Raw] = decode(data).elements if is_own else []
+    except (ValueError, RecursionError, Refusal):
+        return None
+    if not found:
+        return None
+    check_length(len(found))
+    comma = _past_comma(data, opened.end() + len(found[0]))[0]  # type: ignore[index]
+    if not (b"," in comma and data.startswith(comma.join(found), opened.end())):
+        return None
+    sizes = list(map(len, found))
+    starts = list(accumulate(map(add, sizes[:-1], repeat(len(comma))), initial=opened.end()))
+    return found, starts, list(map(add, starts, sizes))
+
+
+@cache
+def _array_finder(name: str) -> tuple[Callable[[bytes], re.Match[bytes] | None], Callable[[bytes], Any]]:
+    holder = defstruct("Holder", [("elements", list[Raw])], rename={"elements": name})
+    return re.compile(rb"%b\s*:\s*(\[)\s*" % re.escape(encode(name))).search, Decoder(holder).decode
 
 
 def elements(data: bytes) -> list[bytes]:
@@ -88,7 +122,7 @@ def members(data: bytes) -> dict[str, bytes]:
     return {name: data[start:end] for name, (start, end) in member_spans(data).items()}
 
 
-def array(items: Iterable[bytes]) -> bytes:
+def array(items: Iterable[bytes | memoryview]) -> bytes:
     return b"[%b]" % b",".join(items)
 
 

@@ -56,7 +56,7 @@ def seam_of(job: Job) -> int:
     if not history.systems:
         instructed = job.meter.overhead(job.request, instructed=True)
         return SEAM_TOKENS + job.meter.frame + max(0, instructed.tokens - job.overhead.tokens)
-    is_usual = history.kinds.startswith("U", history.head) and job.entries[history.systems - 1].has_words
+    is_usual = history.kinds.startswith("U", history.head) and job.measures[history.systems - 1].has_words
     return SEAM_TOKENS + (0 if is_usual else job.meter.frame)
 
 
@@ -159,12 +159,14 @@ class Additions:
             self._client, self._budgets, route, caller, dialect, target.url(route), rules, max_tokens, spent
         )
         head = job.history.head
-        return Order(job.digests(head, end), lambda at: job.request.message(head + at), writer, len(job.request.body))
+        return Order(
+            job.measures.digests(head, end), lambda at: job.request.message(head + at), writer, len(job.request.body)
+        )
 
     async def _add_recall(self, job: Job, plan: Plan, outgoing: Outgoing, outcome: Outcome, allowance: int) -> None:
         history, request, head = job.history, job.request, job.history.head
         asked = len(history)
-        while (asked := last_of(SPOKEN, history.kinds, head, asked)) >= 0 and not job.entries[asked].has_words:
+        while (asked := last_of(SPOKEN, history.kinds, head, asked)) >= 0 and not job.measures[asked].has_words:
             pass
         if asked < 0 or not outgoing.holds(asked):
             return
@@ -178,7 +180,9 @@ class Additions:
         from proxy.memory.recall import Source
 
         shown = frozenset(at - head for at in cut.carried)
-        source = Source(job.caller.tenant, job.digests(head, cut.start), lambda at: request.message(head + at), shown)
+        source = Source(
+            job.caller.tenant, job.measures.digests(head, cut.start), lambda at: request.message(head + at), shown
+        )
         search = partial(recall.quote, source, "\n".join(request.message(asked).texts), allowance, job.meter.counter)
         if quotes := await offload(job.is_large or recall.pending(source) > FEW_TO_INDEX, search):
             outgoing.append(asked, quotes.text)

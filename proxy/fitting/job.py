@@ -4,7 +4,6 @@ import math
 import time
 from dataclasses import dataclass, replace
 from hashlib import sha256
-from operator import attrgetter
 
 from msgspec import Struct
 
@@ -13,7 +12,7 @@ from proxy.counting.content import Overhead
 from proxy.dialects import Dialect, Request
 from proxy.dialects.protocols import Usage
 from proxy.dialects.writing import HeaderList
-from proxy.fitting.measures import DIGEST_BYTES, Entry, Measures
+from proxy.fitting.measures import DIGEST_BYTES, Measures
 from proxy.fitting.meter import Meter
 from proxy.ledger.record import Lineage, Record
 from proxy.offload import LARGE_TO_SCAN
@@ -25,7 +24,6 @@ from proxy.upstream.target import Target
 
 SESSION_HEADERS = (b"x-trim-conversation", b"session-id", b"session_id", b"x-session-id", b"x-claude-code-session-id")
 EARLIER_STEPS = 4
-_digest = attrgetter("digest")
 
 
 class Outcome(Struct, kw_only=True):
@@ -90,10 +88,6 @@ class Job:
     began: float
 
     @property
-    def entries(self) -> list[Entry]:
-        return self.measures.entries
-
-    @property
     def is_large(self) -> bool:
         return len(self.request.body) > LARGE_TO_SCAN
 
@@ -115,9 +109,6 @@ class Job:
             if name == b"x-trim-user" and value:
                 return value.decode(errors="surrogateescape")
         return self.request.user()
-
-    def digests(self, start: int, end: int) -> list[bytes]:
-        return list(map(_digest, self.entries[start:end]))
 
     def record(self, route: Route, status: int, tokens: int, usage: Usage | None, output_chars: int) -> Record:
         """Of a call that sent this many tokens on the request's behalf."""
@@ -146,9 +137,9 @@ class Job:
         ends = [len(kinds)]
         while len(ends) <= EARLIER_STEPS and (step := kinds.rfind("A", first + 1, ends[-1])) > 0:
             ends.append(step)
+        content, done = self.measures.content(first, len(kinds)), 0
         running, hashes = sha256(self.caller.tenant.encode() + b"\0"), []
         for end in reversed(ends):
-            running.update(self.measures.content(first, end))
+            running.update(content[done : (done := (end - first) * DIGEST_BYTES)])
             hashes.append(running.digest()[:DIGEST_BYTES])
-            first = end
         return Lineage(hashes[-1], tuple(hashes[-2::-1]))

@@ -24,7 +24,7 @@ def _search(meter: Meter, request: Request, at: int, aim: int) -> tuple[bytes, i
 
     def attempt(characters: int, keep_media: bool) -> tuple[bytes, int]:
         short = request.writing.shortened(item, partial(ends_of, characters=characters), keep_media=keep_media)
-        return short, meter.measure([short]).tokens[0]
+        return short, meter.measure([short])[0].tokens
 
     least = attempt(0, True)
     keep_media = least[1] <= aim

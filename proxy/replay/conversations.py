@@ -51,7 +51,7 @@ def distinct(jobs: list[Job]) -> list[Job]:
     kept = []
     for job in sorted(jobs, key=lambda job: job.history.systems - len(job.history)):
         running, beginnings = xxh3_128(encode(job.route.model)), []
-        for digest in job.digests(job.history.systems, len(job.history)):
+        for digest in job.measures.digests(job.history.systems, len(job.history)):
             running.update(digest)
             beginnings.append(running.digest())
         if beginnings[-1] not in seen:
@@ -64,7 +64,7 @@ def turns_of(job: Job) -> list[Turn]:
     """One for each step of the assistant's but a greeting, and one for a last message that has no answer."""
     kinds = job.history.kinds
     steps = _STEP.finditer(kinds, job.history.systems + 1)
-    turns = [Turn(step.start(), sum([entry.tokens for entry in job.entries[slice(*step.span())]])) for step in steps]
+    turns = [Turn(step.start(), sum(job.measures.part(*step.span()).tokens())) for step in steps]
     return turns if kinds.rstrip("S").endswith(("A", "a")) else [*turns, Turn(len(kinds), 0)]
 
 

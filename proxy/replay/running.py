@@ -78,7 +78,8 @@ async def run(
 
 def _shared_tokens(last: Job, sent: Job) -> int:
     """The tools, and the whole messages with which both prompts begin. One whose reasoning has lapsed differs."""
-    messages = min(_shared(last.entries, sent.entries), _shared(last.history.billed, sent.history.billed))
+    digests = [job.measures.digests(0, len(job.measures)) for job in (last, sent)]
+    messages = min(_shared(*digests), _shared(last.history.billed, sent.history.billed))
     return sent.overhead.tokens + sent.history.tokens - sum(sent.history.billed[messages:])
 
 

@@ -49,8 +49,17 @@ def last_of(letters: str, kinds: str, start: int, end: int) -> int:
 class Crossing(Protocol):
     """The sizes in which a message can cross a cut."""
 
-    carried: int  # as a message
-    quoted: int  # what more a pin on it brings
+    @property
+    def carried(self) -> int:
+        """As a message."""
+
+    @property
+    def quoted(self) -> int:
+        """What more a pin on it brings."""
+
+
+class Crossings(Protocol):
+    def __getitem__(self, at: int, /) -> Crossing: ...
 
 
 class History:
@@ -63,7 +72,7 @@ class History:
         sizes: list[int],
         fleeting: list[int],
         pinned: Sequence[int],
-        crossings: Sequence[Crossing],
+        crossings: Crossings,
     ) -> None:
         self.kinds, self.head, self.sizes, self.pinned, self.crossings = kinds, head, sizes, pinned, crossings
         self._fleeting = fleeting

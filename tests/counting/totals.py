@@ -11,7 +11,7 @@ def total(body, api="chat", tokenizer=None):
     request = DIALECTS[api].read(json.dumps(body).encode())
     meter = Meter(DIALECTS[api], counter_for(request.model, tokenizer, api), (), Caches())
     measures = meter.measure(request.raw_items(0, len(request)))
-    overhead = meter.overhead(request, instructed=measures.kinds.startswith("S"))
+    overhead = meter.overhead(request, instructed=measures.is_instructed())
     return overhead.tokens + meter.history(measures, overhead).tokens
 
 
