@@ -18,10 +18,11 @@ def dashboard(
     import webbrowser
 
     from proxy.policy.admin import admin_key
-    from proxy.policy.loading import load
+    from proxy.policy.loading import Overrides, load
 
     page = _page(url)
-    link = f"{page}#key={quote(admin_key(load(config).settings), safe='')}"  # a fragment reaches no server's log
+    key = admin_key(load(config, Overrides(needs_keys=False)).settings)
+    link = f"{page}#key={quote(key, safe='')}"  # a fragment reaches no server's log
     print(link, flush=True)
     if browser:
         webbrowser.open(link)

@@ -135,11 +135,11 @@ def _editor(
     config: Config, key_env: str | None, client: str | None, no_key: bool, *, adding: bool = False
 ) -> Iterator["Editor"]:
     from proxy.memory.facts_editor import Editor
-    from proxy.policy.loading import load
+    from proxy.policy.loading import Overrides, load
     from proxy.store.database import Store
 
     tenant = _tenant(key_env, client, no_key)
-    policy = load(config)
+    policy = load(config, Overrides(needs_keys=False))
     if adding:  # what no request can reach may still be exported or deleted
         _check_reachable(policy, client)
     assert policy.settings.store is not None

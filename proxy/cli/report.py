@@ -46,7 +46,7 @@ def report(
 
     from proxy.ledger import exporting, printing, reading
     from proxy.ledger.ledger import catch_up
-    from proxy.policy.loading import load
+    from proxy.policy.loading import Overrides, load
     from proxy.store.database import Store
 
     try:
@@ -54,7 +54,7 @@ def report(
     except ValueError as error:
         raise SetupError(f"--last {last!r} is not a length of time. {error}") from None
     since, span = reading.period(seconds, time.time(), whole_days=by is By.day)
-    location = load(config).settings.store
+    location = load(config, Overrides(needs_keys=False)).settings.store
     assert location is not None
     store = Store(location)
 

@@ -72,7 +72,7 @@ def test_a_file_saved_on_windows_is_read(encoding):
 
 
 def test_under_clients_facts_belong_to_a_client():
-    Path("policies.yaml").write_text(POLICY + "clients: {shop: {key_env: NEW}}\n")
+    Path("policies.yaml").write_text(POLICY + "clients: {shop: {key_env: NEVER_SET}}\n")
     for whose in ("--key-env NEW", "--client shpo"):
         with pytest.raises(SetupError, match="--client with one of shop"):
             facts("set asha city=Ilam", whose)

@@ -15,7 +15,8 @@ from tests.ledger.records import record, route, turns
 @pytest.fixture
 def command(books, tmp_path):
     policy = tmp_path / "policies.yaml"
-    policy.write_text(f"store: {books.store.name}\nadmin_key_env: KEY\ndefaults: {{upstream: stub}}\n")
+    unused_key = "upstreams: {paid: {url: 'http://127.0.0.1:9', api_key_env: NEVER_SET, open: true}}\n"
+    policy.write_text(f"store: {books.store.name}\nadmin_key_env: KEY\ndefaults: {{upstream: stub}}\n{unused_key}")
 
     def run(*arguments):
         result = CliRunner().invoke(
