@@ -49,6 +49,13 @@ def ends_of(text: str, characters: int) -> str:
     return text[:start] + marker + text[len(text) - characters // 3 :] if len(text) > characters + len(marker) else text
 
 
+def shrunk(render: Callable[[int], str], characters: int, most: int, size_of: Callable[[str], int]) -> tuple[str, int]:
+    """The text and its size, rendered with ever fewer characters until it fits or has none."""
+    while (size := size_of(text := render(characters))) > most and characters:
+        characters = min(characters - 1, min(characters, len(text)) * most // size)
+    return text, size
+
+
 def clipped(text: str, tokens: int, size_of: Callable[[str], int]) -> str | None:
     """As much of the start as has this size, ending at a word; None if that is nothing."""
     kept = text

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from proxy.counting.content import Counter, Message
-from proxy.memory.blocks import block, ends_of, quote
+from proxy.memory.blocks import block, ends_of, quote, shrunk
 
 CALL_CHARACTERS = 160
 OPENING_SHARE = 0.5
@@ -25,9 +25,7 @@ def extract(
 
     def words(at: int, most: int) -> str:
         text = "\n".join(message(at).texts)
-        characters = min(len(text), 8 * most)
-        while (tokens := size(line := quote("user", ends_of(text, characters)))) > most and characters:
-            characters = min(characters - 1, characters * most // tokens)
+        line, _ = shrunk(lambda kept: quote("user", ends_of(text, kept)), min(len(text), 8 * most), most, size)
         return line if text else ""
 
     def calls(at: int) -> str:

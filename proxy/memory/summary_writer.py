@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from proxy.cache import Cache
 from proxy.counting.content import Counter, Message
@@ -12,7 +13,7 @@ from proxy.counting.counters import counter_for
 from proxy.dialects import Dialect
 from proxy.dialects.loose import mapping, parse
 from proxy.dialects.protocols import Usage
-from proxy.memory.blocks import block, clipped, ends_of, quote
+from proxy.memory.blocks import block, clipped, ends_of, quote, shrunk
 from proxy.policy.rules import Route
 from proxy.policy.schema import Summary
 from proxy.upstream.budgets import Budgets
@@ -110,10 +111,7 @@ class Writer:
         room = left = max(limit - fixed, SMALLEST_CHUNK)
         lines: list[str] = []
         while start < end:
-            characters = 8 * room
-            said = message(start)
-            while (tokens := counter.text(line := _lines(said, characters)) + 1) > room and characters:
-                characters = min(characters - 1, min(characters, len(line)) * room // tokens)
+            line, tokens = shrunk(partial(_lines, message(start)), 8 * room, room, lambda text: counter.text(text) + 1)
             if tokens > left and lines:
                 break
             lines += [line] if line else []

@@ -123,6 +123,10 @@ def test_escaped_json_is_searched_as_text():
     assert result in recalled(among_filler(Message("tool", results=(result,))), "Zurich?")
 
 
+def test_a_word_is_found_beside_a_run_of_encoded_data():
+    assert "Cadiz" in recalled(among_filler(user(f"{'Zq9' * 40} The bakery is in Cadiz.")), "Where is the bakery?", 200)
+
+
 def test_a_repeated_result_is_quoted_once():
     result = Message("tool", results=("timeout = 30 " + "# as before " * 20,))
     assert recalled([result, user("again"), result], "timeout?", 1000).count("timeout = 30") == 1

@@ -1,9 +1,7 @@
 """Text as search terms, in any script. A term is a 32-bit hash, the same in every process."""
 
-import re
 import unicodedata
 from functools import lru_cache
-from struct import iter_unpack
 from zlib import crc32
 
 import regex
@@ -14,19 +12,20 @@ from proxy.memory.recall.words import STOPWORDS, TIME_WORDS, UNSPACED_STOPWORDS
 TERM = "<u4"
 TERM_BYTES = 4
 LOOSE_CHARS = 5
+LONGEST_WORD = 64
 MOST_PARTS = 10  # a word with more is encoded data, whose parts mean nothing
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _UNSPACED_RUN = regex.compile(rf"([{_UNSPACED}]+)")
 _UNSPACED_STOPWORD = regex.compile("|".join(sorted(UNSPACED_STOPWORDS, key=len, reverse=True)))
 _IDEOGRAPH = regex.compile(r"\p{Han}")
-_WORD = regex.compile(r"\w{1,64}")  # unlike that of `re`, this \w takes in combining marks
+_WORD = regex.compile(rf"\w{{1,{LONGEST_WORD}}}")  # unlike that of `re`, this \w takes in combining marks
 _IDENTIFIER_PART = regex.compile(r"\p{Lu}+(?!\p{Ll})|\p{Lu}?[^\p{Lu}\d_]+|\d+")
 _HASH = regex.compile(r"[0-9a-f]{7,}")
 _ACCENT = regex.compile(r"[\u0300-\u036f]")
 _JSON_ESCAPE = regex.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
 _SPEAKER_LABEL = regex.compile(r"(\w{1,32}(?: \w{1,32})?)(?:: |：)")  # as group chats write it: "Asha: hello"
-_ASCII_WORD = re.compile(_WORD.pattern, re.ASCII)  # the same, but faster
+_SPACED_OUT = "".join(chr(code) if _WORD.match(chr(code)) else " " for code in range(128))
 
 # A chat does not declare its language, so a word is stemmed by its script.
 _STEMMERS = {
@@ -43,8 +42,10 @@ def terms_of(text: str) -> bytes:
     """The text's terms in order, packed as `TERM`."""
     if "\\" in text:  # tool calls and many results are JSON
         text = _JSON_ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", text)
-    if text.isascii():
-        return b"".join(map(_word_terms, _ASCII_WORD.findall(text)))
+    if text.isascii():  # splitting is faster than a pattern
+        words = text.translate(_SPACED_OUT).split()
+        if max(map(len, words), default=0) <= LONGEST_WORD:
+            return b"".join(map(_word_terms, words))
     runs = _UNSPACED_RUN.split(unicodedata.normalize("NFKC", text))
     return b"".join([*map(_spaced_terms, runs[::2]), *map(_unspaced_terms, runs[1::2])])
 
@@ -62,7 +63,7 @@ def speaker_term(name: str, text: str) -> int:
 
 
 def is_dated(terms: bytes) -> bool:
-    return not _TIME_TERMS.isdisjoint(iter_unpack("<I", terms))
+    return not _TIME_TERMS.isdisjoint(memoryview(terms).cast("I"))
 
 
 def _spaced_terms(text: str) -> bytes:
@@ -109,4 +110,4 @@ def _term(form: str) -> bytes:
     return crc32(form.encode()).to_bytes(TERM_BYTES, "little")
 
 
-_TIME_TERMS = frozenset(iter_unpack("<I", b"".join(terms_of(word)[:TERM_BYTES] for word in TIME_WORDS)))
+_TIME_TERMS = frozenset(memoryview(b"".join(terms_of(word)[:TERM_BYTES] for word in TIME_WORDS)).cast("I"))
