@@ -20,7 +20,7 @@ from proxy.dialects import raw
 STRIDE = 1 << 13
 SMALLEST_REMEMBERED = 2 * STRIDE
 REWRITTEN_ITEMS = 4  # clients move cache markers and reminders among the last few messages
-CACHE_BYTES = 16 << 20
+CACHE_BYTES = 8 << 20
 ITEM_BYTES = 24
 _SEED = secrets.randbits(64)
 
@@ -53,7 +53,7 @@ def lay_out(body: bytes, list_field: str) -> Layout:
     if layout.ends:
         items = Layout({}, layout.starts, layout.ends, layout.hashes)
         for strides in {layout.ends[-1] // STRIDE, layout.ends[-REWRITTEN_ITEMS:][0] // STRIDE} - {0}:
-            _remembered.put(marks[strides - 1], items, 400 + ITEM_BYTES * len(items.ends))
+            _remembered.put(marks[strides - 1], items, 600 + ITEM_BYTES * len(items.ends))
     return layout
 
 

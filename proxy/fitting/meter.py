@@ -18,7 +18,7 @@ from proxy.fitting.measures import ROW, Measures
 from proxy.fitting.rows import RowMaker
 from proxy.trimming.history import History, mark_users
 
-CACHE_BYTES = 48 << 20
+CACHE_BYTES = 32 << 20
 ROW_BYTES = 220  # with its key and its place in the cache
 BATCH = 2048  # items read in one call, between which other threads get their turn
 STRIDE = 32  # messages, after each of which a conversation is remembered under a new key
@@ -41,7 +41,7 @@ class Caches:
 
     def __init__(self) -> None:
         self.rows: Cache[int, bytes] = Cache(CACHE_BYTES, ROW_BYTES)
-        self.conversations: Cache[tuple[int, int, int], tuple[Numbers, Measures]] = Cache(CACHE_BYTES)
+        self.conversations: Cache[tuple[int, int, int], tuple[Numbers, Measures]] = Cache(CACHE_BYTES // 2)
         self.overheads: Cache[tuple[int, bool], Overhead] = Cache(CACHE_BYTES // 16)
         self.shortened: Cache[tuple[int, int], tuple[bytes, int]] = Cache(CACHE_BYTES // 2)
 
@@ -78,7 +78,7 @@ class Meter:
         if known.start:
             measures = Measures.joined([known.start, measures])
         if (strides := (len(hashes) - REWRITTEN_ITEMS) // STRIDE) > 0:
-            size = ROW_BYTES + hashes.itemsize * len(hashes) + measures.size()
+            size = 600 + hashes.itemsize * len(hashes) + measures.size()
             self.caches.conversations.put(self._name(hashes, strides), (hashes, measures), size)
         return measures
 

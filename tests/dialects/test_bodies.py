@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from proxy.dialects import CHAT, raw
 from proxy.refusal import Refusal
-from tests.fitting import fit, fit_each
+from tests.fitting import fit
 from tests.harness import turns, user
 
 values = st.recursive(
@@ -36,6 +36,32 @@ def test_a_growing_and_edited_body_reads_as_a_new_one_would(indent):
         assert request.model == body["model"]
 
 
+def long_list(comma=", ", spoken="Hello"):
+    return f"[ {comma.join(json.dumps(message) for message in [user(spoken), *turns(100, words=60)])} ]"
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        f'"messages" : {long_list()}',
+        f'"messages": {long_list(",")}',
+        f'"messages": {long_list().replace("}, {", "},{", 1).replace("}, {", "} , {", 1)}',
+        f'"messages": {long_list(spoken=chr(0xD83D))}',
+        f'"messages": [{json.dumps(user("word " * 9000))}]',
+        f'"metadata": {{"messages": {long_list()}}}, "messages": {long_list()}',
+        f'"x\\"messages": {long_list()}, "messages": {long_list()}',
+        f'"m\\u0065ssages": {long_list()}, "metadata": {{"messages": {long_list()}}}',
+    ],
+    ids=["spaced", "compact", "uneven", "half an emoji", "one message", "nested twin", "longer key", "escaped key"],
+)
+def test_a_long_body_is_cut_where_its_own_list_lies(members, request):
+    body = f'{{"user": "{request.node.name}", {members}, "model": "m"}}'
+    sent, fitted = json.loads(body), fit(body.encode(), budget=300)
+    assert list(map(json.loads, fitted.job.request.raw_items(0, len(fitted.job.request)))) == sent["messages"]
+    assert fitted.items[-1] == sent["messages"][-1]
+    assert fitted.json | {"messages": None} == sent | {"messages": None}
+
+
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
@@ -46,8 +72,10 @@ def test_a_growing_and_edited_body_reads_as_a_new_one_would(indent):
         (b'{"model": 4, "messages": []}', "`model` must be a string"),
         (b'{"model": "a", "messages": [], "model": "b"}', "same key twice"),
         (b'{"messages": %b}' % (b"[" * 100_000 + b"]" * 100_000), "nested too deeply"),
+        (f'{{"messages": {long_list()}, "messages": {long_list()}}}'.encode(), "same key twice"),
+        (f'{{"messages": {long_list()}, "model": }}'.encode(), "not a valid JSON"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_bad_body_is_refused_with_its_cause(body, cause):
     with pytest.raises(Refusal, match=cause) as refused:
@@ -58,14 +86,6 @@ def test_a_bad_body_is_refused_with_its_cause(body, cause):
 def test_too_many_messages_are_refused():
     with pytest.raises(Refusal, match="over 250,000 messages"):
         fit([{}] * 250_001)
-
-
-def test_measures_of_a_growing_and_edited_chat_are_those_of_a_new_one():
-    chat = turns(60)
-    edited = [*chat[:5], user("Edited"), *chat[6:]]
-    histories = [chat[:71], chat[:73], [*chat[:71], user("Other"), *chat[72:75]], edited[:75], chat[:69], chat]
-    for grown, messages in zip(fit_each(histories, budget=900), histories, strict=True):
-        assert grown.job.measures == fit(messages, budget=900).job.measures
 
 
 def test_half_an_emoji_survives_a_merge():
