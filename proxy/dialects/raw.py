@@ -28,6 +28,13 @@ _past_comma = re.compile(rb"[\s,]*").match
 _SURROGATES = re.compile(rb"\\(?:\\|ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(ud[89a-f][0-9a-f]{2}))", re.IGNORECASE)
 
 
+class InvalidJson(Refusal):
+    """Fields are decoded only when they are needed, so this can come from any step of a request."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(400, message, "invalid_json")
+
+
 def _read(decode: Callable[[bytes], T], data: bytes) -> T:
     """JavaScript clients send half an emoji, which msgspec refuses. Its stand-in has the same length."""
     try:
@@ -36,9 +43,9 @@ def _read(decode: Callable[[bytes], T], data: bytes) -> T:
         except DecodeError:
             return decode(_SURROGATES.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], data))
     except ValueError as error:
-        raise Refusal(400, f"The body is not a valid JSON request: {error}.", "invalid_json") from None
+        raise InvalidJson(f"The body is not a valid JSON request: {error}.") from None
     except RecursionError:
-        raise Refusal(400, "The body's JSON is nested too deeply.", "invalid_json") from None
+        raise InvalidJson("The body's JSON is nested too deeply.") from None
 
 
 def value(data: bytes) -> Any:
@@ -58,7 +65,7 @@ def _member_spans(data: bytes) -> dict[str, Span]:
         at = before.end() + len(member)
         spans[name] = before.end(), at
     if not _is_close(data, at):
-        raise Refusal(400, "A JSON object in the body has the same key twice. Keep one of them.", "invalid_json")
+        raise InvalidJson("A JSON object in the body has the same key twice. Keep one of them.")
     return spans
 
 
@@ -91,7 +98,7 @@ def even_array(data: bytes, name: str) -> Split | None:
     try:
         is_own = _member_spans(data[: opened.end(1)] + b"]}").get(name) == (opened.start(1), opened.end(1) + 1)
         found: list[Raw] = decode(data).elements if is_own else []
-    except (ValueError, RecursionError, Refusal):
+    except (ValueError, RecursionError, InvalidJson):
         return None
     if not found:
         return None

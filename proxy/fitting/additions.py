@@ -12,6 +12,7 @@ from urllib.parse import quote
 from proxy.cache import Cache
 from proxy.dialects import DIALECTS
 from proxy.dialects.outgoing import Outgoing
+from proxy.dialects.raw import InvalidJson
 from proxy.fitting.job import Job, Outcome
 from proxy.fitting.plan import Plan
 from proxy.ledger.record import Record
@@ -44,6 +45,8 @@ def _optional(part: str, outcome: Outcome) -> Iterator[None]:
     """The chat goes on without a part that fails, and a header says so."""
     try:
         yield
+    except InvalidJson:  # the fault is the request's, not the part's
+        raise
     except Exception as error:
         if not isinstance(error, StoreDown):  # the store logs its own
             log.exception("Left out of a request: %s.", part)

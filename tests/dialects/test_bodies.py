@@ -83,6 +83,12 @@ def test_a_bad_body_is_refused_with_its_cause(body, cause):
     assert refused.value.status == 400
 
 
+def test_a_bad_field_that_only_recall_reads_is_refused_too():
+    body = b'{"model": "m", "cache_control": "\xff", "messages": %b}' % json.dumps(turns(40)[1:]).encode()
+    with pytest.raises(Refusal, match="not a valid JSON"):
+        fit(body, "messages", budget=300, recall=True)
+
+
 def test_too_many_messages_are_refused():
     with pytest.raises(Refusal, match="over 250,000 messages"):
         fit([{}] * 250_001)
