@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from proxy.cache import Cache
+from proxy.counting.content import Overhead
 from proxy.counting.correction import Corrections
 from proxy.counting.counters import counter_for
 from proxy.dialects import Dialect
@@ -14,6 +15,7 @@ from proxy.dialects.outgoing import JSON_REMINDER, Outgoing
 from proxy.dialects.reports import Report
 from proxy.fitting.additions import Additions, seam_of
 from proxy.fitting.job import Job, Outcome, scaled
+from proxy.fitting.measures import Measures
 from proxy.fitting.meter import Caches, Meter
 from proxy.fitting.plan import Plan, step_for
 from proxy.fitting.shortening import shortened
@@ -89,7 +91,7 @@ class Pipeline:
             before=scaled(counted, scale),
             after=scaled(counted, scale),
             counted=counted,
-            is_exact=not (job.overhead.open_ended or job.measures.is_vague()),
+            is_exact=_is_exact(job.overhead, job.measures),
             shadow=rules.shadow,
             passes_whole=job.request.writing.passes_whole(job.request, job.caller.headers),
         )
@@ -198,7 +200,11 @@ class Pipeline:
         outcome.after = scaled(counted, outcome.scale)
         if not outcome.shadow:
             outcome.body, outcome.flags = outgoing.body(pieces, amendment.fields), amendment.flags
-            outcome.counted, outcome.is_exact = counted, not (overhead.open_ended or measures.is_vague())
+            outcome.counted, outcome.is_exact = counted, _is_exact(overhead, measures)
+
+
+def _is_exact(overhead: Overhead, measures: Measures) -> bool:
+    return not (overhead.open_ended or measures.is_vague())
 
 
 def _hint_key(job: Job) -> str:

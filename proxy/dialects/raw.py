@@ -129,7 +129,7 @@ def members(data: bytes) -> dict[str, bytes]:
     return {name: data[start:end] for name, (start, end) in member_spans(data).items()}
 
 
-def array(items: Iterable[bytes | memoryview]) -> bytes:
+def array(items: Iterable[bytes]) -> bytes:
     return b"[%b]" % b",".join(items)
 
 

@@ -25,7 +25,7 @@ _EMPTY = (b"null", b'""', b"[]")
 Piece = list[bytes] | range
 
 
-def decode_items(items: Iterable[bytes | memoryview]) -> list[Json]:
+def decode_items(items: Iterable[bytes]) -> list[Json]:
     decoded: list[Json] = raw.value(raw.array(items))
     if set(map(type, decoded)) - {dict}:
         raise Refusal(400, 'Every message must be a JSON object, such as {"role": "user", "content": "Hi"}.')
@@ -76,11 +76,6 @@ class Request:
         body, listed = self.body, slice(max(0, start - len(self._made)), max(0, end - len(self._made)))
         spans = zip(self._layout.starts[listed], self._layout.ends[listed], strict=True)
         return self._made[start:end] + [body[at:to] for at, to in spans]
-
-    def items_at(self, places: list[int]) -> list[bytes | memoryview]:
-        """Not copied, which pays when they are many."""
-        view, starts, ends, made = memoryview(self.body), self._layout.starts, self._layout.ends, len(self._made)
-        return [self._made[at] if at < made else view[starts[at - made] : ends[at - made]] for at in places]
 
     def size_to_count(self, places: list[int]) -> int:
         """The bytes of these items, and of all that lies outside the list."""

@@ -4,6 +4,7 @@ import math
 import time
 from dataclasses import dataclass, replace
 from hashlib import sha256
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -137,9 +138,9 @@ class Job:
         ends = [len(kinds)]
         while len(ends) <= EARLIER_STEPS and (step := kinds.rfind("A", first + 1, ends[-1])) > 0:
             ends.append(step)
-        content, done = self.measures.content(first, len(kinds)), 0
+        content = self.measures.content(first, len(kinds))
         running, hashes = sha256(self.caller.tenant.encode() + b"\0"), []
-        for end in reversed(ends):
-            running.update(content[done : (done := (end - first) * DIGEST_BYTES)])
+        for start, end in pairwise([first, *reversed(ends)]):
+            running.update(content[(start - first) * DIGEST_BYTES : (end - first) * DIGEST_BYTES])
             hashes.append(running.digest()[:DIGEST_BYTES])
         return Lineage(hashes[-1], tuple(hashes[-2::-1]))

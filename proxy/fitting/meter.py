@@ -3,7 +3,6 @@
 import re
 import secrets
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from itertools import compress, count
 from operator import not_
 
@@ -63,12 +62,12 @@ class Meter:
         is_missing = list(map(not_, rest))
         return Known(hashes, start, rest, list(compress(count(first), is_missing)), list(compress(keys, is_missing)))
 
-    def complete(self, known: Known, items_at: Callable[[list[int]], Iterable[bytes | memoryview]]) -> Measures:
+    def complete(self, known: Known, item: Callable[[int], bytes]) -> Measures:
         hashes, cache, rest = known.hashes, self.caches.rows, known.rest
         first = len(hashes) - len(rest)
         for done in range(0, len(known.missing), BATCH):
             places, keys = known.missing[done : done + BATCH], known.keys[done : done + BATCH]
-            rows = self._rows_of(list(map(self.dialect.reading.message, decode_items(items_at(places)))))
+            rows = self._rows_of(list(map(self.dialect.reading.message, decode_items(map(item, places)))))
             cache.put_all(keys, rows)
             for at, key, row in zip(places, keys, rows, strict=True):
                 rest[at - first] = row
@@ -83,12 +82,12 @@ class Meter:
         return measures
 
     def read(self, request: Request, known: Known) -> tuple[Measures, Overhead, History]:
-        measures = self.complete(known, request.items_at)
+        measures = self.complete(known, request.raw_item)
         overhead = self.overhead(request, instructed=measures.is_instructed())
         return measures, overhead, self.history(measures, overhead)
 
     def measure(self, items: list[bytes]) -> Measures:
-        return self.complete(self.known(hashes_of(items)), partial(map, items.__getitem__))
+        return self.complete(self.known(hashes_of(items)), items.__getitem__)
 
     def measure_pieces(self, pieces: Iterable[Piece], original: Measures) -> Measures:
         return Measures.joined(

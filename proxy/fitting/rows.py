@@ -7,7 +7,7 @@ from hashlib import sha256
 import msgspec
 
 from proxy.counting.content import Counter, Message
-from proxy.fitting.measures import ROW, Entry, with_loads
+from proxy.fitting.measures import ROW, with_loads
 from proxy.memory.blocks import pinned_block
 
 _pack = msgspec.msgpack.Encoder().encode
@@ -19,15 +19,17 @@ class RowMaker:
         self._pins = [re.compile(pin).search for pin in pins]
 
     def rows(self, messages: Sequence[Message]) -> list[bytes]:
-        rows, pack_row, has_pins = [], ROW.pack, bool(self._pins)
+        rows, has_pins = [], bool(self._pins)
         for message, cost in zip(messages, self._counter.messages(messages), strict=True):
             kind = _kind_of(message)
             pinned = has_pins and self._is_pinned((*message.texts, *message.results))
-            row = pack_row(
+            is_divided = kind == b"M" or (pinned and kind not in b"US")
+            carried, quoted = self._part_sizes(message, is_mixed=kind == b"M") if is_divided else (cost.tokens, 0)
+            row = ROW.pack(
                 cost.tokens,
                 cost.fleeting,
-                cost.tokens,
-                0,
+                carried,
+                quoted,
                 sha256(_pack(message)).digest(),
                 kind,
                 pinned,
@@ -35,8 +37,6 @@ class RowMaker:
                 message.texts,
                 message.loads,
             )
-            if kind == b"M" or (pinned and kind not in b"US"):
-                row = pack_row(*self._in_parts(Entry._make(ROW.unpack(row)), message))
             rows.append(with_loads(row, message.loads) if message.loads else row)
         return rows
 
@@ -47,14 +47,12 @@ class RowMaker:
                     return True
         return False
 
-    def _in_parts(self, entry: Entry, message: Message) -> Entry:
+    def _part_sizes(self, message: Message, *, is_mixed: bool) -> tuple[int, int]:
         """A step cannot cross a cut in part, so a pin in one is quoted, and a user's words leave their results."""
-        is_mixed = entry.kind == b"M"
         block = pinned_block(message) if not is_mixed or self._is_pinned(message.results) else None
-        return entry._replace(
-            carried=self._tokens(msgspec.structs.replace(message, results=())) if is_mixed else 0,
-            quoted=self._tokens(Message("user", [block + "\n\n"])) if block else 0,
-        )
+        carried = self._tokens(msgspec.structs.replace(message, results=())) if is_mixed else 0
+        quoted = self._tokens(Message("user", [block + "\n\n"])) if block else 0
+        return carried, quoted
 
     def _tokens(self, message: Message) -> int:
         return self._counter.messages([message])[0].tokens

@@ -9,12 +9,13 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from proxy.counting.encodings import EMBEDDED
 from proxy.policy.schema import ModelPolicy, Price, Section, Summary
 from proxy.refusal import SetupError
 
 S = TypeVar("S", bound=Section)
 
-TOKENIZERS = ("o200k_base", "cl100k_base", "chars4")
+TOKENIZERS = (*EMBEDDED, "chars4")
 DEFAULT_RECALL = 0.25
 _TOKENS = re.compile(r"(\d{1,3}(?:[,_ ]\d{3})+|\d+)|(\d+(?:\.\d+)?) ?([km])")
 _FORMS = {

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from proxy.dialects.protocols import Usage
 from proxy.fitting.job import Job, Outcome, scaled
+from proxy.fitting.measures import DIGEST_BYTES
 from proxy.ledger import prices
 from proxy.ledger.record import Record
 from proxy.offline import Offline
@@ -78,8 +79,8 @@ async def run(
 
 def _shared_tokens(last: Job, sent: Job) -> int:
     """The tools, and the whole messages with which both prompts begin. One whose reasoning has lapsed differs."""
-    digests = [job.measures.digests(0, len(job.measures)) for job in (last, sent)]
-    messages = min(_shared(*digests), _shared(last.history.billed, sent.history.billed))
+    contents = [job.measures.content(0, len(job.measures)) for job in (last, sent)]
+    messages = min(_shared(*contents) // DIGEST_BYTES, _shared(last.history.billed, sent.history.billed))
     return sent.overhead.tokens + sent.history.tokens - sum(sent.history.billed[messages:])
 
 
