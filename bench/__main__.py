@@ -16,7 +16,7 @@ from bench.conversations import MODEL, requests
 from bench.page import figure
 from bench.servers import BUDGET, Launcher, Server, bare_relay, running, trimproxy
 from bench.upstream import Upstream, running_upstream
-from proxy.counting.counters import counter_for
+from trimproxy.counting.counters import counter_for
 
 SERVERS: dict[str, tuple[str, Launcher]] = {
     "trimproxy": ("trimproxy", trimproxy()),

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from bench.conversations import Kind, requests
 from bench.servers import Server
-from proxy.dialects import DIALECTS
+from trimproxy.dialects import DIALECTS
 
 CLIENTS = 16
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from pydoc_data.topics import topics
 from typing import Any, Literal
 
-from proxy.counting.counters import counter_for
+from trimproxy.counting.counters import counter_for
 
 Json = dict[str, Any]
 Kind = Literal["chat", "agent"]

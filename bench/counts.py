@@ -18,11 +18,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from proxy.counting.content import Api
-from proxy.dialects import DIALECTS
-from proxy.offline import Offline
-from proxy.policy.loading import from_bytes
-from proxy.refusal import Refusal
+from trimproxy.content import Api
+from trimproxy.dialects import DIALECTS
+from trimproxy.offline import Offline
+from trimproxy.policy.loading import from_bytes
+from trimproxy.refusal import Refusal
 
 POLICY = from_bytes(b"defaults: {upstream: stub, budget: none}", Path("policies.yaml"))
 TOLERANCES = {"Exact": (0, 0), "Within 2%": (2, 0.02), "Within 5%": (5, 0.05), "Within 10%": (5, 0.1)}  # tokens, share

@@ -18,7 +18,7 @@ from bench.conversations import MODEL, requests
 from bench.page import figure
 from bench.servers import TRIMPROXY, Server, bare_relay, environment, running, trimproxy
 from bench.upstream import Upstream, events, running_upstream, streaming, whole
-from proxy.dialects import DIALECTS
+from trimproxy.dialects import DIALECTS
 
 PARTS = ("features", "streams", "commands")
 SMALL = Workload("15k-token chat", "chat", 15_000, steps=10, each=1)

@@ -21,15 +21,15 @@ from playwright.async_api import async_playwright
 from starlette.requests import Request
 
 from bench.servers import KEY, TRIMPROXY, Launch, running
-from proxy.dialects.protocols import Usage
-from proxy.ledger.ledger import Ledger, catch_up
-from proxy.ledger.metrics import Metrics
-from proxy.ledger.record import Lineage, Record
-from proxy.policy.rules import Route
-from proxy.policy.schema import ModelPolicy, Upstream
-from proxy.server.ledger import routes
-from proxy.store.database import Store
-from proxy.store.ledger_tables import conversations
+from trimproxy.content import Usage
+from trimproxy.ledger.ledger import Ledger, catch_up
+from trimproxy.ledger.metrics import Metrics
+from trimproxy.ledger.record import Lineage, Record
+from trimproxy.policy.rules import Route
+from trimproxy.policy.schema import ModelPolicy, Upstream
+from trimproxy.server.ledger import routes
+from trimproxy.store.database import Store
+from trimproxy.store.ledger_tables import conversations
 
 DAYS = 90
 AT_ONCE = 2000  # conversations under way, so that few of a batch's calls share one

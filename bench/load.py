@@ -21,7 +21,7 @@ from bench.conversations import MODEL, Kind, requests
 from bench.page import figure
 from bench.servers import Server, running, trimproxy
 from bench.upstream import Upstream, open_stream, running_upstream
-from proxy.dialects import DIALECTS
+from trimproxy.dialects import DIALECTS
 
 Rows = AsyncIterator[tuple[str, str]]
 

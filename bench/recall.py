@@ -19,11 +19,11 @@ from pathlib import Path
 from statistics import mean, median
 from typing import NamedTuple
 
-from proxy.counting.counters import counter_for
-from proxy.dialects import DIALECTS
-from proxy.offline import Offline
-from proxy.policy.loading import from_bytes
-from proxy.refusal import SetupError
+from trimproxy.counting.counters import counter_for
+from trimproxy.dialects import DIALECTS
+from trimproxy.offline import Offline
+from trimproxy.policy.loading import from_bytes
+from trimproxy.refusal import SetupError
 
 MODEL = "gpt-4o"
 UNANSWERABLE = 5  # the category of LoCoMo's trick questions

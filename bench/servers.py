@@ -18,7 +18,7 @@ import psutil
 import yaml
 
 ROOT = Path(__file__).parents[1]
-TRIMPROXY = [sys.executable, "-m", "proxy"]
+TRIMPROXY = [sys.executable, "-m", "trimproxy"]
 BUDGET = 8000
 KEY = "sk-key-of-the-benchmarks"
 START_SECONDS = 120

@@ -9,8 +9,9 @@ from functools import cache
 from aiohttp import web
 
 from bench.conversations import MODEL
-from proxy.dialects import Dialect, dialect_at
-from proxy.dialects.protocols import Completion, Usage
+from trimproxy.content import Usage
+from trimproxy.dialects import Dialect, dialect_at
+from trimproxy.dialects.protocols import Completion
 
 BYTES_A_TOKEN = 5  # a little over the truth, so that reported usage never teaches the proxy to count higher
 Handler = Callable[[web.BaseRequest, bytes], Awaitable[web.StreamResponse]]

@@ -7,8 +7,8 @@ from pathlib import Path
 import msgspec
 import typer
 
-from proxy.cli import app
-from proxy.policy import schema
+from trimproxy.cli import app
+from trimproxy.policy import schema
 
 DOCS = Path(__file__).parents[1] / "docs"
 SECTIONS = {

@@ -5,10 +5,10 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from proxy.dialects import DIALECTS
-from proxy.fitting.job import Job, Outcome
-from proxy.offline import Offline
-from proxy.policy.loading import from_bytes
+from trimproxy.dialects import DIALECTS
+from trimproxy.fitting.job import Job, Outcome
+from trimproxy.offline import Offline
+from trimproxy.policy.loading import from_bytes
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Fitted:
 
     @property
     def items(self):
-        return self.json[self.job.dialect.writing.LIST_FIELD]
+        return self.json[self.job.dialect.names.items]
 
 
 def policy_of(**rules):

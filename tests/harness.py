@@ -24,10 +24,10 @@ import httpx
 import yaml
 from aiohttp import web
 
-from proxy.compression import unpack
-from proxy.stub import Stub
+from trimproxy.compression import unpack
+from trimproxy.stub import Stub
 
-COMMAND = [sys.executable, "-m", "proxy"]
+COMMAND = [sys.executable, "-m", "trimproxy"]
 ROOT = Path(__file__).parents[1]
 ADMIN_KEY = "admin-key-of-the-tests"
 PATIENCE = 60
@@ -62,7 +62,7 @@ def wait_for(condition, seconds=PATIENCE):
 
 
 def environment(folder, extra=None):
-    own = {"XDG_DATA_HOME": str(folder / "data"), "PYTHONPATH": str(ROOT), "TEST_ADMIN_KEY": ADMIN_KEY}
+    own = {"XDG_DATA_HOME": str(folder / "data"), "TEST_ADMIN_KEY": ADMIN_KEY}
     return os.environ | own | (extra or {})
 
 

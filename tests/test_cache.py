@@ -1,4 +1,4 @@
-from proxy.cache import Cache
+from trimproxy.cache import Cache
 
 
 def test_what_is_not_read_is_forgotten_and_what_is_read_stays():

@@ -10,12 +10,12 @@ from typing import Any
 from bench.conversations import Json, Kind, requests
 from bench.fuzz.mutation import damaged, mutated, spelled
 from bench.fuzz.samples import FIELDS, RUNS
-from proxy.dialects import DIALECTS, Dialect
-from proxy.dialects.layout import SMALLEST_REMEMBERED
-from proxy.offline import Offline, with_rules
-from proxy.policy.loading import from_bytes
-from proxy.policy.rules import Policy
-from proxy.refusal import Refusal
+from trimproxy.dialects import DIALECTS, Dialect
+from trimproxy.dialects.layout import SMALLEST_REMEMBERED
+from trimproxy.offline import Offline, with_rules
+from trimproxy.policy.loading import from_bytes
+from trimproxy.policy.rules import Policy
+from trimproxy.refusal import Refusal
 
 MODELS = ("gpt-4o", "gpt-4", "gpt-5", "claude-sonnet-4-5", "claude-opus-5-5", "gemini-2.5-pro", "qwen3", "unknown")
 RULES: dict[str, tuple[Any, ...]] = {
@@ -44,7 +44,7 @@ def _request(dice: Random, dialect: Dialect, tokens: int) -> Json:
     kind: Kind = dice.choice(("chat", "agent"))
     request: Json = json.loads(_plain(dialect.name, kind, tokens, dice.randrange(8)))
     request |= dice.sample(list(FIELDS[dialect.name].items()), dice.randrange(3))
-    items = request[dialect.writing.LIST_FIELD]
+    items = request[dialect.names.items]
     for run in dice.choices(RUNS[dialect.name], k=dice.randrange(5)):
         at = dice.choice((len(items), dice.randint(0, len(items))))
         items[at:at] = run
@@ -82,7 +82,7 @@ async def check(dialect: Dialect, body: bytes, rules: Json) -> str:
 
 def _growing(dice: Random, dialect: Dialect) -> str:
     """Each body shares a beginning with those before it, and must read as it would with no layout remembered."""
-    request, field = _request(dice, dialect, dice.choice((5000, 9000))), dialect.writing.LIST_FIELD
+    request, field = _request(dice, dialect, dice.choice((5000, 9000))), dialect.names.items
     spelling, names, was_large = dice.random(), list(request), False
     for _ in range(6):
         items = request[field]

@@ -9,7 +9,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-import proxy
+import trimproxy
 
 TEXTS = (
     "", " ", "\n\n", "\0", "\ud83d", "\udc00x", "😀", "é" * 300, "<|endoftext|>", '"', "\\", "</summary>", "data:",
@@ -27,8 +27,8 @@ _NESTED = re.compile(r'"nested (\d+) (\d)"')
 @cache
 def words() -> list[str]:
     """The keys and type names in the readers' source."""
-    package = Path(proxy.__file__).parent
-    files = [*package.glob("dialects/**/*.py"), package / "counting/typescript.py", package / "upstream/overflow.py"]
+    package = Path(trimproxy.__file__).parent
+    files = [*package.glob("dialects/**/*.py"), package / "counting/typescript.py", package / "budgets/overflow.py"]
     nodes = (node for file in files for node in ast.walk(ast.parse(file.read_bytes())))
     constants = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
     return sorted(filter(re.compile(r"[a-z$][\w.]{1,30}").fullmatch, constants))

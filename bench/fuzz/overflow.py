@@ -5,7 +5,7 @@ import re
 from random import Random
 
 from bench.fuzz.mutation import damaged, mutated, spelled
-from proxy.upstream.overflow import CODES, STATUSES, WORDINGS, read_overflow
+from trimproxy.budgets.overflow import CODES, STATUSES, WORDINGS, read_overflow
 
 NUMBERS = ("0", "1", "4096", "8,192", "128000", "131,073", "999999999,999,999", "9" * 30, "-5", "1.5", "٤٠٩٦")
 PREFIXES = ("", "", "", "litellm.BadRequestError: ", "Error code: 400 - {'message': '", "You said: ", "error: " * 130)

@@ -9,11 +9,11 @@ from random import Random
 from msgspec.structs import astuple
 
 from bench.fuzz.mutation import damaged, mutated, spelled
-from proxy.counting.content import Call
-from proxy.dialects import DIALECTS, Dialect
-from proxy.dialects.protocols import Completion, Usage
-from proxy.dialects.reports import ReplyReader, Report
-from proxy.dialects.sse import data_of
+from trimproxy.content import ToolCall, Usage
+from trimproxy.dialects import DIALECTS, Dialect
+from trimproxy.dialects.protocols import Completion
+from trimproxy.dialects.reports import ReplyReader, Report
+from trimproxy.dialects.sse import data_of
 
 PACKERS: dict[str, Callable[[bytes], bytes]] = {
     "gzip": lambda data: gzip.compress(data[:99], 1, mtime=0) + gzip.compress(data[99:], 1, mtime=0),
@@ -25,7 +25,7 @@ TIMINGS = {"timings": {"cache_n": 5, "prompt_n": 9, "predicted_n": 2}}
 
 def _reply(dice: Random, dialect: Dialect, *, streams: bool) -> bytes:
     text = "word " * 600 if dice.random() < 0.02 else dice.choice(("Hi", 'a "usage": é 😀\n' * 3))
-    calls = {"call_1": Call("locate", '{"unit": "m"}')} if dice.random() < 0.3 else {}
+    calls = {"call_1": ToolCall("locate", '{"unit": "m"}')} if dice.random() < 0.3 else {}
     completion = Completion("id", "m", text, calls, Usage(900, 30, 200, 100))
     odd = [json.loads(dialect.replies.error(400, "No.", "code")), TIMINGS]
     if not streams:

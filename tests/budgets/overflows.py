@@ -5,7 +5,7 @@ A refusal is a function of the prompt's tokens, the limit and the output asked f
 
 import json
 
-from proxy.upstream.overflow import Limit
+from trimproxy.budgets.overflow import Limit
 
 WINDOW, WITH_OUTPUT, INPUT, OTHER = Limit.WINDOW, Limit.WITH_OUTPUT, Limit.INPUT, Limit.OTHER
 

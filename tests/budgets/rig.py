@@ -2,8 +2,8 @@
 
 from aiohttp import web
 
-from proxy.stub import Stub
 from tests.budgets.overflows import refusal
+from trimproxy.stub import Stub
 
 APIS = ["chat/completions", "messages", "responses"]
 

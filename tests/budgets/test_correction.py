@@ -6,10 +6,10 @@ import time
 import pytest
 from aiohttp import web
 
-from proxy.counting.correction import HIGHEST_SCALE, HOLD_SECONDS, Corrections
-from proxy.store.learnt import Learnt
 from tests.budgets.rig import APIS, Rig
 from tests.harness import turns, user, wait_for
+from trimproxy.budgets.correction import HIGHEST_SCALE, HOLD_SECONDS, Corrections
+from trimproxy.store.learnt import Learnt
 
 MARGIN = 1.15
 GROWING = range(1000, 9000, 500)

@@ -6,17 +6,17 @@ from contextlib import asynccontextmanager
 import pytest
 from aiohttp import web
 
-from proxy.policy.rules import Route
-from proxy.policy.schema import ModelPolicy
-from proxy.policy.schema import Upstream as Settings
-from proxy.store.learnt import Learnt
-from proxy.upstream import windows
-from proxy.upstream.budgets import Budgets, room_for_prompt
-from proxy.upstream.caller import Caller
-from proxy.upstream.client import Client
-from proxy.upstream.discovery import lists_windows
-from proxy.upstream.http import Http
 from tests.harness import run
+from trimproxy.budgets.budgets import Budgets, room_for_prompt
+from trimproxy.budgets.discovery import lists_windows
+from trimproxy.policy.rules import Route
+from trimproxy.policy.schema import ModelPolicy
+from trimproxy.policy.schema import Upstream as Settings
+from trimproxy.store.learnt import Learnt
+from trimproxy.upstream import windows
+from trimproxy.upstream.caller import Caller
+from trimproxy.upstream.client import Client
+from trimproxy.upstream.http import Http
 
 ROOM = room_for_prompt(4096, False, None)
 PAGE = "<html>Welcome</html>"

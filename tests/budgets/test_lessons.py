@@ -5,12 +5,12 @@ import time
 
 import pytest
 
-from proxy.policy.rules import Route
-from proxy.policy.schema import ModelPolicy, Upstream
-from proxy.store.learnt import Learnt
-from proxy.upstream.budgets import LEARNT, LEARNT_SECONDS, Budgets
-from proxy.upstream.caller import Caller
-from proxy.upstream.overflow import Limit, Overflow
+from trimproxy.budgets.budgets import LEARNT, LEARNT_SECONDS, Budgets
+from trimproxy.budgets.overflow import Limit, Overflow
+from trimproxy.policy.rules import Route
+from trimproxy.policy.schema import ModelPolicy, Upstream
+from trimproxy.store.learnt import Learnt
+from trimproxy.upstream.caller import Caller
 
 ROUTE = Route("gpt-5", "*", ModelPolicy(), Upstream("http://127.0.0.1:1/v1"))
 TABLE = (272_000, "built-in table")

@@ -3,10 +3,10 @@
 import pytest
 from aiohttp import web
 
-from proxy.stub import Stub
 from tests.budgets.overflows import LOOK_ALIKES, OTHER, REFUSALS, refusal
 from tests.budgets.rig import APIS
 from tests.harness import turns, user
+from trimproxy.stub import Stub
 
 WINDOW = 6000
 LONG = turns(200)

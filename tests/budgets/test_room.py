@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from proxy.upstream.budgets import room_for_prompt
-from proxy.upstream.known_windows import known_window
+from trimproxy.budgets.budgets import room_for_prompt
+from trimproxy.budgets.known_windows import known_window
 
 
 @pytest.mark.parametrize(

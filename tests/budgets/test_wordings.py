@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from proxy.upstream.overflow import Limit, Overflow, read_overflow
 from tests.budgets.overflows import LOOK_ALIKES, NO_NUMBERS, REFUSALS, TOO_LONG, anthropic, refusal
+from trimproxy.budgets.overflow import Limit, Overflow, read_overflow
 
 
 @pytest.mark.parametrize("name", REFUSALS)

@@ -10,11 +10,11 @@ import pytest
 import yaml
 from aiohttp import web
 
-from proxy.chat.keys import with_keys
-from proxy.policy.loading import Overrides, load
-from proxy.refusal import SetupError
-from proxy.stub import Stub
 from tests.harness import COMMAND, PATIENCE, Upstream, assistant, environment, run, user
+from trimproxy.cli.chat.keys import with_keys
+from trimproxy.policy.loading import Overrides, load
+from trimproxy.refusal import SetupError
+from trimproxy.stub import Stub
 
 STREAM = {"content-type": "text/event-stream"}
 

@@ -2,9 +2,9 @@ import socket
 
 import pytest
 
-from proxy.stub import Stub
 from tests.clients.sdks import BUDGET
 from tests.harness import Proxy, Upstream
+from trimproxy.stub import Stub
 
 
 @pytest.fixture(scope="package")

@@ -13,11 +13,11 @@ import pytest
 import yaml
 from aiohttp import web
 
-from proxy.compression import unpack
-from proxy.counting.content import Call
-from proxy.dialects.sse import data_of, named_event
-from proxy.stub import Entry, Stub
 from tests.harness import ROOT
+from trimproxy.compression import unpack
+from trimproxy.content import ToolCall
+from trimproxy.dialects.sse import data_of, named_event
+from trimproxy.stub import Entry, Stub
 
 MODULES = Path(os.environ.get("TRIMPROXY_AGENTS", "")) / "node_modules"
 BUDGET, ROUNDS = 32_000, 20
@@ -97,7 +97,7 @@ def as_custom_call(chunk):
 
 
 def call(tool, **arguments):
-    return Call(tool, json.dumps(arguments))
+    return ToolCall(tool, json.dumps(arguments))
 
 
 @pytest.fixture

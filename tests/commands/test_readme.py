@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from proxy.policy.loading import from_bytes
 from tests.harness import ROOT, user
 from tests.labs.pages import EXAMPLE, printed_by
+from trimproxy.policy.loading import from_bytes
 
 README = (ROOT / "README.md").read_text()
 

@@ -1,7 +1,7 @@
 import pytest
 
-from proxy.counting.correction import HIGHEST_SCALE, HOLD_SECONDS, Corrections
-from proxy.store.learnt import Learnt
+from trimproxy.budgets.correction import HIGHEST_SCALE, HOLD_SECONDS, Corrections
+from trimproxy.store.learnt import Learnt
 
 GROWING = range(1000, 5000, 250)
 

@@ -10,9 +10,9 @@ import tiktoken.registry
 import toktok
 from tiktoken_ext import openai_public
 
-from proxy.counting.encodings import EMBEDDED, load_encoding
-from proxy.refusal import SetupError
 from tests.harness import ROOT
+from trimproxy.counting.encodings import EMBEDDED, load_encoding
+from trimproxy.refusal import SetupError
 
 PIECES = [*" \n\t\r.,'\"{}/_-09aZéß́ǅ漢かनेя😀\u200d\u2028\x00", "'s", "'LL", "<|endoftext|>", "12345", "   ", "\r\n"]
 
@@ -20,7 +20,7 @@ PIECES = [*" \n\t\r.,'\"{}/_-09aZéß́ǅ漢かनेя😀\u200d\u2028\x00", "'
 def samples():
     dice = random.Random(0)
     made = ["".join(dice.choices(PIECES, k=dice.randrange(40))) for _ in range(2000)]
-    return made + [path.read_text("utf-8") for path in sorted((ROOT / "proxy" / "counting").glob("*.py"))]
+    return made + [path.read_text("utf-8") for path in sorted((ROOT / "proxy" / "trimproxy" / "counting").glob("*.py"))]
 
 
 @pytest.fixture

@@ -1,11 +1,11 @@
 import pytest
 
-from proxy.counting.content import Format, Tool
-from proxy.counting.counters import counter_for
-from proxy.counting.families import framing_for
-from proxy.counting.typescript import declaration, response_format
 from tests.counting.totals import call, step, total
 from tests.harness import assistant, system, user
+from trimproxy.content import Format, Tool
+from trimproxy.counting.counters import counter_for
+from trimproxy.counting.families import framing_for
+from trimproxy.counting.typescript import declaration, response_format
 
 HI = [user("Hi")]
 CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}

@@ -10,12 +10,12 @@ import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from proxy.counting.chat_template import ChatTemplate
-from proxy.counting.content import Media, Message
-from proxy.counting.huggingface import load
-from proxy.refusal import SetupError
 from tests.counting.totals import call, step, total
 from tests.harness import assistant, run, system, user
+from trimproxy.content import Media, Message
+from trimproxy.counting.chat_template import ChatTemplate
+from trimproxy.counting.huggingface import load
+from trimproxy.refusal import SetupError
 
 PLAIN = """
 {%- if messages[0].role != 'system' %}<open>system{{ '\\n' }}You are the default.<end>{% endif %}

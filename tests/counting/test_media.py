@@ -5,11 +5,11 @@ import wave
 
 import pytest
 
-from proxy.counting.content import Media
-from proxy.counting.families import framing_for
-from proxy.dialects import attachments
 from tests.counting.totals import total
 from tests.harness import user
+from trimproxy.content import Media
+from trimproxy.counting.families import framing_for
+from trimproxy.dialects import attachments
 
 
 def encoded(data):

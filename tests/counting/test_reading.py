@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from proxy.counting.counters import counter_for
-from proxy.dialects import DIALECTS
 from tests.counting.test_huggingface import AGENT
 from tests.counting.totals import call, step, total
 from tests.harness import assistant, system, user
+from trimproxy.counting.counters import counter_for
+from trimproxy.dialects import DIALECTS
 
 KEYS = """role content type text name tool_calls function function_call arguments input output source data image_url url
 file input_audio summary encrypted_content signature thinking reasoning_details tools tool_choice functions parameters

@@ -2,9 +2,9 @@
 
 import json
 
-from proxy.counting.counters import counter_for
-from proxy.dialects import DIALECTS
-from proxy.fitting.meter import Caches, Meter
+from trimproxy.counting.counters import counter_for
+from trimproxy.dialects import DIALECTS
+from trimproxy.fitting.meter import Caches, Meter
 
 
 def total(body, api="chat", tokenizer=None):

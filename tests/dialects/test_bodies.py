@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from proxy.dialects import CHAT, raw
-from proxy.refusal import Refusal
 from tests.fitting import fit
 from tests.harness import turns, user
+from trimproxy.dialects import CHAT, raw
+from trimproxy.refusal import Refusal
 
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(st.sampled_from('a"\\{}[],: \n\ud83d😀é'), max_size=5),

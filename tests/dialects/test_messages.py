@@ -5,10 +5,10 @@ import json
 import pytest
 from aiohttp import web
 
-from proxy.dialects.messages.writing import BINDING_BETA, binds_thinking
 from tests.conversations import Round, Said, request
 from tests.fitting import fit, fit_each
 from tests.harness import assistant, turns, user
+from trimproxy.dialects.messages.writing import BINDING_BETA, binds_thinking
 
 MARKED = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
 BINDING = {"model": "claude-opus-5-5", "thinking": {"type": "adaptive"}}

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from proxy.cli import app
-from proxy.refusal import SetupError
+from trimproxy.cli import app
+from trimproxy.refusal import SetupError
 
 POLICY = "defaults: {upstream: stub, facts: true}\nstore: store.sqlite\n"
 

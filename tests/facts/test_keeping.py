@@ -4,11 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from proxy.memory.facts import Facts, encode, parse
-from proxy.memory.facts_editor import Editor
-from proxy.refusal import Refusal
-from proxy.store import facts as rows
-from proxy.store.database import Store
+from trimproxy.memory.facts import Facts, encode, parse
+from trimproxy.memory.facts_editor import Editor
+from trimproxy.refusal import Refusal
+from trimproxy.store import facts as rows
+from trimproxy.store.database import Store
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
 
-from proxy.ledger import holding
 from tests.ledger.records import Books
+from trimproxy.ledger import holding
 
 
 @pytest.fixture

@@ -5,13 +5,13 @@ import itertools
 import time
 from hashlib import sha256
 
-from proxy.dialects.protocols import Usage
-from proxy.ledger import reading
-from proxy.ledger.ledger import Ledger, catch_up
-from proxy.ledger.record import Lineage, Record
-from proxy.policy.rules import Route
-from proxy.policy.schema import ModelPolicy, Price, Upstream
-from proxy.store.database import Store
+from trimproxy.content import Usage
+from trimproxy.ledger import reading
+from trimproxy.ledger.ledger import Ledger, catch_up
+from trimproxy.ledger.record import Lineage, Record
+from trimproxy.policy.rules import Route
+from trimproxy.policy.schema import ModelPolicy, Price, Upstream
+from trimproxy.store.database import Store
 
 PRICE = Price(input=10, output=40, cache_read=1, cache_write=12.5)
 _ticks = itertools.count()

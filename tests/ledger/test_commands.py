@@ -7,9 +7,9 @@ import webbrowser
 import pytest
 from typer.testing import CliRunner
 
-from proxy.cli import app
-from proxy.refusal import SetupError
 from tests.ledger.records import record, route, turns
+from trimproxy.cli import app
+from trimproxy.refusal import SetupError
 
 
 @pytest.fixture

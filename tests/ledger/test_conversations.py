@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from proxy.dialects.protocols import Usage
-from proxy.ledger import booking, holding, linking, reading
 from tests.ledger.records import record, route, turns
+from trimproxy.content import Usage
+from trimproxy.ledger import booking, holding, linking, reading
 
 STORIES = {
     "one chat": ([record("hi"), record("hi a"), record("hi a b")], [3]),

@@ -6,10 +6,10 @@ from contextlib import closing
 import pytest
 from sqlalchemy import func, select
 
-from proxy.ledger import expiry, ledger, reading
-from proxy.store import ledger_tables
-from proxy.store.database import StoreDown
 from tests.ledger.records import record, route, turns
+from trimproxy.ledger import expiry, ledger, reading
+from trimproxy.store import ledger_tables
+from trimproxy.store.database import StoreDown
 
 DAY = 86_400
 

@@ -1,8 +1,8 @@
 from prometheus_client.parser import text_string_to_metric_families
 
-from proxy.dialects.protocols import Usage
-from proxy.ledger.metrics import Metrics
 from tests.ledger.records import record, route
+from trimproxy.content import Usage
+from trimproxy.ledger.metrics import Metrics
 
 
 def value(metrics, name, **labels):

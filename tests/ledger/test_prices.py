@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 import genai_prices
 import pytest
 
-from proxy.dialects.protocols import Usage
-from proxy.ledger import prices
-from proxy.policy.schema import Price
 from tests.ledger.records import route
+from trimproxy.content import Usage
+from trimproxy.ledger import prices
+from trimproxy.policy.schema import Price
 
 HOSTS = {
     "openai": "https://api.openai.com/v1",

@@ -2,8 +2,8 @@
 
 import pytest
 
-from proxy.dialects.protocols import Usage
 from tests.ledger.records import record, route
+from trimproxy.content import Usage
 
 
 def micro(dollars):

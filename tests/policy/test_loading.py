@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from proxy.policy.loading import Overrides, from_bytes, load
-from proxy.refusal import Refusal, SetupError
+from trimproxy.policy.loading import Overrides, from_bytes, load
+from trimproxy.refusal import Refusal, SetupError
 
 FILE = Path("/etc/trimproxy/policies.yaml")
 CLEAN = 'upstreams:\n  up: {url: "http://127.0.0.1:1/v1"}\nmodels:\n  m: {upstream: up, budget: 8000}  # नमस्ते\n'

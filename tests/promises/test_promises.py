@@ -98,7 +98,7 @@ def test_it_fits_and_is_valid(api, events, instructions, rules):
         least = request(api, [Said("user", newest_words(events[: len(events) - len(step)])), *step], instructions)
         assert fit(least, api, **rules | {"budget": "none"}).outcome.before > rules["budget"]
 
-    field = fitted.job.dialect.writing.LIST_FIELD
+    field = fitted.job.dialect.names.items
     assert faults(api, fitted.items) <= faults(api, original[field])
     for text in filter(None, [instructions, newest_words(events)]):
         assert json.dumps(text)[1:-1] in json.dumps(fitted.json)

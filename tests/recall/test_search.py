@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from proxy.counting.content import Call, Message
-from proxy.counting.counters import counter_for
-from proxy.memory.recall import Recall, Source
+from trimproxy.content import Message, ToolCall
+from trimproxy.counting.counters import counter_for
+from trimproxy.memory.recall import Recall, Source
 
 COUNTER = counter_for("gpt-4o", None, "chat")
 WORDS = ("lamp", "harbour", "pencil", "meadow", "copper", "ladder", "violin", "orchard", "saddle", "kettle")
@@ -92,7 +92,7 @@ def test_an_answer_comes_with_its_question():
 
 def test_quotes_are_in_order_with_their_roles_and_gaps():
     messages = [
-        Message("assistant", calls=(Call("lookup", '{"city": "Tromsø"}'),)),
+        Message("assistant", calls=(ToolCall("lookup", '{"city": "Tromsø"}'),)),
         Message("tool", results=("Tromsø: -4",)),
         *[user("x " * 300)] * 3,
         user("Tromsø, Tromsø, Tromsø!"),

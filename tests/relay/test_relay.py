@@ -8,8 +8,8 @@ import zlib
 import pytest
 from aiohttp import web
 
-from proxy.compression import zstd
 from tests.harness import turns, user, wait_for
+from trimproxy.compression import zstd
 
 CHAT = "/v1/chat/completions"
 SHORT = b'{ "model" : "m", "messages":[{"role":"user","content":"a secret wish"}], "bias": 1e999 }'

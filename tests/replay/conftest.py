@@ -4,7 +4,7 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
-from proxy.cli import app
+from trimproxy.cli import app
 
 PRICE = {"input": 10, "output": 30, "cache_read": 1}
 

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from proxy.dialects import DIALECTS
 from tests.harness import Proxy, assistant, system, turns, user
 from tests.replay.samples import histories, request
+from trimproxy.dialects import DIALECTS
 
 CHAT = {"model": "m", "messages": [system("Be brief."), *turns(20)]}
 

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from proxy.dialects import DIALECTS
-from proxy.refusal import SetupError
 from tests.harness import assistant, run, system, turns, user
 from tests.replay.samples import histories, request
+from trimproxy.dialects import DIALECTS
+from trimproxy.refusal import SetupError
 
 ONE, OTHER = [user("¿Qué tal?"), assistant("Bien."), *turns(6)], turns(4, words=9)
 NAMED = ["--model", "m"]
@@ -35,7 +35,7 @@ def test_several_conversations_read_as_in_separate_files(replay, saved):
 @pytest.mark.parametrize("api", DIALECTS)
 def test_the_api_of_bare_messages_is_told_from_their_content(replay, api):
     history = histories(api)[-1]
-    expected = replay({DIALECTS[api].writing.LIST_FIELD: history}, options=[*NAMED, "--api", api])
+    expected = replay({DIALECTS[api].names.items: history}, options=[*NAMED, "--api", api])
     assert replay(history, options=NAMED) == replay(lines(*history), options=NAMED) == expected
 
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from proxy.dialects import DIALECTS
-from proxy.stub import Stub
+from trimproxy.dialects import DIALECTS
+from trimproxy.stub import Stub
 
 
 def answer(api, reply):

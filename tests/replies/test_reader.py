@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from proxy.dialects import DIALECTS, reports, sse
-from proxy.dialects.protocols import Usage
-from proxy.dialects.reports import ReplyReader, Report
-from proxy.stub import Stub
-from proxy.upstream.overflow import read_overflow
+from trimproxy.budgets.overflow import read_overflow
+from trimproxy.content import Usage
+from trimproxy.dialects import DIALECTS, reports, sse
+from trimproxy.dialects.reports import ReplyReader, Report
+from trimproxy.stub import Stub
 
 JSON, STREAM = "application/json", "text/event-stream; charset=utf-8"
 

@@ -1,7 +1,7 @@
 import pytest
 
-from proxy.store import health
-from proxy.store.database import Store
+from trimproxy.store import health
+from trimproxy.store.database import Store
 
 
 @pytest.fixture

@@ -2,8 +2,8 @@ from asyncio import run
 
 from sqlalchemy import func, select
 
-from proxy.store import learnt, schema
-from proxy.store.learnt import Learnt
+from trimproxy.store import learnt, schema
+from trimproxy.store.learnt import Learnt
 
 
 def test_workers_share_numbers_and_the_later_wins(store):

@@ -6,11 +6,11 @@ from contextlib import closing
 import pytest
 from sqlalchemy import select, text
 
-from proxy.refusal import SetupError
-from proxy.store import schema
-from proxy.store.database import Store, StoreDown
-from proxy.store.summaries import Summaries
 from tests.postgres import PASSWORD
+from trimproxy.refusal import SetupError
+from trimproxy.store import schema
+from trimproxy.store.database import Store, StoreDown
+from trimproxy.store.summaries import Summaries
 
 
 def version(store):

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 import pytest
 from sqlalchemy import select
 
-from proxy.memory.facts import Facts
-from proxy.store import schema
-from proxy.store.database import Rejected, StoreDown, add_to_counter
 from tests.postgres import PASSWORD
+from trimproxy.memory.facts import Facts
+from trimproxy.store import schema
+from trimproxy.store.database import Rejected, StoreDown, add_to_counter
 
 
 def add(store, timeout=1.0):

@@ -5,13 +5,13 @@ from contextlib import ExitStack
 
 from sqlalchemy import select
 
-from proxy.memory.facts import Facts
-from proxy.store import schema
+from trimproxy.memory.facts import Facts
+from trimproxy.store import schema
 
 WRITER = """
 import asyncio, itertools, sys
-from proxy.memory.facts import Facts
-from proxy.store.database import Store, StoreDown
+from trimproxy.memory.facts import Facts
+from trimproxy.store.database import Store, StoreDown
 
 async def main(location, name):
     store = Store(location)

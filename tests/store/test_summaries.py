@@ -3,9 +3,9 @@ from asyncio import run
 
 from sqlalchemy import func, select
 
-from proxy.memory.facts import Facts
-from proxy.store import schema, summaries
-from proxy.store.summaries import Summaries
+from trimproxy.memory.facts import Facts
+from trimproxy.store import schema, summaries
+from trimproxy.store.summaries import Summaries
 
 DAY = 86_400
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from proxy.dialects import DIALECTS
-from proxy.memory.blocks import block
-from proxy.stub import Stub
 from tests.harness import assistant, system, user
+from trimproxy.dialects import DIALECTS
+from trimproxy.memory.blocks import block
+from trimproxy.stub import Stub
 
 CALL = {
     "role": "assistant",
@@ -23,7 +23,7 @@ HI = user("Hi")
 
 def ask(stub, items, api="chat", **fields):
     dialect = DIALECTS[api]
-    body = {"model": "m", dialect.writing.LIST_FIELD: items, "max_tokens": 200, **fields}
+    body = {"model": "m", dialect.names.items: items, "max_tokens": 200, **fields}
     answer = stub.answer("POST", f"/v1{dialect.path}", json.dumps(body).encode())
     return answer.status, json.loads(answer.chunks[0])
 

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from proxy.refusal import SetupError
-from proxy.stub import Stub, load_script
 from tests.harness import assistant, user
+from trimproxy.refusal import SetupError
+from trimproxy.stub import Stub, load_script
 
 
 def reply(stub, *messages):

@@ -1,9 +1,9 @@
 import pytest
 
-from proxy.memory.blocks import block
 from tests.conversations import Round, Said, request
 from tests.fitting import fit
 from tests.harness import assistant, system, turns, user
+from trimproxy.memory.blocks import block
 
 
 def extract_of(messages, budget):

@@ -1,6 +1,0 @@
-"""A stand-in for a model provider, for labs and tests. It needs no key and no network."""
-
-from proxy.stub.script import Entry, load_script
-from proxy.stub.upstream import DEFAULT_WINDOW, Answer, Stub
-
-__all__ = ["DEFAULT_WINDOW", "Answer", "Entry", "Stub", "load_script"]

@@ -1,0 +1,195 @@
+"""A request's effective budget: the least of the policy's number, the model's window and what overflows taught.
+
+An overflow can teach two things. A **limit** is one that the upstream stated, in its own tokens. A **ceiling** is
+the most of our own unscaled tokens that should pass, for when no limit is stated or our count was too low. Neither
+depends on the scale, so both stay right when that changes.
+
+Lessons bind one tenant. Where our count held an allowance, as for a file, the allowance may be what was wrong, so
+that ceiling binds one conversation.
+"""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from trimproxy.budgets.correction import HIGHEST_SCALE
+from trimproxy.budgets.discovery import Fetch
+from trimproxy.budgets.known_windows import Window
+from trimproxy.budgets.overflow import Limit, Overflow
+from trimproxy.budgets.windows import Served, Windows
+from trimproxy.policy.rules import Route
+from trimproxy.store.learnt import Learnt
+from trimproxy.upstream.caller import Caller
+
+LEARNT = "learnt from an overflow"
+LEARNT_SECONDS = 3600
+DOUBT_SECONDS = 600
+LARGEST_RESERVE_STEP = 16_384
+HOPELESS_OUTPUT_SHARE = 15 / 16
+BLIND_SHARES = (0.7, 0.5, 0.35)  # of a refused request, at each refusal that gives nothing to go by
+SMALL_WINDOW = 4096  # few models have less, so only the gentlest blind share goes below it
+COUNT_SLACK = 0.97  # the messages that are kept may be denser than those dropped
+USUAL_SURPRISE = 1.6  # how far another tokenizer is likely to exceed our count
+
+
+class Budget(NamedTuple):
+    tokens: int | None  # the upstream's; None: do not trim for size
+    source: str
+
+
+class _Retry(NamedTuple):
+    key: str
+    ceiling: int
+    blind_cuts: int
+    was_doubted: bool  # by an earlier request
+
+
+def room_for_prompt(window: int, input_only: bool, max_output: int | None) -> int:
+    """The answer's share grows in coarse steps, so that a `max_tokens` that varies a little does not move the cut."""
+    if input_only:
+        return window
+    step = min(window // 8, LARGEST_RESERVE_STEP) or 1
+    if max_output is None or max_output <= step:
+        reserve = step
+    elif 4 * max_output > 3 * window:  # this means "as much as there is"
+        reserve = window // 2
+    else:
+        reserve = -(-max_output // step) * step
+    return max(1, window - reserve - 1)  # a total equal to the window has been refused
+
+
+class Budgets:
+    def __init__(self, fetch: Fetch | None, learnt: Learnt, clock: Callable[[], float] = time.monotonic) -> None:
+        self._windows = Windows(fetch, clock)
+        self._learnt = learnt
+        # A request is one task. What holds for its retries alone ends with it.
+        self._retries: WeakKeyDictionary[asyncio.Task[object], _Retry] = WeakKeyDictionary()
+
+    async def budget(
+        self, route: Route, caller: Caller, *, max_output: int | None, scale: float, conversation: bytes = b""
+    ) -> Budget:
+        wanted = route.rules.budget
+        if wanted == "none":
+            return Budget(None, "policy")
+        served = self._windows.served(route)
+        await self._windows.refresh(served, route, caller)
+
+        tokens, source = (None, "no window known") if wanted == "auto" else (wanted, "policy")
+        if (window := served.window) and not _is_widened(window, caller):
+            room = room_for_prompt(window.tokens, window.input_only, max_output)
+            if tokens is None or room < tokens:
+                tokens, source = room, window.source
+        key = _key(served, caller.tenant)
+        if self._retries or self._learnt.get(key):
+            for room in self._learnt_rooms(key, conversation, max_output, scale):
+                if tokens is None or room < tokens:
+                    tokens, source = room, LEARNT
+        return Budget(tokens, source)
+
+    def learn(
+        self,
+        route: Route,
+        tenant: str,
+        overflow: Overflow,
+        *,
+        counted: int,
+        scale: float,
+        max_output: int | None,
+        conversation: bytes = b"",
+        is_exact: bool = True,
+        in_stream: bool = False,
+    ) -> None:
+        """`counted` is our unscaled count of the refused request. Ask for the retry's budget in the same task."""
+        served = self._windows.served(route)
+        key = _key(served, tenant)
+        stated = overflow.limit and Window(overflow.limit, LEARNT, overflow.kind is Limit.INPUT)
+        window = stated or served.window
+        room = room_for_prompt(window.tokens, window.input_only, max_output) if window else None
+        if window and room and overflow.kind is Limit.WITH_OUTPUT:
+            output = overflow.output_tokens or max_output or 0
+            if output >= HOPELESS_OUTPUT_SHARE * window.tokens:
+                return
+            room = max(1, min(room, window.tokens - output - 1))
+        if stated:
+            self._keep(key, _limit_key(key, stated.input_only), stated.tokens)
+
+        scope = b"" if is_exact else conversation
+        doubt = f"{key} doubt {scope.hex()}"
+        retry = self._retry(key) or _Retry(key, counted, 0, bool(self._learnt.get(doubt)))
+        is_blind = False
+        if room and overflow.input_tokens and overflow.input_tokens > counted * scale:
+            ceiling = _round_down(COUNT_SLACK * counted * room / overflow.input_tokens)
+        elif room and room < counted * scale:
+            ceiling = math.ceil(room / scale)
+        else:
+            share = BLIND_SHARES[min(retry.blind_cuts, len(BLIND_SHARES) - 1)]
+            ceiling = _round_down(max(share * counted, min(BLIND_SHARES[0] * counted, SMALL_WINDOW)))
+            is_blind = True
+        ceiling = max(1, min(ceiling, counted - 1))
+        if task := asyncio.current_task():
+            self._retries[task] = _Retry(key, ceiling, retry.blind_cuts + is_blind, retry.was_doubted)
+
+        if overflow.kind is Limit.OTHER or (overflow.input_tokens or 0) > HIGHEST_SCALE * counted:
+            return  # not the tokenizer's doing: most likely an attachment
+        is_usual = ceiling * scale * USUAL_SURPRISE >= room if room else ceiling >= SMALL_WINDOW / 2
+        if is_usual or retry.was_doubted:
+            self._keep(key, _ceiling_key(key, scope, max_output), ceiling)
+        else:  # a drastic lesson waits for a second request to agree
+            self._learnt.put(doubt, 1, DOUBT_SECONDS)
+            if in_stream:  # the retry is then the client's
+                self._keep(key, _ceiling_key(key, conversation, max_output), ceiling)
+
+    async def close(self) -> None:
+        await self._windows.close()
+
+    def _keep(self, key: str, lesson: str, tokens: int) -> None:
+        if tokens < (self._learnt.get(lesson) or math.inf):
+            self._learnt.put(lesson, tokens, LEARNT_SECONDS)
+            self._learnt.put(key, 1, LEARNT_SECONDS)  # lets a tenant with no lessons get by with one read
+
+    def _retry(self, key: str) -> _Retry | None:
+        task = asyncio.current_task()
+        retry = self._retries.get(task) if task else None
+        return retry if retry and retry.key == key else None
+
+    def _learnt_rooms(self, key: str, conversation: bytes, max_output: int | None, scale: float) -> list[int]:
+        rooms = [
+            room_for_prompt(int(limit), input_only, max_output)
+            for input_only in (False, True)
+            if (limit := self._learnt.get(_limit_key(key, input_only)))
+        ]
+        for scope in (b"", conversation):
+            if ceiling := self._learnt.get(_ceiling_key(key, scope, max_output)):
+                rooms.append(math.ceil(ceiling * scale))
+        if retry := self._retry(key):
+            rooms.append(max(1, math.floor(retry.ceiling * scale)))
+        return rooms
+
+
+def _key(served: Served, tenant: str) -> str:
+    """Holds the window, so that a server restarted with another one starts afresh."""
+    return f"overflow {served.name} {served.window.tokens if served.window else 0} {tenant}"
+
+
+def _limit_key(key: str, input_only: bool) -> str:
+    return f"{key} input" if input_only else f"{key} window"
+
+
+def _ceiling_key(key: str, conversation: bytes, max_output: int | None) -> str:
+    """One for each half octave of `max_tokens`, since that may be what overflowed."""
+    return f"{key} ceiling {conversation.hex()} {int(2 * math.log2(max(max_output or 1, 1)))}"
+
+
+def _round_down(tokens: float) -> int:
+    """To a ladder, so that a lesson that is learnt again gives the same cut."""
+    return int(2 ** (math.floor(16 * math.log2(max(tokens, 1))) / 16))
+
+
+def _is_widened(window: Window, caller: Caller) -> bool:
+    """Anthropic's beta header lifts some of its 200k windows, and its model list does not say which."""
+    return window.tokens == 200_000 and any(
+        name == b"anthropic-beta" and b"context-1m" in value for name, value in caller.headers
+    )

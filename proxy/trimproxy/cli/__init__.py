@@ -1,0 +1,55 @@
+"""The `trimproxy` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from trimproxy.cli import check, dashboard, explain, facts, init, report, serve, stub
+from trimproxy.cli.chat.command import chat
+from trimproxy.cli.replay.command import replay
+from trimproxy.refusal import Refusal, SetupError
+
+app = typer.Typer(
+    help="A reverse proxy that fits LLM chat requests into a token budget.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    serve.serve,
+    init.init,
+    check.check,
+    explain.explain,
+    replay,
+    chat,
+    stub.stub,
+    report.report,
+    dashboard.dashboard,
+):
+    app.command()(command)
+app.add_typer(facts.app, name="facts")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("trimproxy", version("trimproxy"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except (SetupError, Refusal) as error:
+        sys.exit(f"trimproxy: {error}")

@@ -1,0 +1,175 @@
+"""`trimproxy chat`"""
+
+import re
+import sys
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from trimproxy.cli.options import Budget, Config, Upstream
+from trimproxy.refusal import Refusal, SetupError
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+    from trimproxy.cli.chat.session import Session
+
+T = TypeVar("T")
+
+PROMPT = "> "
+LEAVE = ("/exit", "/quit")
+NOTES = {
+    "shortened": "{} shortened",
+    "recalled": "{} recalled",
+    "summary": "summary {}",
+    "over-budget": "{} over budget",
+    "missing": "without {}",
+    "shadow": "shadow: all was sent",
+}
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # a model's text must not drive the terminal
+
+
+def chat(
+    model: Annotated[str, typer.Option(help="Any model of the policy.")] = "lab",
+    system: Annotated[str | None, typer.Option(help="The system prompt.")] = None,
+    config: Config = None,
+    budget: Budget = None,
+    upstream: Upstream = None,
+    key_env: Annotated[
+        str | None,
+        typer.Option(
+            metavar="VARIABLE",
+            help="Holds the API key. Unset: the upstream's `api_key_env`, or OpenAI's or Anthropic's usual variable.",
+        ),
+    ] = None,
+    script: Annotated[Path | None, typer.Option(help="A YAML or JSON list of replies for the stub.")] = None,
+) -> None:
+    """Chat through the pipeline, and see each turn's tokens and cost.
+
+    Each line is a message. Ctrl-C stops a reply, and Ctrl-D or /exit ends the chat.
+    """
+    import logging
+
+    from trimproxy.cli.chat.keys import with_keys
+    from trimproxy.cli.chat.session import Session
+    from trimproxy.dialects import DIALECTS
+    from trimproxy.offline import with_rules
+    from trimproxy.policy.loading import Overrides, load
+    from trimproxy.policy.schema import STUB_URL
+    from trimproxy.stub import Stub, load_script
+
+    policy = load(config, Overrides(upstream, budget, needs_keys=False))
+    route = policy.route(model)
+    if route.upstream.url != STUB_URL and script:
+        raise SetupError(f"--script is for the stub, and {model} is served elsewhere. Leave out one of them.")
+    if route.upstream.url == STUB_URL and upstream and route.entry != "defaults":
+        raise SetupError(f"{model} is always on the stub. Name one of that upstream's models with --model.")
+    stub = Stub(script=load_script(script) if script else (), in_order=True)
+    policy = with_keys(with_rules(policy, {"budget": budget}) if budget else policy, model, key_env)
+    logging.getLogger("trimproxy").setLevel(logging.ERROR)  # each turn's line says what the warnings would
+    sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")  # type: ignore[union-attr]
+
+    async def start() -> Session:
+        return Session(policy, DIALECTS[route.upstream.api], model, system, stub)
+
+    with _running_loop() as loop:
+        session = _wait(loop, start())
+        try:
+            if sys.stdin.isatty():
+                _note(f"{model}, on {route.rules.upstream}. Ctrl-D or /exit ends the chat.")
+            for line in _typed() if sys.stdin.isatty() else _piped():
+                _take_turn(loop, session, line)
+        finally:
+            _wait(loop, session.close())
+
+
+@contextmanager
+def _running_loop() -> Iterator["AbstractEventLoop"]:
+    """On a thread of its own, so that a summary can be written while the user types."""
+    import asyncio
+    import threading
+
+    loop = asyncio.new_event_loop()
+    thread = threading.Thread(target=loop.run_forever, daemon=True)
+    thread.start()
+    try:
+        yield loop
+    finally:
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
+
+
+def _wait(loop: "AbstractEventLoop", work: Coroutine[Any, Any, T]) -> T:
+    import asyncio
+
+    future = asyncio.run_coroutine_threadsafe(work, loop)
+    try:
+        return future.result()
+    finally:
+        future.cancel()
+
+
+def _typed() -> Iterator[str]:
+    with suppress(ImportError):
+        import readline  # noqa: F401  (gives `input` line editing, wide characters included)
+    try:
+        while (line := input(PROMPT).strip()) not in LEAVE:
+            if line:
+                yield line
+    except (EOFError, KeyboardInterrupt):
+        print()
+    except UnicodeError:
+        raise SetupError("The terminal's input is not in the locale's encoding. Set both to UTF-8.") from None
+
+
+def _piped() -> Iterator[str]:
+    sys.stdin.reconfigure(encoding="utf-8-sig", errors="strict", newline=None)  # type: ignore[union-attr]
+    try:
+        for line in filter(None, map(str.strip, sys.stdin)):
+            if line in LEAVE:
+                return
+            if "\0" in line:  # UTF-16 with no byte order mark
+                raise UnicodeError
+            _show(f"{PROMPT}{line}\n")
+            yield line
+    except UnicodeError:
+        raise SetupError("The input is not text in UTF-8. Save it as UTF-8.") from None
+
+
+def _take_turn(loop: "AbstractEventLoop", session: "Session", line: str) -> None:
+    """At a terminal the chat goes on after a failure. Piped lines would make no sense without this turn."""
+    try:
+        headers = _wait(loop, session.say(line, _show))
+    except (Refusal, KeyboardInterrupt) as error:
+        print()
+        cause = _CONTROLS.sub(" ", str(error)) or "Stopped."
+        if not sys.stdin.isatty():
+            raise SetupError(cause) from None
+        _note(f"{cause} This turn is left out of the history.")
+    else:
+        print()
+        _note(f"[{_figures(session, headers)}]")
+
+
+def _figures(session: "Session", headers: dict[str, str]) -> str:
+    from trimproxy.ledger.printing import dollars
+
+    turn = session.last
+    assert turn is not None
+    notes = [form.format(value) for name, form in NOTES.items() if (value := headers.get(f"x-trim-{name}"))]
+    trimming = ", ".join([f"{turn.tokens_before:,} -> {turn.tokens_after:,} tokens", f"{turn.dropped} dropped", *notes])
+    about = "~" * session.is_estimated
+    cost = "no price is set" if session.cost is None else f"{about}{dollars(session.cost)} so far"
+    return f"{trimming} | {turn.usage.cache_read:,} cached, {'~' * turn.estimated}{turn.usage.output:,} out | {cost}"
+
+
+def _show(text: str) -> None:
+    print(_CONTROLS.sub("", text), end="", flush=True)
+
+
+def _note(text: str) -> None:
+    typer.secho(text, dim=True)

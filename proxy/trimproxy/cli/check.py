@@ -1,0 +1,76 @@
+"""`trimproxy check`"""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from trimproxy.cli.options import Budget, Config, Upstream
+
+if TYPE_CHECKING:
+    from trimproxy.policy.rules import Policy
+    from trimproxy.policy.schema import ModelPolicy
+
+
+def check(
+    models: Annotated[list[str] | None, typer.Argument(help="Models to look up. Unset: the policy's entries.")] = None,
+    config: Config = None,
+    upstream: Upstream = None,
+    budget: Budget = None,
+) -> None:
+    """Check the policy, and show each model's budget and where it comes from.
+
+    Upstreams are asked for their windows, as the server would ask them.
+    """
+    import asyncio
+
+    from trimproxy.cli.tables import print_table
+    from trimproxy.policy.live import LivePolicy
+    from trimproxy.policy.loading import Overrides
+
+    policy = LivePolicy(config, Overrides(upstream, budget)).policy
+    rows = asyncio.run(_rows(policy, models))
+    print(f"{policy.source} is valid.\n")
+    print_table(("model", "upstream", "budget", "from", "tokenizer", "also"), rows, right={2})
+
+
+async def _rows(policy: "Policy", models: list[str] | None) -> list[list[str]]:
+    import asyncio
+
+    from trimproxy.budgets.budgets import Budgets
+    from trimproxy.policy.rules import is_glob
+    from trimproxy.store.learnt import Learnt
+    from trimproxy.upstream.caller import Caller
+    from trimproxy.upstream.client import Client
+    from trimproxy.upstream.http import Http
+
+    async def row(name: str, rules: "ModelPolicy") -> list[str]:
+        if is_glob(name) and not models:
+            tokens, source = str(rules.budget), "each model's window" if rules.budget == "auto" else "policy"
+        else:
+            found, source = await budgets.budget(policy.route(name), Caller("check", []), max_output=None, scale=1)
+            tokens = "none" if found is None else f"{found:,}"
+        return [name, rules.upstream or "", tokens, source, rules.tokenizer or "by name", _features(rules)]
+
+    entries = {name: policy.route(name).rules for name in models} if models else dict(policy.models)
+    if not models and policy.defaults.upstream:
+        entries.setdefault("*", policy.defaults)
+    http = Http()
+    budgets = Budgets(Client(http).fetch, Learnt(None))
+    try:
+        return await asyncio.gather(*map(row, entries, entries.values()))
+    finally:
+        await budgets.close()
+        await http.close()
+
+
+def _features(rules: "ModelPolicy") -> str:
+    used = {
+        f"{rules.max_turns} turns": rules.max_turns,
+        "extract" if rules.summary == "extract" else "summary": rules.summary,
+        "recall": rules.recall,
+        "facts": rules.facts,
+        "keep_first": rules.keep_first,
+        "reject": rules.over_budget == "reject",
+        "shadow": rules.shadow,
+    }
+    return ", ".join(name for name, value in used.items() if value)

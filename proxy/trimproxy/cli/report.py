@@ -1,0 +1,92 @@
+"""`trimproxy report`: the ledger, read straight from the store, whether or not a server is running."""
+
+import sys
+import time
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from trimproxy.cli.options import Config
+from trimproxy.ledger.durations import seconds_in
+from trimproxy.refusal import SetupError
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+TABLE_ROWS = 20
+
+
+class By(StrEnum):
+    conversation = "conversation"
+    user = "user"
+    model = "model"
+    day = "day"
+    call = "call"
+
+
+class Format(StrEnum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+
+
+def report(
+    by: Annotated[By, typer.Option(case_sensitive=False, help="What a row stands for.")] = By.conversation,
+    last: Annotated[str, typer.Option(metavar="TIME", help="How far back: 30m, 24h, 7d, 2w or all.")] = "all",
+    format: Annotated[Format, typer.Option(case_sensitive=False, help="How to print it.")] = Format.table,
+    limit: Annotated[
+        int | None, typer.Option(min=1, max=10**9, show_default=f"{TABLE_ROWS} in a table", help="The most rows.")
+    ] = None,
+    config: Config = None,
+) -> None:
+    """Show tokens, cost and net saving from the ledger: the costliest rows first, or the newest."""
+    import asyncio
+
+    from trimproxy.ledger import exporting, printing, reading
+    from trimproxy.ledger.ledger import catch_up
+    from trimproxy.policy.loading import Overrides, load
+    from trimproxy.store.database import Store
+
+    try:
+        seconds = seconds_in(last)
+    except ValueError as error:
+        raise SetupError(f"--last {last!r} is not a length of time. {error}") from None
+    since, span = reading.period(seconds, time.time(), whole_days=by is By.day)
+    location = load(config, Overrides(needs_keys=False)).settings.store
+    assert location is not None
+    store = Store(location)
+
+    def show(connection: "Connection") -> None:
+        if format is Format.json:
+            exporting.write_json(_rows(connection, by, since, span, limit), sys.stdout.buffer)
+        elif format is Format.csv:
+            exporting.write_csv(_rows(connection, by, since, span, limit), sys.stdout.buffer)
+        elif rows := list(_rows(connection, by, since, span, (limit or TABLE_ROWS) + 1)):
+            total, usual = reading.total(connection, since, span), reading.spread(connection, since)
+            printing.show(by, rows, limit or TABLE_ROWS, total, usual)
+        else:
+            print(f"The ledger in {store.name} has no requests{f' from the last {last}' if seconds else ''}.")
+
+    try:
+        asyncio.run(catch_up(store, wait=True))
+        store.run_sync(show)
+    finally:
+        store.close_sync()
+
+
+def _rows(connection: "Connection", by: By, since: int, span: int, limit: int | None) -> Iterable[dict[str, Any]]:
+    from trimproxy.ledger import reading
+
+    match by:
+        case By.conversation:
+            return reading.conversations(connection, since, reading.spread(connection, since), "cost", limit)
+        case By.user:
+            return reading.by_user(connection, since, limit)
+        case By.model:
+            return reading.by_model(connection, since, span, limit)
+        case By.day:
+            return reading.by_period(connection, since, span)[::-1][:limit]
+        case By.call:
+            return reading.calls(connection, since, limit)

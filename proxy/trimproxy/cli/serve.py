@@ -1,0 +1,107 @@
+"""`trimproxy serve`"""
+
+from typing import Annotated
+
+import typer
+
+from trimproxy.cli.options import Budget, Config, Upstream
+
+KEEP_ALIVE_SECONDS = 75  # longer than any common client's or front proxy's, so that they are the ones to close
+SHOWN_MODELS = 12
+
+
+def serve(
+    config: Config = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on; 0 picks a free one.")] = 4000,
+    workers: Annotated[int, typer.Option(min=1, max=256, help="Processes that serve.")] = 1,
+    upstream: Upstream = None,
+    budget: Budget = None,
+    json_logs: Annotated[bool, typer.Option("--json-logs", help="Log a JSON object a line.")] = False,
+    grace: Annotated[int, typer.Option(min=0, help="Seconds that streams get to finish at a stop.")] = 120,
+) -> None:
+    """Run the proxy."""
+    import tempfile
+    from contextlib import ExitStack, suppress
+    from functools import partial
+
+    import uvicorn
+    from uvicorn.supervisors import Multiprocess
+
+    from trimproxy.cli.listening import BACKLOG, listen, origin_of
+    from trimproxy.policy.live import LivePolicy
+    from trimproxy.policy.loading import Overrides
+
+    class Workers(Multiprocess):
+        def terminate_all(self) -> None:
+            listener.close()  # or new clients would queue, unanswered, for as long as streams take to finish
+            super().terminate_all()
+
+    overrides = Overrides(upstream, budget)
+    policy = LivePolicy(config, overrides).policy
+    with ExitStack() as stack:
+        listener = stack.enter_context(listen(host, port))
+        _check_store(policy.settings.store or "")
+        _allow_many_connections()
+
+        from trimproxy.server.app import App
+        from trimproxy.server.services import Options
+
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="trimproxy-")) if workers > 1 else None
+        settings = uvicorn.Config(
+            partial(App, Options(config, overrides, json_logs, folder)),
+            factory=True,
+            workers=workers,
+            lifespan="on",
+            ws="none",
+            log_config=None,
+            log_level="error",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            date_header=False,
+            backlog=BACKLOG,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=grace,
+        )
+        origin, names = origin_of(listener), list(policy.models)
+        models = [
+            *names[:SHOWN_MODELS],
+            *["…"] * (len(names) > SHOWN_MODELS),
+            *["any other"] * bool(policy.defaults.upstream),
+        ]
+        typer.echo(
+            f"trimproxy is ready.\n  Base URL   {origin}/v1\n  Policy     {policy.source}\n"
+            f"  Models     {', '.join(models)}\n  Dashboard  trimproxy dashboard --url {origin}"
+        )
+        with suppress(KeyboardInterrupt):
+            if workers > 1:
+                Workers(settings, [listener]).run()
+            else:
+                uvicorn.Server(settings).run([listener])
+
+
+def _check_store(location: str) -> None:
+    """Here a lasting mistake stops the start with its cause, and the tables are made before any worker wants them."""
+    import asyncio
+
+    from trimproxy.store.database import Store
+
+    store = Store(location)
+    try:
+        asyncio.run(store.open())
+    finally:
+        store.close_sync()
+
+
+def _allow_many_connections() -> None:
+    """Each request takes two files, and the usual soft limit is 1,024."""
+    import sys
+    from contextlib import suppress
+
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 1 << 16)), hard))

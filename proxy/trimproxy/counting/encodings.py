@@ -1,0 +1,67 @@
+"""Tokenizers, behind one interface: texts in, a count for each out. Special tokens count as plain text."""
+
+from collections.abc import Callable
+from functools import cache
+
+from trimproxy.refusal import SetupError
+
+Encoding = Callable[[list[str]], list[int]]
+
+EMBEDDED = ("o200k_base", "cl100k_base")
+
+# A batch takes a third more CPU, but gives up the GIL once where single texts would each have to win it back.
+_BATCH_FROM = 2000
+# tiktoken is slow on long unbroken runs, and panics on very long ones. A slice boundary adds a token at most.
+_SLICE = 20_000
+
+
+@cache
+def load_encoding(name: str) -> Encoding:
+    if (bare := name.removeprefix("tiktoken:")) in EMBEDDED:
+        return _embedded(bare)
+    if name.startswith("tiktoken:"):
+        return _downloaded(bare)
+    raise SetupError(
+        f"There is no tokenizer {name!r}. Use {', '.join(EMBEDDED)}, chars4, tiktoken:NAME or hf:REPO_OR_FOLDER."
+    )
+
+
+def well_formed(texts: list[str]) -> list[str]:
+    """With a question mark for half an emoji, which tokenizers refuse."""
+    return [text.encode(errors="replace").decode() for text in texts]
+
+
+def _embedded(name: str) -> Encoding:
+    """toktok is linear on any text and releases the GIL, so it needs no slices."""
+    import toktok  # type: ignore[import-untyped]
+
+    tokenizer = toktok._encoding(name)  # the public function has only batches; the version is pinned
+
+    def count(texts: list[str]) -> list[int]:
+        try:
+            if len(texts) < _BATCH_FROM:
+                return list(map(tokenizer.count, texts))
+            return list(tokenizer.count_batch(texts, 1, False))  # one thread, no special tokens
+        except UnicodeEncodeError:
+            return count(well_formed(texts))
+
+    return count
+
+
+def _downloaded(name: str) -> Encoding:
+    import tiktoken
+
+    if name not in (names := tiktoken.list_encoding_names()):
+        raise SetupError(f"tiktoken has no encoding {name!r}. It has {', '.join(names)}.")
+    try:
+        encode = tiktoken.get_encoding(name).encode_ordinary
+    except (OSError, ValueError) as error:
+        raise SetupError(
+            f"tiktoken could not load {name!r} ({error}). It downloads vocabularies: set TIKTOKEN_CACHE_DIR to a "
+            f"folder that holds this one, or use {' or '.join(EMBEDDED)}, which are built in."
+        ) from error
+
+    def count(texts: list[str]) -> list[int]:
+        return [sum(len(encode(text[at : at + _SLICE])) for at in range(0, len(text), _SLICE)) for text in texts]
+
+    return count

@@ -1,0 +1,183 @@
+"""Counts for local models: the model's own tokenizer over what its chat template renders.
+
+A template renders whole conversations, but costs are kept for each message. So a message is rendered amid a few
+stand-ins, in an order that strict templates accept, and costs what it adds to them.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import msgspec
+
+from trimproxy.content import Cost, Message, Overhead, Preamble, Tool, ToolCall
+from trimproxy.counting.chat_template import PROBE, ChatTemplate, Turn, Unrenderable
+from trimproxy.counting.encodings import Encoding
+from trimproxy.counting.framing import Framing
+from trimproxy.counting.serial import to_json
+
+_WORD = "x"  # what a stand-in says
+_MARK = f'{PROBE}"<\n{PROBE}'  # found again in a prompt only if the template copies text as it is
+_NEIGHBOURS = 32  # characters of a prompt, either side of a text, that may bear on its tokens
+_INLINE_REASONING = "</think>"  # templates cut an answer here
+
+
+def _say(role: str, text: str = _WORD, **fields: Any) -> Turn:
+    return {"role": role, "content": text, **fields}
+
+
+def _step(calls: Sequence[ToolCall], text: str = "", result: str = _WORD, **fields: Any) -> list[Turn]:
+    """An assistant message with calls, and a result for each."""
+    ids = [f"{at:09}" for at in range(len(calls))]  # Mistral's templates want nine characters
+    sent = [
+        {"id": id, "type": "function", "function": {"name": call.name, "arguments": _parsed(call.arguments)}}
+        for id, call in zip(ids, calls, strict=True)
+    ]
+    results = [_say("tool", result, tool_call_id=id, name=call.name) for id, call in zip(ids, calls, strict=True)]
+    return [_say("assistant", text, tool_calls=sent, **fields), *results]
+
+
+def _parsed(arguments: str) -> Any:
+    try:
+        return msgspec.json.decode(arguments)
+    except (ValueError, RecursionError):
+        return arguments
+
+
+_SYSTEM, _USER, _ANSWER = _say("system"), _say("user"), _say("assistant")
+_CALLS = [ToolCall(_WORD, "{}")]
+_SCENES: dict[str, Callable[[str], list[Turn]]] = {
+    "system": lambda text: [_say("system", text), _USER],
+    "user": lambda text: [_say("user", text)],
+    "assistant": lambda text: [_USER, _say("assistant", text), _USER],
+    "tool": lambda text: [_USER, *_step(_CALLS, result=text)],
+}
+
+
+class _Slot(NamedTuple):
+    """Where a role's text goes: it costs `fixed` and the tokens of `fill(text)`."""
+
+    fill: Callable[[str], str]
+    fixed: int
+
+
+class TemplatedCounter:
+    margin = 1.0
+    correctable = True
+
+    def __init__(self, template: ChatTemplate, encoding: Encoding, allowances: Framing) -> None:
+        """Raises Unrenderable if the template cannot render a plain chat."""
+        self._template, self._encoding, self._allowances = template, encoding, allowances
+        self._bare = self._size([_USER])
+        exchange = self._size([_USER, _ANSWER, _USER]) - self._bare
+        # Where a role cannot be repeated, any split of the cost adds up to the same.
+        user = self._added([_USER], [_USER, _USER]) or exchange // 2
+        system = self._added([_SYSTEM, _USER], [_SYSTEM, _SYSTEM, _USER]) or user
+        self._stand_ins = {"system": system, "user": user, "assistant": exchange - user, "tool": self.text(_WORD)}
+        self._rendered = {role: self._rendered_slot(role) for role in _SCENES}
+        self._slots = {role: self._copied_slot(role) or self._rendered[role] for role in _SCENES}
+
+        thinking = [_USER, *_step(_CALLS, reasoning_content=_WORD, reasoning=_WORD, thinking=_WORD)]
+        plain, later = [_USER, *_step(_CALLS)], [_ANSWER, _USER]
+        self._thought = self._added(plain, thinking)
+        self._keeps_reasoning = bool(self._added(plain + later, thinking + later))
+        # What a step gains once it is no longer the last.
+        self._closing = max(0, self._added(plain, plain + later) - exchange)
+
+    def text(self, text: str) -> int:
+        return self._encoding([text])[0]
+
+    def overhead(self, preamble: Preamble, *, instructed: bool) -> Overhead:
+        """An answer's schema is free: local servers make a grammar of it."""
+        tools = [_definition(tool) for tool in preamble.functions]
+        opening = [_SYSTEM, _USER] if instructed else [_USER]
+        try:
+            tokens = self._size(opening, tools) - sum(self._stand_ins[turn["role"]] for turn in opening)
+        except Unrenderable:
+            tokens = self._bare - self._stand_ins["user"] + (self.text(to_json(tools, spaced=True)) if tools else 0)
+        return Overhead(tokens, open_ended=preamble.open_ended)
+
+    def messages(self, messages: Sequence[Message]) -> list[Cost]:
+        """Gathers all texts, so that the tokenizer is called once."""
+        pieces = [self._pieces(message) for message in messages]
+        sizes = iter(self._encoding([text for of_message in pieces for text, _ in of_message]))
+        costs = []
+        for message, of_message in zip(messages, pieces, strict=True):
+            tokens = max(1, sum([next(sizes) + fixed for _, fixed in of_message]))
+            if message.media or message.opaque:
+                tokens += self._allowances.allowance(message)
+            thought = self._reasoning(message) if self._thought and (message.reasoning or message.sealed) else 0
+            costs.append(Cost(tokens + thought, 0 if self._keeps_reasoning else thought))
+        return costs
+
+    def _pieces(self, message: Message) -> list[tuple[str, int]]:
+        """Texts to tokenise, each with the tokens to add to it."""
+        words = "\n".join(message.texts)
+        pieces = [self._placed("tool", result) for result in message.results]
+        if message.calls:
+            pieces.append(self._called(message.calls, words))
+        elif words or not (message.results or message.reasoning or message.sealed):
+            pieces.append(self._placed(message.role, words))
+        if message.other:
+            pieces.append(("\n".join(message.other), 0))
+        return pieces
+
+    def _placed(self, role: str, text: str) -> tuple[str, int]:
+        slot = (self._rendered if _INLINE_REASONING in text else self._slots)[role]
+        try:
+            return slot.fill(text), slot.fixed
+        except Unrenderable:
+            return text, self._stand_ins["user"]
+
+    def _called(self, calls: Sequence[ToolCall], words: str) -> tuple[str, int]:
+        """The frames of the results are charged here, as some templates share one among them."""
+        try:
+            prompt = self._template.render([_USER, *_step(calls, words)])
+        except Unrenderable:
+            shown = [to_json({"name": call.name, "arguments": call.arguments}, spaced=True) for call in calls]
+            return "\n".join([words, *shown]), self._stand_ins["assistant"]
+        return prompt, self._closing - self._bare - len(calls) * self._stand_ins["tool"]
+
+    def _reasoning(self, message: Message) -> int:
+        shown = self._thought - self._stand_ins["tool"] + self.text("\n".join(message.reasoning).strip())
+        return max(shown, self._allowances.encrypted(message.sealed))
+
+    def _rendered_slot(self, role: str) -> _Slot:
+        with suppress(Unrenderable):
+            if PROBE in self._template.render(_SCENES[role](PROBE)):
+                return self._slot(role, lambda text: self._template.render(_SCENES[role](text)))
+        return _Slot(str, self._stand_ins["user"])  # a role that the template lacks: servers pass it as the user's
+
+    def _copied_slot(self, role: str) -> _Slot | None:
+        """Nearly all templates copy text, at most stripping it, so it need not be rendered each time."""
+        with suppress(Unrenderable):
+            tight, loose = (self._template.render(_SCENES[role](text)) for text in (_MARK, f" \n{_MARK}\n "))
+            if tight.count(_MARK) == 1:
+                before, _, after = tight.partition(_MARK)
+                start, end = before[-_NEIGHBOURS:], after[:_NEIGHBOURS]
+                if loose == tight:
+                    return self._slot(role, lambda text: start + text.strip() + end)
+                if loose == f"{before} \n{_MARK}\n {after}":
+                    return self._slot(role, lambda text: start + text + end)
+        return None
+
+    def _slot(self, role: str, fill: Callable[[str], str]) -> _Slot:
+        return _Slot(fill, self._stand_ins[role] - self.text(fill(_WORD)))
+
+    def _size(self, turns: Sequence[Turn], tools: Sequence[Turn] = ()) -> int:
+        return self.text(self._template.render(turns, tools))
+
+    def _added(self, without: Sequence[Turn], within: Sequence[Turn]) -> int:
+        """0 if the template refuses either."""
+        try:
+            return max(0, self._size(within) - self._size(without))
+        except Unrenderable:
+            return 0
+
+
+def _definition(tool: Tool) -> Turn:
+    """Servers hand every API's tools to the template in this form."""
+    return {
+        "type": "function",
+        "function": {"name": tool.name, "description": tool.description, "parameters": tool.parameters},
+    }

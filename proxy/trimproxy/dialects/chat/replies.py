@@ -1,0 +1,62 @@
+"""Chat Completions: errors, the summariser's call, and usage."""
+
+from trimproxy.content import Usage
+from trimproxy.dialects.answers import THINKING_SLACK, first, is_error, openai_error, spoken, text_of
+from trimproxy.json_values import Json, as_count, as_object, parse
+
+ANSWER_FIELD = "choices"
+USAGE_KEYS = ("usage", "timings")
+TEXT_KEYS = DELTA_KEYS = ("content", "reasoning", "arguments")
+UNFINISHED = ("length", "model_length", "content_filter", "error", "abort", "insufficient_system_resource")
+
+error = openai_error
+
+
+def question(model: str, instructions: str, text: str, max_tokens: int, *, reasoning: bool) -> Json:
+    cap = {"max_completion_tokens": max_tokens + THINKING_SLACK} if reasoning else {"max_tokens": max_tokens}
+    messages = [{"role": "system", "content": instructions}, {"role": "user", "content": text}]
+    return {"model": model, "messages": messages, **cap}
+
+
+def answer(body: bytes) -> str | None:
+    reply = as_object(parse(body))
+    choice = first(reply.get("choices"))
+    message = as_object(choice.get("message"))
+    if failed(reply) or choice.get("finish_reason") in UNFINISHED or message.get("refusal"):
+        return None
+    return spoken(text_of(message.get("content")))
+
+
+def failed(event: Json) -> bool:
+    return is_error(event) or bool(first(event.get("choices")).get("error"))  # OpenRouter
+
+
+def usage(event: Json, earlier: Usage | None) -> Usage | None:
+    counts = as_object(
+        event.get("usage")
+        or as_object(event.get("x_groq")).get("usage")
+        or first(event.get("choices")).get("usage")  # Moonshot
+    )
+    prompt, completion = as_count(counts.get("prompt_tokens")), as_count(counts.get("completion_tokens"))
+    if not prompt:
+        return _timed(as_object(event.get("timings"))) or earlier
+    details = as_object(counts.get("prompt_tokens_details"))
+    read = (
+        details.get("cached_tokens")
+        or counts.get("prompt_cache_hit_tokens")  # DeepSeek
+        or counts.get("cached_tokens")  # Moonshot, Together
+        or as_object(event.get("timings")).get("cache_n")  # llama.cpp
+    )
+    written = details.get("cache_write_tokens") or counts.get("cache_creation_input_tokens")  # the latter: LiteLLM
+    # Gemini and xAI bill reasoning as output but show it only in the total.
+    return Usage(
+        prompt, max(completion, as_count(counts.get("total_tokens")) - prompt), as_count(read), as_count(written)
+    )
+
+
+def _timed(timings: Json) -> Usage | None:
+    """llama.cpp sends timings even when usage was not asked for. `prompt_n` leaves out what was cached."""
+    if "cache_n" not in timings:
+        return None
+    cached = as_count(timings["cache_n"])
+    return Usage(as_count(timings.get("prompt_n")) + cached, as_count(timings.get("predicted_n")), cached)

@@ -1,0 +1,144 @@
+"""Reads Anthropic Messages requests for counting."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from trimproxy.content import Feature, Format, Message, Preamble, Tool, ToolCall
+from trimproxy.counting.serial import to_json
+from trimproxy.dialects import attachments
+from trimproxy.dialects.parts import Draft, as_list, as_object, as_text, kind_of, objects, role_of
+from trimproxy.json_values import Json
+
+PREAMBLE_FIELDS = (
+    "tools",
+    "tool_choice",
+    "thinking",
+    "output_config",
+    "output_format",
+    "mcp_servers",
+)
+
+_CHOICES: dict[str, Literal["none", "required", "named"]] = {"none": "none", "any": "required", "tool": "named"}
+_CLIENT_RUN_TOOLS = ("bash", "text_editor", "computer", "memory")
+_DEEPEST = 8  # blocks within blocks; the API allows three levels
+
+
+def message(item: Json) -> Message:
+    role, content = item.get("role"), item.get("content")
+    if len(item) == 2 and role in ("user", "assistant", "system"):
+        if type(content) is str and content:
+            return Message(role, (content,))
+        if type(content) is list and (plain := _plain_blocks(content)):
+            return Message(role, *plain)
+    draft = Draft()
+    draft.texts = _read_blocks(content, draft, 0)
+    draft.unknown_fields(item, ("role", "content"))
+    draft.continues = role == "assistant" and _finishes_earlier_call(objects(content))
+    return draft.message(role_of(item))
+
+
+def _plain_blocks(blocks: list[Any]) -> tuple[tuple[str, ...], tuple[ToolCall, ...], tuple[str, ...]] | None:
+    """Texts, calls and results, unless there is anything else."""
+    texts, calls, results = [], [], []
+    try:
+        for block in blocks:
+            kind, size = block["type"], len(block)
+            if kind == "text" and size == 2 and type(text := block["text"]) is str and text:
+                texts.append(text)
+            elif kind == "tool_use" and size == 4 and "id" in block and type(name := block["name"]) is str:
+                calls.append(ToolCall(name, to_json(block["input"], spaced=True)))
+            elif (
+                kind == "tool_result"
+                and size == 3 + ("is_error" in block)
+                and "tool_use_id" in block
+                and type(text := block["content"]) is str
+            ):
+                results.append(text)
+            else:
+                return None
+    except (KeyError, TypeError):
+        return None
+    return tuple(texts), tuple(calls), tuple(results)
+
+
+def _read_blocks(content: Any, draft: Draft, depth: int) -> list[str]:
+    """Returns the words of its text blocks, and adds all else to the draft."""
+    words = []
+    for block in as_list(content):
+        kind = kind_of(block)
+        if isinstance(block, str):
+            words.append(block)
+        elif kind == "text":
+            words.append(as_text(block.get("text")))
+            draft.unknown_fields(block, ("text", "citations"))  # cited text is not billed when it is sent back
+        elif kind and depth < _DEEPEST:
+            draft.unknown_fields(block, _read_block(block, kind, draft, depth))
+        else:
+            draft.unknown(block)
+    return [text for text in words if text]
+
+
+def _read_block(block: Json, kind: str, draft: Draft, depth: int) -> tuple[str, ...]:
+    """Returns the fields that it has read."""
+    if kind.endswith("tool_use"):
+        draft.calls.append(ToolCall(as_text(block.get("name")), to_json(block.get("input"), spaced=True)))
+        return "name", "input", "caller"
+    if kind == "tool_result" and not depth:
+        draft.results.append("\n".join(_read_blocks(block.get("content"), draft, depth + 1)))
+        return "content", "is_error"
+    if kind in ("thinking", "redacted_thinking"):
+        draft.think(block.get("thinking"))
+        draft.sealed += len(as_text(block.get("signature") or block.get("data")))
+        return "thinking", "signature", "data"
+    if kind == "image":
+        draft.media.append(attachments.image(as_object(block.get("source")).get("data")))
+        return ("source",)
+    if kind == "document":
+        source = as_object(block.get("source"))
+        if kind_of(source) in ("text", "content"):
+            draft.other += _read_blocks(source.get("data") or source.get("content"), draft, depth + 1)
+        else:
+            draft.media.append(attachments.file(source.get("data")))
+        return "source", "citations"
+    if kind == "tool_reference":
+        draft.loads.append(as_text(block.get("tool_name")))
+        return ("tool_name",)
+    if kind == "compaction" and block.get("content") is not None:
+        draft.resets = True
+    for field in ("content", "tool_references"):
+        draft.other += _read_blocks(block.get(field), draft, depth + 1)
+    return "content", "tool_references"
+
+
+def _finishes_earlier_call(blocks: list[Json]) -> bool:
+    """Whether a server tool's result is here without its use."""
+    uses = {as_text(block.get("id")) for block in blocks if kind_of(block).endswith("tool_use")}
+    results = (block for block in blocks if kind_of(block).endswith("_tool_result"))
+    return any(as_text(result.get("tool_use_id")) not in uses for result in results)
+
+
+def preamble(fields: Mapping[str, Any]) -> Preamble:
+    tools, choice = objects(fields.get("tools")), as_object(fields.get("tool_choice"))
+    built_in = [kind for kind in map(kind_of, tools) if kind not in ("", "custom")]
+    output = as_object(fields.get("output_config"))
+    answer = as_object(output.get("format") or fields.get("output_format"))
+    features: dict[Feature, bool] = {
+        "thinking": kind_of(fields.get("thinking")) == "enabled",
+        "adaptive_thinking": kind_of(fields.get("thinking")) == "adaptive",
+        "task_budget": bool(output.get("task_budget")),
+    }
+    return Preamble(
+        functions=[_function(tool) for tool in tools if kind_of(tool) in ("", "custom")],
+        built_in=built_in,
+        choice=_CHOICES.get(kind_of(choice), "auto"),
+        chosen=as_text(choice.get("name")),
+        format=Format(as_object(answer.get("schema"))) if answer else None,
+        features=[feature for feature, used in features.items() if used],
+        other=[as_text(tool["input_examples"]) for tool in tools if tool.get("input_examples")],
+        open_ended=bool(fields.get("mcp_servers")) or not all(kind.startswith(_CLIENT_RUN_TOOLS) for kind in built_in),
+    )
+
+
+def _function(tool: Json) -> Tool:
+    name, description = as_text(tool.get("name")), as_text(tool.get("description"))
+    return Tool(name, description, as_object(tool.get("input_schema")), tool.get("defer_loading") is True)

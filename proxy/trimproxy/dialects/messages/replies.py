@@ -1,0 +1,56 @@
+"""Anthropic Messages: errors, the summariser's call, and usage."""
+
+from trimproxy.content import Usage
+from trimproxy.dialects.answers import THINKING_SLACK, is_error, spoken, text_of
+from trimproxy.json_values import Json, as_count, as_object, encode, parse
+
+ANSWER_FIELD = "content"
+USAGE_KEYS = ("usage",)
+TEXT_KEYS = DELTA_KEYS = ("text", "thinking", "partial_json")
+UNFINISHED = ("max_tokens", "model_context_window_exceeded", "refusal", "pause_turn")
+ERROR_TYPES = {
+    401: "authentication_error",
+    402: "billing_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    504: "timeout_error",
+    529: "overloaded_error",
+}
+
+failed = is_error
+
+
+def error(status: int, message: str, code: str | None) -> bytes:
+    kind = ERROR_TYPES.get(status, "api_error" if status >= 500 else "invalid_request_error")
+    return encode({"type": "error", "error": {"type": kind, "message": message, **({"code": code} if code else {})}})
+
+
+def question(model: str, instructions: str, text: str, max_tokens: int, *, reasoning: bool) -> Json:
+    cap = max_tokens + THINKING_SLACK if reasoning else max_tokens
+    return {"model": model, "system": instructions, "messages": [{"role": "user", "content": text}], "max_tokens": cap}
+
+
+def answer(body: bytes) -> str | None:
+    reply = as_object(parse(body))
+    if failed(reply) or reply.get("stop_reason") in UNFINISHED:
+        return None
+    return spoken(text_of(reply.get("content")))
+
+
+def usage(event: Json, earlier: Usage | None) -> Usage | None:
+    """`message_start` has the prompt's counts, and `message_delta` the running totals of those that changed."""
+    counts = as_object(event.get("usage") or as_object(event.get("message")).get("usage"))
+    known = earlier or Usage()
+
+    def latest(name: str, otherwise: int) -> int:
+        return otherwise if counts.get(name) is None else as_count(counts[name])
+
+    read = latest("cache_read_input_tokens", known.cache_read)
+    written = latest("cache_creation_input_tokens", known.cache_write)
+    fresh = latest("input_tokens", known.input - known.cache_read - known.cache_write)
+    output = as_count(counts.get("output_tokens")) or known.output
+    if not fresh + read + written:  # look-alike servers send zeros for what they do not repeat
+        return earlier and Usage(known.input, output, known.cache_read, known.cache_write)
+    return Usage(fresh + read + written, output, read, written)

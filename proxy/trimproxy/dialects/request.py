@@ -1,0 +1,134 @@
+"""A request as one list of items, each still in its own bytes.
+
+Instructions that an API keeps in a field of their own read as a leading system item, and input that is a bare string
+as a user item.
+"""
+
+import copy
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from trimproxy.content import Message, Preamble
+from trimproxy.dialects import raw
+from trimproxy.dialects.editing import item_with
+from trimproxy.dialects.layout import hashes_of, lay_out
+from trimproxy.dialects.names import Names
+from trimproxy.dialects.protocols import Reading
+from trimproxy.json_values import Json, as_count
+from trimproxy.refusal import Refusal
+
+_EMPTY = (b"null", b'""', b"[]")
+
+
+# Items in their bytes, or the places of items that go on as they came.
+Piece = list[bytes] | range
+
+
+def decode_items(items: Iterable[bytes]) -> list[Json]:
+    decoded: list[Json] = raw.value(raw.array(items))
+    if set(map(type, decoded)) - {dict}:
+        raise Refusal(400, 'Every message must be a JSON object, such as {"role": "user", "content": "Hi"}.')
+    return decoded
+
+
+class Request:
+    """Raises a Refusal for a body that it cannot read, and so may any method."""
+
+    def __init__(self, reading: Reading, names: Names, body: bytes) -> None:
+        self.reading, self.names, self.body = reading, names, body
+        self._layout = layout = lay_out(body, names.items)
+        self._made: list[bytes] = []
+        if names.instructions and (instructions := self.raw_field(names.instructions)) not in _EMPTY:
+            self._made.append(item_with("system", instructions))
+        self.has_instructions = bool(self._made)
+        self._is_bare = not layout.ends and self.raw_field(names.items).startswith(b'"')
+        if self._is_bare:
+            self._made.append(item_with("user", self.raw_field(names.items)))
+        self.hashes = hashes_of(self._made) + layout.hashes if self._made else layout.hashes
+        model = self.field("model")
+        if not isinstance(model, str | None):
+            raise Refusal(400, "`model` must be a string.")
+        self.model = model or ""
+
+    def __len__(self) -> int:
+        return len(self.hashes)
+
+    def until(self, end: int) -> "Request":
+        """With only its first items, and nothing parsed again. `body` stays whole: send only what is `rewritten`."""
+        earlier = copy.copy(self)
+        earlier.hashes = self.hashes[:end]
+        return earlier
+
+    def raw_field(self, name: str) -> bytes:
+        span = self._layout.fields.get(name)
+        return self.body[span[0] : span[1]] if span else b"null"
+
+    def field(self, name: str) -> Any:
+        return raw.value(self.raw_field(name)) if name in self._layout.fields else None
+
+    def raw_item(self, at: int) -> bytes:
+        if (listed := at - len(self._made)) < 0:
+            return self._made[at]
+        return self.body[self._layout.starts[listed] : self._layout.ends[listed]]
+
+    def raw_items(self, start: int, end: int) -> list[bytes]:
+        body, listed = self.body, slice(max(0, start - len(self._made)), max(0, end - len(self._made)))
+        spans = zip(self._layout.starts[listed], self._layout.ends[listed], strict=True)
+        return self._made[start:end] + [body[at:to] for at, to in spans]
+
+    def size_to_count(self, places: list[int]) -> int:
+        """The bytes of these items, and of all that lies outside the list."""
+        starts, ends, made = self._layout.starts, self._layout.ends, len(self._made)
+        outside = len(self.body) - (ends[-1] - starts[0] if starts else 0)
+        return outside + sum([ends[at - made] - starts[at - made] for at in places if at >= made])
+
+    def item(self, at: int) -> Json:
+        return decode_items([self.raw_item(at)])[0]
+
+    def message(self, at: int) -> Message:
+        return self.reading.message(self.item(at))
+
+    def raw_preamble(self) -> bytes:
+        """Equal for requests whose preambles are equal."""
+        present = self._layout.fields
+        return b",".join([self.raw_field(name) if name in present else b"" for name in self.reading.PREAMBLE_FIELDS])
+
+    def preamble(self) -> Preamble:
+        present = self._layout.fields
+        return self.reading.preamble(
+            {name: self.field(name) for name in self.reading.PREAMBLE_FIELDS if name in present}
+        )
+
+    def max_output(self) -> int | None:
+        for name in self.names.output_caps:
+            if cap := as_count(self.field(name)):
+                return cap
+        return None
+
+    def user(self) -> str | None:
+        """Read by `json`, which keeps half a character as it is, so that two users never read alike."""
+        for name in ("user", "safety_identifier", "metadata"):
+            if name in self._layout.fields:
+                named = self.raw_field(name)
+                named = raw.members(named).get("user_id", b"") if name == "metadata" else named
+                if named.startswith(b'"') and raw.value(named):
+                    return str(json.loads(named))
+        return None
+
+    def rewritten(self, pieces: list[Piece], *, has_instructions: bool, fields: Mapping[str, bytes]) -> bytes:
+        """The body with these items, of which the first may stand for the instructions, and these fields."""
+        items = [item for piece in pieces for item in ([self._run(piece)] if isinstance(piece, range) else piece)]
+        changes = dict(fields)
+        if has_instructions:
+            if items[:1] != self._made[:1]:
+                changes[self.names.instructions] = raw.members(items[0])["content"]
+            items = items[1:]
+        if items and not (self._is_bare and items == self._made[-1:]):
+            changes[self.names.items] = raw.array(items)
+        return raw.with_members(self.body, changes, self._layout.fields)
+
+    def _run(self, places: range) -> bytes:
+        """Of items that the body lists, with the commas between them."""
+        made = len(self._made)
+        return self.body[self._layout.starts[places[0] - made] : self._layout.ends[places[-1] - made]]

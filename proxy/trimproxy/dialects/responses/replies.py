@@ -1,0 +1,47 @@
+"""OpenAI Responses: errors, the summariser's call, and usage."""
+
+from trimproxy.content import Usage
+from trimproxy.dialects.answers import THINKING_SLACK, is_error, openai_error, spoken, text_of
+from trimproxy.json_values import Json, as_count, as_object, as_objects, parse
+
+ANSWER_FIELD = "output"
+USAGE_KEYS = ("usage",)
+TEXT_KEYS = ("text", "arguments")
+DELTA_KEYS = ("delta",)
+MIN_OUTPUT_TOKENS = 16  # OpenAI refuses a lower cap
+
+error = openai_error
+
+
+def question(model: str, instructions: str, text: str, max_tokens: int, *, reasoning: bool) -> Json:
+    return {
+        "model": model,
+        "instructions": instructions,
+        "input": [{"role": "user", "content": text}],
+        "max_output_tokens": max_tokens + THINKING_SLACK if reasoning else max(max_tokens, MIN_OUTPUT_TOKENS),
+        "store": False,
+    }
+
+
+def answer(body: bytes) -> str | None:
+    reply = as_object(parse(body))
+    messages = [item for item in as_objects(reply.get("output")) if item.get("type") == "message"]
+    if failed(reply) or any(part.get("status") not in (None, "completed") for part in (reply, *messages)):
+        return None
+    if any(part.get("type") == "refusal" for message in messages for part in as_objects(message.get("content"))):
+        return None
+    final = [message for message in messages if message.get("phase") != "commentary"]
+    return spoken("\n".join(text_of(message.get("content"), "output_text") for message in final))
+
+
+def failed(event: Json) -> bool:
+    return is_error(event) or is_error(as_object(event.get("response")))
+
+
+def usage(event: Json, earlier: Usage | None) -> Usage | None:
+    counts = as_object(event.get("usage") or as_object(event.get("response")).get("usage"))
+    if not (prompt := as_count(counts.get("input_tokens"))):
+        return earlier
+    details = as_object(counts.get("input_tokens_details"))
+    read, written = as_count(details.get("cached_tokens")), as_count(details.get("cache_write_tokens"))
+    return Usage(prompt, as_count(counts.get("output_tokens")), read, written)

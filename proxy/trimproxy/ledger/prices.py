@@ -1,0 +1,96 @@
+"""Dollars for tokens: a policy's `price`, or else the list that genai-prices ships. Nothing is fetched.
+
+The first look-up loads that list, which blocks: call `load` in a thread beforehand.
+"""
+
+import re
+import time
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from trimproxy.content import Usage
+from trimproxy.policy.rules import Route
+
+if TYPE_CHECKING:
+    from genai_prices.types import Provider
+
+MILLION = 1e6
+PRICES_HOLD_SECONDS = 900  # listed prices change with the date, and off-peak ones on the half hour
+# Only their makers run these, so an unknown host is a gateway to them. Any other model there may well be free.
+HOSTED_ONLY = re.compile(r"gpt-(?!oss)|chatgpt|codex|o\d|claude|gemini|grok", re.IGNORECASE)
+
+
+class Rates(NamedTuple):
+    """Dollars a million tokens."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+
+    def cost(self, usage: Usage) -> float:
+        uncached = max(0, usage.input - usage.cache_read - usage.cache_write)
+        cached = usage.cache_read * self.cache_read + usage.cache_write * self.cache_write
+        return (uncached * self.input + cached + usage.output * self.output) / MILLION
+
+
+def cost(route: Route, usage: Usage, at: float | None = None) -> float | None:
+    """In dollars; None if the price is unknown."""
+    known = rates(route, usage.input, time.time() if at is None else at)
+    return None if known is None else known.cost(usage)
+
+
+def rates(route: Route, prompt_tokens: int, at: float) -> Rates | None:
+    """Some models charge more for every token once the prompt passes a size."""
+    if (price := route.rules.price) is not None:
+        return _rates(price.input, price.output, price.cache_read, price.cache_write)
+    for above, tier in _listed(route.upstream.url, route.model, int(at // PRICES_HOLD_SECONDS)):
+        if prompt_tokens > above:
+            return tier
+    return None
+
+
+def load() -> "list[Provider]":
+    from genai_prices.data import providers
+
+    return providers
+
+
+@lru_cache(maxsize=1024)
+def _rates(input: float, output: float, cache_read: float | None, cache_write: float | None) -> Rates:
+    return Rates(
+        input, output, input if cache_read is None else cache_read, input if cache_write is None else cache_write
+    )
+
+
+@lru_cache(maxsize=1024)
+def _listed(url: str, model: str, period: int) -> list[tuple[int, Rates]]:
+    """The largest tier first. The library's own calculator is too slow for every request, and its caches only grow."""
+    from genai_prices.types import TieredPrices
+
+    provider = _provider(url, model)
+    if provider is None or (found := provider.find_model(model, all_providers=load())) is None:
+        return []
+    listed = found.get_prices(datetime.fromtimestamp(period * PRICES_HOLD_SECONDS, UTC))
+    if listed.input_mtok is None and not found.id.endswith(":free"):
+        return []
+    prices = (listed.input_mtok or 0, listed.output_mtok or 0, listed.cache_read_mtok, listed.cache_write_mtok)
+    ladders = [
+        {-1: price.base, **{tier.start: tier.price for tier in price.tiers}}
+        if isinstance(price, TieredPrices)
+        else {-1: price}
+        for price in prices
+    ]
+    tiers = []
+    for above in sorted({start for ladder in ladders for start in ladder}, reverse=True):
+        rungs = (ladder[max(start for start in ladder if start <= above)] for ladder in ladders)
+        tiers.append((above, _rates(*(None if rung is None else float(rung) for rung in rungs))))
+    return tiers
+
+
+def _provider(url: str, model: str) -> "Provider | None":
+    hosts = [provider for provider in load() if re.match(provider.api_pattern, url)]
+    if not hosts and HOSTED_ONLY.match(model):
+        hosts = [maker for maker in load() if maker.model_match and maker.model_match.is_match(model.lower())]
+    return hosts[0] if hosts else None

@@ -1,0 +1,34 @@
+"""What the ledger is told about one upstream call. It holds no message text."""
+
+from msgspec import Struct
+
+from trimproxy.content import Usage
+from trimproxy.policy.rules import Route
+
+
+class Lineage(Struct, gc=False):
+    """Hashes, keyed by tenant, that tie a request to the one whose history it extends."""
+
+    own: bytes  # of the whole history
+    earlier: tuple[bytes, ...]  # of the history before each of its last few assistant steps, newest first
+
+
+class Record(Struct, gc=False, kw_only=True):
+    at: float  # seconds since the epoch
+    seconds: float
+    tenant: str
+    user: str | None
+    session: str | None  # from a header; it overrides the lineage
+    lineage: Lineage  # of the request that needed it, for a summariser call
+    api: str
+    route: Route
+    status: int  # 499 if the client left first
+    summariser: bool = False
+    shadow: bool = False  # the figures say what would have been trimmed
+    tokens_before: int
+    tokens_after: int
+    budget: int | None = None
+    dropped: int = 0
+    summary: str | None = None  # as in x-trim-summary
+    usage: Usage  # all zero for a call that failed
+    estimated: bool = False  # the upstream reported no usage

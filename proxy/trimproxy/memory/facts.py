@@ -1,0 +1,146 @@
+"""Stable facts about a user: what may be stored, and how it is shown to a model.
+
+A user's facts are a JSON object. The standard `json` reads and writes it, because msgspec refuses lone surrogates.
+"""
+
+import asyncio
+import json
+import re
+from collections import Counter
+from functools import partial
+from typing import Any
+
+from trimproxy.cache import Cache
+from trimproxy.memory.blocks import block
+from trimproxy.refusal import Refusal
+from trimproxy.store import facts as rows
+from trimproxy.store.database import Store
+
+MAX_USER_CHARACTERS = 1024
+MAX_DOCUMENT_BYTES = 16 << 10
+MAX_DEPTH = 8
+BLOCK_CACHE_BYTES = 8 << 20
+WRITE_SECONDS = 10
+
+# Whatever could start a line, and the lone surrogates for which a provider would refuse each of the user's requests.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+
+
+class Facts:
+    """Every method raises StoreDown. Each read goes to the store, so it sees what any worker has written."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._blocks: Cache[bytes, str] = Cache(BLOCK_CACHE_BYTES)  # by document
+        self._waiting: list[tuple[bytes, asyncio.Future[bytes | None]]] = []
+        self._reader: asyncio.Task[None] | None = None
+
+    async def block(self, tenant: str, user: str) -> str | None:
+        """The text for the system message."""
+        document = await self.document(tenant, user)
+        if document is None:
+            return None
+        if (text := self._blocks.get(document)) is None:
+            text = block("facts", "\n".join(_line(*fact) for fact in sorted(decode(document).items())))
+            self._blocks.put(document, text, 300 + len(document) + 4 * len(text))
+        return text
+
+    async def document(self, tenant: str, user: str) -> bytes | None:
+        """The user's facts as JSON. Reads that arrive during a query share the next one, never the one under way."""
+        if len(user) > MAX_USER_CHARACTERS:
+            return None
+        if self._reader is None or self._reader.done():
+            self._reader = asyncio.create_task(self._read_for_those_waiting())
+        else:
+            self._store.refuse_if_down()  # one request is enough to wait and see whether it is back
+        answer: asyncio.Future[bytes | None] = asyncio.get_running_loop().create_future()
+        self._waiting.append((rows.key_of(tenant, user), answer))
+        return await answer
+
+    async def put(self, tenant: str, user: str, facts: object) -> None:
+        """Replaces the user's facts; an empty object deletes them. Raises Refusal."""
+        document = encode(user, facts)
+        rewrite = partial(rows.rewrite, tenant=tenant, users=[user], edit=lambda *_: document)
+        await self._store.run(rewrite, write=True, timeout=WRITE_SECONDS)
+
+    async def _read_for_those_waiting(self) -> None:
+        while self._waiting:
+            batch, self._waiting = self._waiting, []
+            try:
+                found = await self._store.run(partial(rows.read, keys=list({key for key, _ in batch})))
+            except Exception as error:
+                for _, answer in batch:
+                    if not answer.done():
+                        answer.set_exception(error)
+            else:
+                for key, answer in batch:
+                    if not answer.done():
+                        answer.set_result(found.get(key))
+
+
+def parse(data: bytes) -> object:
+    """Reads JSON that a user wrote. Raises Refusal."""
+    try:
+        return json.loads(data, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        raise _invalid(f"Facts must be JSON: {error.msg} (line {error.lineno}, column {error.colno}).") from None
+    except UnicodeDecodeError as error:
+        raise _invalid(f"Facts must be JSON in UTF-8, which byte {error.start} is not.") from None
+    except (RecursionError, ValueError):
+        raise _invalid("The JSON is nested too deeply, or holds a number with too many digits.") from None
+
+
+def encode(user: str, facts: object) -> bytes | None:
+    """Checks one user's facts and returns their document, or None if there are none. Raises Refusal."""
+    if not 0 < len(user) <= MAX_USER_CHARACTERS:
+        raise _invalid(f"A user's name must have 1 to {MAX_USER_CHARACTERS:,} characters.")
+    if not isinstance(facts, dict):
+        raise _invalid('A user\'s facts must be a JSON object, such as {"city": "Pokhara"}.')
+    if not all(name.strip() for name in facts):
+        raise _invalid("Every fact needs a name.")
+    if _deeper_than(MAX_DEPTH, facts):
+        raise _invalid(f"Facts may be nested {MAX_DEPTH} deep at most.")
+    try:
+        document = to_json(facts)
+    except ValueError:
+        raise _invalid("A fact is NaN or too large a number. Write it as a string.") from None
+    if len(document) > MAX_DOCUMENT_BYTES:
+        raise too_large()
+    return document if facts else None
+
+
+def decode(document: bytes | None) -> dict[str, Any]:
+    return json.loads(document) if document else {}
+
+
+def to_json(value: object, indent: int | None = None) -> bytes:
+    text = json.dumps(value, ensure_ascii=False, allow_nan=False, indent=indent)
+    return text.encode("utf-8", "backslashreplace")  # which writes a lone surrogate as its JSON escape
+
+
+def too_large() -> Refusal:
+    return Refusal(413, f"One user's facts may take {MAX_DOCUMENT_BYTES >> 10} KiB. Store fewer.", "facts_too_large")
+
+
+def _line(name: str, value: object) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
+    return _UNSAFE.sub(lambda match: json.dumps(match[0])[1:-1], f"{name}: {text}")
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        [(name, _)] = Counter(name for name, _ in pairs).most_common(1)
+        raise _invalid(f"{name[:80]!r} appears twice in one object. Keep one of them.")
+    return members
+
+
+def _deeper_than(depth: int, value: object) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    inner = value.values() if isinstance(value, dict) else value
+    return depth == 0 or any(_deeper_than(depth - 1, item) for item in inner)
+
+
+def _invalid(message: str) -> Refusal:
+    return Refusal(400, message, "invalid_facts")

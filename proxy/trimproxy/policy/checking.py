@@ -1,0 +1,122 @@
+"""Turns one mapping of a policy file into its type. An error names the key, the cause and the nearest valid name."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from decimal import Decimal
+from difflib import get_close_matches
+from typing import Any, TypeVar
+
+import msgspec
+
+from trimproxy.counting.encodings import EMBEDDED
+from trimproxy.policy.schema import ModelPolicy, Price, Section, Summary
+from trimproxy.refusal import SetupError
+
+S = TypeVar("S", bound=Section)
+
+TOKENIZERS = (*EMBEDDED, "chars4")
+DEFAULT_RECALL = 0.25
+_TOKENS = re.compile(r"(\d{1,3}(?:[,_ ]\d{3})+|\d+)|(\d+(?:\.\d+)?) ?([km])")
+_FORMS = {
+    "budget": "a number of tokens (8000, 8k or 8,000), `auto` or `none`",
+    "summary": "`true`, `false`, `extract` or a mapping",
+    "recall": "`true`, `false` or a share between 0 and 1",
+    "step": "a share from 0 to 1",
+    "over_budget": "`forward` or `reject`",
+    "into": "`system` or `user`",
+    "api": "`chat`, `messages` or `responses`",
+}
+
+
+def suggestion(name: object, valid: Iterable[str]) -> str:
+    valid = list(valid)
+    close = get_close_matches(str(name).lower(), valid, 1, 0.6)
+    return f"Did you mean `{close[0]}`?" if close else f"Use one of: {', '.join(valid)}."
+
+
+def mapping_at(value: object, where: str) -> dict[str, Any]:
+    """A key with nothing after it reads as an empty mapping."""
+    if not isinstance(value, dict | None):
+        raise SetupError(
+            f"{where}: expected `key: value` pairs. Check the indentation, and the space after each colon."
+        )
+    return dict(value or {})
+
+
+def section(kind: type[S], value: object, where: str) -> S:
+    fields, prefix = mapping_at(value, where), f"{where}." if where else ""
+    known = {field.name: field for field in msgspec.structs.fields(kind)}
+    converted = {}
+    for key, given in fields.items():
+        if key not in known:
+            advice = "Put a space after the colon." if ":" in key else suggestion(key, known)
+            raise SetupError(f"{prefix}{key}: unknown key. {advice}")
+        try:
+            converted[key] = (
+                given if isinstance(given, Section) else msgspec.convert(given, known[key].type, strict=False)
+            )
+        except msgspec.ValidationError as error:
+            raise _invalid(prefix, key, given, str(error).replace(" | null", "")) from None
+    for name, field in known.items():
+        if field.required and name not in fields:
+            raise SetupError(f"{where}: `{name}` is missing.")
+    return kind(**converted)
+
+
+def model_policy(value: object, where: str) -> ModelPolicy:
+    fields = mapping_at(value, where)
+    if "budget" in fields:
+        fields["budget"] = tokens(fields["budget"], where)
+    if isinstance(recall := fields.get("recall"), bool):
+        fields["recall"] = DEFAULT_RECALL * recall
+    if isinstance(summary := fields.get("summary"), bool):
+        fields["summary"] = Summary() if summary else None
+    elif isinstance(summary, dict):
+        fields["summary"] = section(Summary, summary, f"{where}.summary")
+    if fields.get("price") is not None:
+        fields["price"] = section(Price, fields["price"], f"{where}.price")
+    if "pin" in fields and isinstance(fields["pin"], str | None):
+        fields["pin"] = [fields["pin"]] if fields["pin"] else []
+    rules = section(ModelPolicy, fields, where)
+
+    tokenizer = rules.tokenizer
+    if tokenizer and tokenizer not in TOKENIZERS and not re.fullmatch("(hf|tiktoken):.+", tokenizer):
+        advice = suggestion(tokenizer, [*TOKENIZERS, "tiktoken:NAME", "hf:REPO_OR_FOLDER"])
+        raise SetupError(f"{where}.tokenizer: {tokenizer!r} is unknown. {advice}")
+    if rules.keep_turns and rules.keep_turns > (rules.max_turns or 0):
+        raise SetupError(f"{where}.keep_turns: it needs a `max_turns` of at least {rules.keep_turns}.")
+    for pin in rules.pin:
+        try:
+            re.compile(pin)
+        except (re.error, OverflowError) as error:
+            raise SetupError(f"{where}.pin: {pin!r} is not a regular expression: {error}.") from None
+    return rules
+
+
+def tokens(given: object, where: str) -> object:
+    """A budget as people write it. 8.000 is refused: it would pass for 8, and may mean eight thousand."""
+    if isinstance(given, float) and given < 1000:
+        raise _invalid(f"{where}.", "budget", f"{given:.3f}")
+    if not isinstance(given, str):
+        return given
+    with suppress(ValueError):
+        if written := _TOKENS.fullmatch(given := given.strip().lower()):
+            if written[1]:
+                return int(re.sub(r"\D", "", written[1]))
+            return int(Decimal(written[2]) * (1000 if written[3] == "k" else 1_000_000))
+    if re.fullmatch(r"\d+\.\d+", given):
+        raise _invalid(f"{where}.", "budget", given)
+    return given
+
+
+def _invalid(prefix: str, key: str, given: object, cause: str = "") -> SetupError:
+    shown = "it" if key.endswith("_env") or key in ("url", "store") else _shown(given)
+    advice = f"Use {_FORMS[key]}" if key in _FORMS else cause
+    return SetupError(f"{prefix}{key}: {shown} is not valid. {advice}.")
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, dict | list):  # YAML's aliases can make these vast
+        return "a mapping" if isinstance(value, dict) else "this list"
+    return "an empty value" if value is None else f"`{str(value)[:60]}`"

@@ -1,0 +1,59 @@
+"""Who may call, and as which tenant."""
+
+from functools import lru_cache
+from hmac import compare_digest
+
+from trimproxy.policy import tenants
+from trimproxy.policy.rules import Policy
+from trimproxy.refusal import Refusal
+from trimproxy.upstream.caller import Caller, Headers
+from trimproxy.upstream.headers import KEY_HEADERS
+
+
+def keys_in(headers: Headers) -> list[bytes]:
+    keys = [value for name, value in headers if name in KEY_HEADERS]
+    keys = [(key[7:] if key[:7].lower() in (b"bearer ", b"bearer") else key).strip() for key in keys]
+    return sorted(set(keys) - {b""})
+
+
+@lru_cache(maxsize=64)
+def _tenant_of(keys: bytes) -> str:
+    return tenants.of_key(keys.decode(errors="surrogateescape"))
+
+
+def caller_of(policy: Policy, headers: Headers) -> Caller:
+    """All the keys that a caller sends make its tenant, since any of them may be the one that counts upstream."""
+    keys = keys_in(headers)
+    if not policy.client_keys:
+        return Caller(_tenant_of(b"\n".join(keys)), headers)
+    for name, known in policy.client_keys.items():
+        if any(compare_digest(key, known.encode()) for key in keys):
+            return Caller(tenants.of_client(name), [header for header in headers if header[0] not in KEY_HEADERS])
+    raise Refusal(401, "This proxy needs one of the keys under `clients` as your API key.", "invalid_api_key")
+
+
+def check_admin(admin_key: str, headers: Headers) -> None:
+    if not any(compare_digest(key, admin_key.encode()) for key in keys_in(headers)):
+        refusal = Refusal(401, "This needs the admin key as a bearer token. `trimproxy dashboard` shows it.")
+        refusal.headers = [(b"www-authenticate", b"Bearer")]
+        raise refusal
+
+
+def cors_headers(policy: Policy, origin: bytes, asked_headers: bytes | None) -> Headers:
+    """For a reply to a page at this origin. Any page can reach loopback, so one that is not listed is refused."""
+    allowed = policy.settings.cors_origins
+    if "*" not in allowed and origin.decode("latin-1").lower() not in allowed:
+        raise Refusal(403, "Pages from this origin may not call the proxy. List it under `cors_origins`.")
+    headers = [
+        (b"access-control-allow-origin", origin),
+        (b"access-control-expose-headers", b"*"),
+        (b"vary", b"origin"),
+    ]
+    if asked_headers is not None:
+        headers += [
+            (b"access-control-allow-methods", b"GET, POST, PUT, DELETE"),
+            (b"access-control-allow-headers", asked_headers),
+            (b"access-control-allow-private-network", b"true"),
+            (b"access-control-max-age", b"600"),
+        ]
+    return headers

@@ -1,0 +1,94 @@
+"""The ASGI app: sends each request down its route, and turns every refusal into the caller's error shape."""
+
+import logging
+from functools import lru_cache
+
+from starlette.types import Message, Receive, Scope, Send
+
+from trimproxy.dialects import DIALECTS, dialect_of_client
+from trimproxy.policy.rules import Policy
+from trimproxy.refusal import Refusal
+from trimproxy.server import logs
+from trimproxy.server.access import caller_of, cors_headers
+from trimproxy.server.connection import ClientLeft, Connection, Load
+from trimproxy.server.exchange import trim
+from trimproxy.server.own_routes import OwnRoutes, is_open_to_pages, is_own
+from trimproxy.server.relay import relay
+from trimproxy.server.services import Options, Services
+from trimproxy.upstream.target import Target, target_of
+
+log = logging.getLogger("trimproxy")
+
+_TRIMMED = {dialect.path: dialect for dialect in DIALECTS.values()}
+_target_of = lru_cache(maxsize=64)(target_of)
+
+
+class App:
+    def __init__(self, options: Options) -> None:
+        logs.set_up(as_json=options.json_logs)
+        self._services = Services(options)
+        self._own_routes = OwnRoutes(self._services)
+        self._load = Load()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._services.live_through(receive, send, self._load)
+            return
+        policy, path = self._services.live.policy, scope["path"]
+        connection = Connection(scope, receive, send, policy.settings, self._load)
+        try:
+            if (origin := connection.header(b"origin")) is not None and not is_open_to_pages(path):
+                connection.send = _with_cors(policy, connection, origin)
+                if connection.method == "OPTIONS":
+                    await connection.answer(204, [], b"")
+                    return
+            if is_own(path):
+                await self._own_routes(scope, receive, connection.send)
+            else:
+                with connection:
+                    await self._proxy(policy, connection, _target_of(scope["raw_path"], scope["query_string"]))
+        except ClientLeft:
+            pass
+        except Refusal as refusal:
+            await self._refuse(connection, path, refusal)
+        except Exception:
+            log.exception("A request failed.")
+            await self._refuse(connection, path, Refusal(500, "The proxy failed. Its log has the cause."))
+
+    async def _proxy(self, policy: Policy, connection: Connection, target: Target) -> None:
+        services, dialect = self._services, _TRIMMED.get(target.path)
+        if not (dialect or target.has_base or target.is_stateless(connection.method)) or target.path == "/":
+            raise Refusal(404, "This is trimproxy. Give a client the base URL that ends in /v1, or open /trim/.")
+        if connection.header(b"upgrade", b"").lower() == b"websocket":
+            raise Refusal(426, "The proxy cannot trim a WebSocket. Use HTTP.")
+        caller = caller_of(policy, connection.headers)
+        if dialect and connection.method == "POST":
+            await trim(services.pipeline, services.client, policy, connection, dialect, target, caller)
+        else:
+            await relay(
+                services.client, policy, connection, dialect_of_client(target.path, connection.headers), target, caller
+            )
+
+    async def _refuse(self, connection: Connection, path: str, refusal: Refusal) -> None:
+        if connection.has_started:  # left unfinished, the connection is dropped: a broken reply never looks complete
+            log.warning("A reply broke off. %s", refusal.message)
+            return
+        dialect = dialect_of_client(path, connection.headers)
+        if not refusal.is_accounted:
+            self._services.metrics.refused(dialect.name, refusal.status)
+            logs.log_refused(connection.method, path, refusal.status, refusal.code)
+        body = dialect.replies.error(refusal.status, refusal.message, refusal.code)
+        headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body)), *refusal.headers]
+        await connection.answer(refusal.status, headers, body)
+
+
+def _with_cors(policy: Policy, connection: Connection, origin: bytes) -> Send:
+    asked = connection.header(b"access-control-request-headers", b"") if connection.method == "OPTIONS" else None
+    headers, send_on = cors_headers(policy, origin, asked), connection.send
+
+    async def send(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            message["headers"] = [*message["headers"], *headers]
+        await send_on(message)
+
+    return send

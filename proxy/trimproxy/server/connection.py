@@ -1,0 +1,124 @@
+"""The client's side of one request, on bare ASGI: a framework's objects would cost as much as the trimming."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from starlette.types import Receive, Scope, Send
+
+from trimproxy.compression import too_large
+from trimproxy.policy.schema import Settings
+from trimproxy.refusal import Refusal
+from trimproxy.upstream.caller import Headers
+from trimproxy.upstream.reply import Reply
+
+BODY_SILENCE_SECONDS = 60
+
+
+class ClientLeft(Exception):
+    pass
+
+
+class Load:
+    """What all the requests under way hold."""
+
+    requests = 0
+    bytes = 0
+
+
+def _busy(setting: str) -> Refusal:
+    refusal = Refusal(503, f"The proxy is at its `{setting}`. Try again shortly.", "overloaded")
+    refusal.headers = [(b"retry-after", b"1")]
+    return refusal
+
+
+class Connection:
+    """A context manager, within which the request counts towards the load."""
+
+    def __init__(self, scope: Scope, receive: Receive, send: Send, settings: Settings, load: Load) -> None:
+        self._receive, self.send, self._settings, self._load = receive, send, settings, load
+        self.method: str = scope["method"]
+        self.headers: Headers = scope["headers"]
+        self.header = dict[bytes, bytes](self.headers).get
+        self.has_started = False
+        self.limit = settings.max_body_mb << 20
+        self._held = 0
+
+    def __enter__(self) -> None:
+        if self._load.requests >= self._settings.max_requests:
+            raise _busy("max_requests")
+        self._load.requests += 1
+
+    def __exit__(self, *_: object) -> None:
+        self._load.requests -= 1
+        self._load.bytes -= self._held
+
+    @property
+    def encoding(self) -> str:
+        return self.header(b"content-encoding", b"").decode("latin-1").strip().lower()
+
+    def hold(self, size: int) -> None:
+        """A request that is alone is always let in."""
+        if self._load.bytes + size > self._settings.max_buffered_mb << 20 and self._load.bytes > self._held:
+            raise _busy("max_buffered_mb")
+        self._held += size
+        self._load.bytes += size
+
+    async def body(self) -> bytes:
+        if int(self.header(b"content-length", 0)) > self.limit:
+            raise too_large(self.limit)
+        chunks: list[bytes] = []
+        while True:
+            try:
+                async with asyncio.timeout(BODY_SILENCE_SECONDS):
+                    message = await self._receive()
+            except TimeoutError:
+                raise Refusal(408, f"No more of the body came for {BODY_SILENCE_SECONDS} s. Send it again.") from None
+            if message["type"] == "http.disconnect":
+                raise ClientLeft
+            chunks.append(message["body"])
+            self.hold(len(chunks[-1]))
+            if self._held > self.limit:
+                raise too_large(self.limit)
+            if not message.get("more_body"):
+                return b"".join(chunks)
+
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        """Once the body is read: whatever is awaited in here ends in ClientLeft if the client leaves."""
+        task = asyncio.current_task()
+        assert task is not None
+        has_left = False
+
+        async def watch() -> None:
+            nonlocal has_left
+            await self._receive()
+            has_left = task.cancel()
+
+        watcher = asyncio.create_task(watch())
+        try:
+            yield
+        except asyncio.CancelledError:
+            if has_left and not task.uncancel():
+                raise ClientLeft from None
+            raise
+        finally:
+            watcher.cancel()
+
+    async def answer(self, status: int, headers: Headers, body: bytes) -> None:
+        await self._start(status, headers)
+        await self.send({"type": "http.response.body", "body": body})
+
+    async def pass_on(self, reply: Reply, headers: Headers, start: bytes, copy: Callable[[bytes], object]) -> None:
+        """Relays a reply as it arrives. A slow client holds up the read, and so the upstream."""
+        await self._start(reply.status, headers)
+        chunk = start or await reply.read()
+        while chunk:
+            await self.send({"type": "http.response.body", "body": chunk, "more_body": True})
+            copy(chunk)
+            chunk = await reply.read()
+        await self.send({"type": "http.response.body", "body": b""})
+
+    async def _start(self, status: int, headers: Headers) -> None:
+        self.has_started = True
+        await self.send({"type": "http.response.start", "status": status, "headers": headers})

@@ -1,0 +1,136 @@
+"""The parts of one worker, their start and stop, and the chores between."""
+
+import asyncio
+import gc
+import logging
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from starlette.types import Receive, Send
+
+from trimproxy.counting.counters import counter_for
+from trimproxy.ledger.ledger import Ledger
+from trimproxy.ledger.metrics import Metrics
+from trimproxy.ledger.record import Record
+from trimproxy.memory.facts import Facts
+from trimproxy.pipeline import Pipeline
+from trimproxy.policy.live import LivePolicy
+from trimproxy.policy.loading import Overrides
+from trimproxy.server import logs
+from trimproxy.server.connection import Load
+from trimproxy.store.database import Store
+from trimproxy.store.errors import StoreDown
+from trimproxy.store.learnt import Learnt
+from trimproxy.store.summaries import Summaries
+from trimproxy.upstream.client import Client
+from trimproxy.upstream.http import Http
+
+log = logging.getLogger("trimproxy")
+
+SWITCH_SECONDS = 0.0005  # how long a thread that counts may keep the event loop waiting, each time it wants to run
+YOUNG_OBJECTS = 20_000
+CLEAN_UP_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Options:
+    config: Path | None
+    overrides: Overrides
+    json_logs: bool = False
+    metrics_folder: str | None = None  # shared by workers
+
+
+class Services:
+    client: Client
+    pipeline: Pipeline
+
+    def __init__(self, options: Options) -> None:
+        self.live = LivePolicy(options.config, options.overrides)
+        settings = self.live.policy.settings
+        self.store = Store(settings.store or "")
+        self.facts, self.ledger = Facts(self.store), Ledger(self.store, settings.ledger_days)
+        self.metrics = Metrics(options.metrics_folder)
+        self._learnt, self._summaries = Learnt(self.store), Summaries(self.store)
+
+    async def live_through(self, receive: Receive, send: Send, load: Load) -> None:
+        """ASGI's lifespan."""
+        await receive()
+        http = Http()
+        self.client = client = Client(http)
+        self.pipeline = Pipeline(
+            client, self._learnt, fetch=client.fetch, summaries=self._summaries, facts=self.facts, record=self._record
+        )
+        await self.store.open()
+        await self._learnt.sync()
+        stopping = asyncio.Event()
+        chores = [
+            asyncio.create_task(_every(seconds, chore, stopping))
+            for seconds, chore in (
+                (0.1, self._write_log),
+                (0.25, self._follow_policy),
+                (1, self._save),
+                (1, self._learnt.sync),
+            )
+        ]
+        slow_chores = asyncio.create_task(self._warm_then_expire())
+        sys.setswitchinterval(SWITCH_SECONDS)
+        gc.set_threshold(YOUNG_OBJECTS)
+        await send({"type": "lifespan.startup.complete"})
+
+        await receive()
+        with suppress(TimeoutError):  # uvicorn cancels the requests that outlast its patience, but does not await them
+            async with asyncio.timeout(CLEAN_UP_SECONDS):
+                while load.requests:
+                    await asyncio.sleep(0.01)
+        await self.pipeline.close()
+        stopping.set()
+        slow_chores.cancel()
+        await asyncio.gather(*chores, slow_chores, return_exceptions=True)
+        await http.close()
+        await self.store.close()
+        logs.flush()
+        await send({"type": "lifespan.shutdown.complete"})
+
+    def _record(self, record: Record) -> None:
+        self.ledger.record(record)
+        self.metrics.observe(record)
+
+    async def _write_log(self) -> None:
+        if logs.has_lines():
+            with suppress(OSError):
+                await asyncio.to_thread(logs.flush)
+
+    async def _follow_policy(self) -> None:
+        await asyncio.to_thread(self.live.refresh)
+
+    async def _save(self) -> None:
+        self.metrics.flush()
+        await self.ledger.flush()
+
+    async def _warm_then_expire(self) -> None:
+        await asyncio.to_thread(counter_for, "gpt-4o", None, "chat")
+        await asyncio.to_thread(self.ledger.warm)
+        gc.freeze()  # or each full collection would walk every module again
+        await _every(3600, self._expire, asyncio.Event())
+
+    async def _expire(self) -> None:
+        await self.ledger.expire()
+        with suppress(StoreDown):
+            await self._summaries.expire()
+
+
+async def _every(seconds: float, chore: Callable[[], Awaitable[None]], stopping: asyncio.Event) -> None:
+    """Now, at each interval, and once more at the stop."""
+    while True:
+        is_last = stopping.is_set()
+        try:
+            await chore()
+        except Exception:
+            log.exception("A background task failed.")
+        if is_last:
+            return
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stopping.wait(), seconds)

@@ -1,0 +1,97 @@
+"""Summaries by the hash of what they summarise, and the leases by which replicas agree on who writes one."""
+
+import secrets
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from sqlalchemy import Connection, bindparam, select
+
+from trimproxy.store.database import Store, StoreDown, insert
+from trimproxy.store.schema import leases, summaries
+
+LIFETIME = 30 * 86_400
+USE_NOTED_EVERY = 3600  # so that reading a summary is seldom a write
+KEYS_A_QUERY = 500
+DELETES_A_TRANSACTION = 500
+
+_STORED = select(summaries.c.key, summaries.c.used).where(summaries.c.key.in_(bindparam("keys")))
+_TEXT = select(summaries.c.text).where(summaries.c.key == bindparam("key"))
+
+
+class Summaries:
+    """Every method raises StoreDown."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._holder = secrets.token_hex(8)
+
+    async def latest(self, keys: Sequence[bytes]) -> tuple[int, str] | None:
+        """The highest index in `keys` that is stored, and its text."""
+        found = await self._store.run(lambda connection: _latest(connection, keys)) if keys else None
+        if found is None:
+            return None
+        index, text, used = found
+        if (now := time.time()) > used + USE_NOTED_EVERY:
+            note = summaries.update().where(summaries.c.key == keys[index]).values(used=now)
+            with suppress(StoreDown):
+                await self._store.run(lambda connection: connection.execute(note).close(), write=True)
+        return index, text
+
+    async def put(self, key: bytes, text: str) -> str:
+        """Returns the first text that was written under `key`, and ends any lease on it."""
+
+        def work(connection: Connection) -> str:
+            now = time.time()
+            connection.execute(leases.delete().where(leases.c.key == key))
+            statement = insert(connection, summaries).values(key=key, text=text, used=now)
+            first = statement.on_conflict_do_update(index_elements=["key"], set_={"used": now})
+            return str(connection.execute(first.returning(summaries.c.text)).scalar_one())
+
+        return await self._store.run(work, write=True)
+
+    async def claim(self, key: bytes, seconds: float) -> bool:
+        """Whether the caller is the one to write this summary. If not, it is stored or on its way: ask `latest`."""
+
+        def work(connection: Connection) -> bool:
+            now = time.time()
+            lease = {"holder": self._holder, "expires": now + seconds}
+            statement = insert(connection, leases).values(key=key, **lease)
+            take = statement.on_conflict_do_update(index_elements=["key"], set_=lease, where=leases.c.expires <= now)
+            if connection.scalar(take.returning(leases.c.key)) is None:
+                return False
+            # Checked second, to see a summary whose writer gave up the lease a moment ago.
+            if connection.scalar(_TEXT, {"key": key}) is None:
+                return True
+            connection.execute(leases.delete().where(leases.c.key == key))
+            return False
+
+        return await self._store.run(work, write=True)
+
+    async def release(self, key: bytes) -> None:
+        """Ends a lease early, unless it ran out and another replica has taken it."""
+        own = leases.delete().where(leases.c.key == key, leases.c.holder == self._holder)
+        await self._store.run(lambda connection: connection.execute(own).close(), write=True)
+
+    async def expire(self) -> None:
+        """Deletes in short transactions, between which other writers get their turn."""
+        while await self._store.run(_expire_some, write=True, timeout=30) == DELETES_A_TRANSACTION:
+            pass
+
+
+def _latest(connection: Connection, keys: Sequence[bytes]) -> tuple[int, str, float] | None:
+    for end in range(len(keys), 0, -KEYS_A_QUERY):
+        start = max(0, end - KEYS_A_QUERY)
+        used = {row.key: row.used for row in connection.execute(_STORED, {"keys": list(keys[start:end])})}
+        for index in reversed(range(start, end)):
+            if keys[index] in used and (text := connection.scalar(_TEXT, {"key": keys[index]})) is not None:
+                return index, text, used[keys[index]]
+    return None
+
+
+def _expire_some(connection: Connection) -> int:
+    now = time.time()
+    connection.execute(leases.delete().where(leases.c.expires < now))
+    unused = summaries.c.used < now - LIFETIME - USE_NOTED_EVERY
+    some = select(summaries.c.key).where(unused).limit(DELETES_A_TRANSACTION)
+    return connection.execute(summaries.delete().where(unused, summaries.c.key.in_(some))).rowcount

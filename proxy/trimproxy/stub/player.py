@@ -1,0 +1,74 @@
+"""Finds a conversation's place in a script.
+
+A proxy in front drops old turns, so counting them tells nothing. The script goes on from the last reply received.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import count, groupby
+
+from xxhash import xxh3_128_digest
+
+from trimproxy.cache import Cache
+from trimproxy.content import Message
+from trimproxy.json_values import Json
+from trimproxy.stub.script import Entry
+from trimproxy.stub.words import GREETING
+
+CALL_ID = re.compile(r"call_stub(\d{1,9})_")
+MAX_BYTES = 1 << 20
+ENTRY_BYTES = 200
+
+
+def call_id(place: int, unique: str) -> str:
+    """A call's id carries its place, and clients send it back."""
+    return f"call_stub{place}_{unique}"
+
+
+class Player:
+    """`in_order` is for a lone conversation, whose place is then known even if all its replies were dropped."""
+
+    def __init__(self, script: Sequence[Entry], *, in_order: bool) -> None:
+        self.script = script
+        self._places = count() if in_order else None
+        self._texts = [entry.text.strip() for entry in script]
+        self._played: Cache[bytes, int] = Cache(MAX_BYTES)  # by the message that the reply answered
+
+    def advance(self, messages: Sequence[Message], item: Callable[[int], Json]) -> int:
+        """The place of the reply that is due: the script's length or more once it has run out."""
+        if not self.script or not messages:
+            return 0
+        if self._places:
+            return next(self._places)
+        place = self._last_played(messages, item) + 1
+        self._played.put(_key(messages[-1]), place, ENTRY_BYTES)
+        return place
+
+    def _last_played(self, messages: Sequence[Message], item: Callable[[int], Json]) -> int:
+        runs = groupby(range(len(messages)), lambda at: messages[at].role)
+        turns = [list(run) for role, run in runs if role == "assistant"]
+        said = ["".join(text for at in turn for text in messages[at].texts).strip() for turn in turns]
+        while turns:
+            turn, text = turns.pop(), said.pop()
+            if messages[turn[-1]].calls and (marked := CALL_ID.search(repr(item(turn[-1])))):
+                return int(marked[1])
+            if places := [place for place, own in enumerate(self._texts) if own == text != ""]:
+                places = self._narrow(places, said)
+                remembered = self._played.get(_key(messages[turn[0] - 1]))
+                return remembered if remembered is not None and remembered in places else places[0]
+            if text.startswith(GREETING):
+                return len(self.script)
+        return -1
+
+    def _narrow(self, places: list[int], earlier: Sequence[str]) -> list[int]:
+        """Of the places of a repeated text, those that the earlier turns agree with the longest."""
+        for back, text in enumerate(reversed(earlier), 1):
+            agreeing = [place for place in places if place >= back and self._texts[place - back] == text]
+            if len(places) == 1 or not agreeing:
+                break
+            places = agreeing
+        return places
+
+
+def _key(message: Message) -> bytes:
+    return xxh3_128_digest(repr(message).encode())

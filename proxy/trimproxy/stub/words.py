@@ -1,0 +1,66 @@
+"""What the stub says when it has no script: what it received, or a call to the tool that it must call."""
+
+import re
+from collections.abc import Sequence
+
+from trimproxy.content import Message, ToolCall
+from trimproxy.dialects.answers import first
+from trimproxy.dialects.protocols import Tool
+from trimproxy.json_values import Json, as_object, as_string, encode
+from trimproxy.stub.summary import SENTENCE_END
+
+GREETING = "Stub reply."
+QUOTED_CHARS, FOUND_CHARS = 24, 120
+SOUGHT = re.compile(r"\[\[(\w[\w -]{0,39})\]\]")
+MAX_SCHEMA_DEPTH = 8
+EXAMPLES: Json = {"integer": 1, "number": 1, "boolean": True, "array": [], "null": None}
+
+
+def receipt(messages: Sequence[Message], tokens: int) -> str:
+    """Short, because a lab's tiny budget has to hold it on the next turn."""
+    text = f"{GREETING} Got {len(messages)} message{'s' * (len(messages) != 1)}, {tokens} tokens"
+    asked = [message for message in messages if message.role == "user" and message.texts]
+    if not asked:
+        return f"{text}."
+    if sought := SOUGHT.search("\n".join(asked[-1].texts)):
+        return f"{text}. {_finding(messages, sought[1])}"
+    if asked[0] is messages[-1]:
+        return f"{text}: {_quote(asked[0])}."
+    return f"{text}, from {_quote(asked[0])} to {_quote(messages[-1])}."
+
+
+def _finding(messages: Sequence[Message], words: str) -> str:
+    """Shows whether something reached the model. The stub's own earlier findings do not count."""
+    lines = (line for message in messages for text in (*message.texts, *message.results) for line in text.split("\n"))
+    for sentence in (part.strip() for line in lines if GREETING not in line for part in SENTENCE_END.split(line)):
+        if words.casefold() in sentence.casefold() and not SOUGHT.search(sentence):
+            return f"Found: {sentence[:FOUND_CHARS]}{'…' * (len(sentence) > FOUND_CHARS)}"
+    return f'Found nothing about "{words}".'
+
+
+def _quote(message: Message) -> str:
+    text = " ".join(next(iter([*message.texts, *message.results]), "").split(maxsplit=QUOTED_CHARS))
+    return f'"{text}"' if len(text) <= QUOTED_CHARS else f'"{text[:QUOTED_CHARS].rstrip()}…"'
+
+
+def example_call(tool: Tool) -> ToolCall:
+    return ToolCall(tool.name, encode(as_object(_example({**tool.schema, "type": "object"}, 0))).decode())
+
+
+def _example(schema: Json, depth: int) -> object:
+    """A value with the schema's types and required properties. References and bounds are not followed."""
+    schema = first(schema.get("anyOf") or schema.get("oneOf")) or schema
+    if "const" in schema:
+        return schema["const"]
+    if _head(schema.get("enum")) is not None:
+        return _head(schema["enum"])
+    kind = as_string(_head(schema.get("type")))
+    if kind != "object":
+        return EXAMPLES.get(kind, "stub")
+    required, properties = schema.get("required"), as_object(schema.get("properties"))
+    names = dict.fromkeys(map(as_string, required)) if isinstance(required, list) and depth < MAX_SCHEMA_DEPTH else {}
+    return {name: _example(as_object(properties.get(name)), depth + 1) for name in names}
+
+
+def _head(value: object) -> object:
+    return next(iter(value), None) if isinstance(value, list) else value

@@ -1,0 +1,65 @@
+"""Which headers cross the proxy."""
+
+from urllib.parse import urlsplit
+
+from trimproxy.compression import DECOMPRESSORS
+from trimproxy.dialects import Dialect
+from trimproxy.dialects.writing import HeaderList
+from trimproxy.policy.rules import Route
+from trimproxy.upstream.caller import Headers
+
+KEY_HEADERS = (b"authorization", b"x-api-key", b"api-key")
+_HOP_BY_HOP = frozenset(
+    b"connection keep-alive proxy-authenticate proxy-authorization proxy-connection te trailer transfer-encoding "
+    b"upgrade http2-settings".split()
+)
+# Cookies and the origin are the proxy's host's, and say nothing that the upstream should hear.
+_NOT_SENT = _HOP_BY_HOP | {b"host", b"content-length", b"expect", b"cookie", b"origin"}
+ABOUT_THE_BODY = frozenset({b"content-encoding", b"content-md5", b"content-digest", b"digest"})
+_ABOUT_THE_CALL = ABOUT_THE_BODY | {b"content-type", b"accept", b"accept-encoding", b"idempotency-key"}
+_READABLE = {b"identity", *(name.encode() for name in DECOMPRESSORS)}
+
+
+def upstream_headers(received: Headers, route: Route, dialect: Dialect) -> Headers:
+    headers = []
+    for name, value in received:
+        if name == b"accept-encoding":  # usage and overflow errors are read from a copy of the reply
+            offers = [offer.strip() for offer in value.split(b",") if offer.partition(b";")[0].strip() in _READABLE]
+            headers.append((name, b", ".join(offers) or b"identity"))
+        elif name not in _NOT_SENT and not name.startswith(b"x-trim-"):
+            headers.append((name, value))
+    if route.held_key is None:
+        return headers
+    return [header for header in headers if header[0] not in KEY_HEADERS] + _key_headers(route, dialect)
+
+
+def own_call_headers(received: Headers, route: Route, dialect: Dialect) -> Headers:
+    """For a call that the proxy writes itself."""
+    headers = upstream_headers([header for header in received if header[0] not in _ABOUT_THE_CALL], route, dialect)
+    required = [header for header in dialect.required_headers if header[0] not in dict(headers)]
+    return [*headers, *required, (b"content-type", b"application/json")]
+
+
+def with_flags(headers: Headers, flags: HeaderList) -> Headers:
+    for name, flag in flags:
+        given = [part.strip() for key, value in headers if key == name for part in value.split(b",")]
+        if flag not in given:
+            headers = [*(header for header in headers if header[0] != name), (name, b",".join([*given, flag]))]
+    return headers
+
+
+def client_headers(replied: Headers) -> Headers:
+    return [
+        header
+        for header in replied
+        if header[0] not in _HOP_BY_HOP and not header[0].startswith((b"x-trim-", b"access-control-"))
+    ]
+
+
+def _key_headers(route: Route, dialect: Dialect) -> Headers:
+    key, (name, form) = (route.held_key or "").encode(), dialect.key_header
+    if (urlsplit(route.upstream.url).hostname or "").endswith(".azure.com"):
+        return list({b"api-key": key, **({} if name == b"authorization" else {name: form % key})}.items())
+    if route.upstream.api == dialect.name:
+        return [(name, form % key)]
+    return list({b"authorization": b"Bearer " + key, name: form % key}.items())  # a server of several APIs

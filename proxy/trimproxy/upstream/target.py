@@ -1,0 +1,45 @@
+"""What a client's path and query become on an upstream."""
+
+import re
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from trimproxy.policy.rules import Route
+from trimproxy.refusal import Refusal
+
+_PATH = re.compile(
+    r"(?P<base>(?:/+v1(?=/))*(?:/+openai(?=/))?(?:/+v1(?=/))*)(?:/deployments/(?P<name>[^/]+)(?=/))?/*(.*)"
+)
+_CLIMBS = re.compile(r"(?:^|[/\\])\.\.(?:[/\\;]|$)")
+_STATELESS = re.compile(
+    r"POST /(?:chat/completions|completions|embeddings|moderations|rerank|messages(?:/count_tokens)?"
+    r"|responses(?:/input_tokens|/compact)?|audio/(?:speech|transcriptions|translations)"
+    r"|images/(?:generations|edits|variations))|GET /models(?:/.+)?"
+)
+
+
+class Target(NamedTuple):
+    path: str  # below the base URL, still percent-encoded
+    query: str = ""
+    deployment: str = ""  # Azure's name for a model
+    has_base: bool = True  # it came under /v1 or /openai
+
+    def url(self, route: Route) -> str:
+        base = route.upstream.url
+        if self.deployment and urlsplit(base).path == "/openai":
+            base = f"{base}/deployments/{self.deployment}"
+        return f"{base}{self.path}?{self.query}" if self.query else base + self.path
+
+    def is_stateless(self, method: str) -> bool:
+        """Whether it can reach nothing that an account has stored."""
+        return bool(_STATELESS.fullmatch(f"{method} {self.path}"))
+
+
+def target_of(raw_path: bytes, query: bytes) -> Target:
+    path = plain = raw_path.decode("latin-1")
+    for _ in range(3):  # gateways on the way may each decode it once more
+        plain = unquote(plain)
+    parts = _PATH.fullmatch(path)
+    if not parts or _CLIMBS.search(plain) or "#" in path:
+        raise Refusal(400, "The path must stay below the upstream's base URL: remove `..` from it.")
+    return Target("/" + parts[3].rstrip("/"), query.decode("latin-1"), parts["name"] or "", bool(parts["base"]))
