@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.dashboard.layout import PHONE, assert_fits_in_any_font
 from tests.harness import ADMIN_KEY, turns, user
 
 MARKUP = "<img src=x onerror=alert(1)>" + "long" * 30
@@ -70,12 +71,12 @@ def test_the_keyboard_reads_a_chart_and_opens_a_conversation(visit):
 
 
 def test_names_stay_text_and_fit_a_phone(visit):
-    page = visit(viewport={"width": 320, "height": 640})
+    page = visit(viewport=PHONE)
     page.locator("#more-conversations").click()
     expect(page.locator("#conversations tbody tr")).to_have_count(12)
     for table in ("conversations", "models", "users"):
         expect(page.locator(f"#{table}")).to_contain_text(MARKUP)
-    assert page.evaluate("document.documentElement.scrollWidth") == 320
+    assert_fits_in_any_font(page)
     page.get_by_role("button", name=MARKUP).click()
     expect(page.locator("#calls")).to_contain_text("unknown")
     assert page.locator("dialog").evaluate("dialog => dialog.scrollWidth === dialog.clientWidth")

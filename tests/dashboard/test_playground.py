@@ -3,6 +3,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
+from tests.dashboard.layout import PHONE, assert_fits_in_any_font
 from tests.harness import turns, user
 
 
@@ -43,14 +44,14 @@ def test_a_setting_brings_the_forgotten_fact_back(page, setting, value):
 
 def test_a_pasted_request_gets_what_the_proxy_gives_it(page, proxy):
     messages = [user("<b>bold</b>"), *turns(400, words=2)]
-    page.get_by_label("Request").fill(json.dumps({"model": "small", "messages": messages}))
+    page.get_by_role("textbox", name="Request").fill(json.dumps({"model": "small", "messages": messages}))
     headers = proxy.chat(messages, "small").headers
     expect(page.locator("#verdict")).to_contain_text(f"→ {headers['x-trim-tokens-after']} tokens")
     expect(page.locator("#verdict")).to_contain_text(f"{headers['x-trim-dropped']} messages dropped")
     expect(page.locator("#messages")).to_contain_text("<b>bold</b>")
     expect(page.locator("#messages")).to_contain_text("messages not shown")
-    page.set_viewport_size({"width": 320, "height": 640})
-    assert page.evaluate("document.documentElement.scrollWidth") == 320
+    page.set_viewport_size(PHONE)
+    assert_fits_in_any_font(page)
 
 
 def test_mistakes_are_explained(page):
@@ -58,7 +59,7 @@ def test_mistakes_are_explained(page):
     expect(page.get_by_role("alert")).to_contain_text("a number of tokens")
     page.locator("#budget").fill("8k")
     expect(page.locator("#verdict")).to_contain_text("It fits")
-    page.get_by_label("Request").fill('{"messages": [')
+    page.get_by_role("textbox", name="Request").fill('{"messages": [')
     expect(page.get_by_role("alert")).to_contain_text("JSON")
     expect(page.locator("#verdict")).to_be_hidden()
 
