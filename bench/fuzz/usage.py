@@ -11,9 +11,10 @@ from msgspec.structs import astuple
 from bench.fuzz.mutation import damaged, mutated, spelled
 from trimproxy.content import ToolCall, Usage
 from trimproxy.dialects import DIALECTS, Dialect
-from trimproxy.dialects.protocols import Completion
-from trimproxy.dialects.reports import ReplyReader, Report
+from trimproxy.dialects.reports import Report
 from trimproxy.dialects.sse import data_of
+from trimproxy.stub.apis import SERVING
+from trimproxy.stub.serving import Completion
 
 PACKERS: dict[str, Callable[[bytes], bytes]] = {
     "gzip": lambda data: gzip.compress(data[:99], 1, mtime=0) + gzip.compress(data[99:], 1, mtime=0),
@@ -29,9 +30,9 @@ def _reply(dice: Random, dialect: Dialect, *, streams: bool) -> bytes:
     completion = Completion("id", "m", text, calls, Usage(900, 30, 200, 100))
     odd = [json.loads(dialect.replies.error(400, "No.", "code")), TIMINGS]
     if not streams:
-        whole = dialect.serving.whole(completion)
+        whole = SERVING[dialect.name].whole(completion)
         return spelled(dice, mutated(dice, dice.choice((whole, whole, whole, *odd)), dice.randrange(5)))
-    payloads = map(data_of, dialect.serving.events(completion, {"stream_options": {"include_usage": True}}))
+    payloads = map(data_of, SERVING[dialect.name].events(completion, {"stream_options": {"include_usage": True}}))
     events = [json.loads(data) for data in payloads if data.startswith(b"{")] + dice.sample(odd, dice.randrange(2))
     for at in dice.choices((0, -1, -2, dice.randrange(len(events))), k=dice.randrange(4)):
         events[at] = mutated(dice, events[at], dice.randint(1, 4))
@@ -48,7 +49,7 @@ async def case(dice: Random) -> str:
     content_type = STREAM if streams == (dice.random() < 0.9) else WHOLE
 
     def read(data: bytes, encoding: str, pieces: int) -> Report:
-        reader = ReplyReader(dialect.replies, content_type, encoding)
+        reader = dialect.reply_reader(content_type, encoding)
         cuts = sorted(dice.randint(0, len(data)) for _ in range(pieces - 1))
         for start, end in zip([0, *cuts], [*cuts, len(data)], strict=True):
             reader.feed(data[start:end])

@@ -2,7 +2,7 @@
 
 import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from trimproxy.refusal import Refusal
@@ -12,7 +12,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-ERRORS = (zlib.error, zstd.ZstdError, EOFError)
+_ERRORS = (zlib.error, zstd.ZstdError)
+NO_ENCODING = ("", "identity")
 GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 PIECE = 1 << 16  # input is fed in pieces, or each of many small frames would copy all that follows it
 
@@ -39,25 +40,45 @@ def too_large(limit: int) -> Refusal:
     return Refusal(413, message, "request_too_large")
 
 
-def unpack(body: bytes, encoding: str, limit: int) -> bytes:
-    """A request's body less its content encoding, of at most `limit` bytes."""
-    if encoding in ("", "identity"):
-        return body
-    if encoding not in DECOMPRESSORS:
-        raise Refusal(415, f"Content-Encoding {encoding!r} is not read. Use {', '.join(DECOMPRESSORS)} or none.")
-    unpacked, frame = bytearray(), DECOMPRESSORS[encoding]()
-    try:
-        for at in range(0, len(body), PIECE):
-            piece = body[at : at + PIECE]
+class Unpacker:
+    """Undoes a content encoding chunk by chunk. It raises a Refusal for bad data, or for more than `limit` bytes."""
+
+    def __init__(self, encoding: str, limit: int) -> None:
+        if encoding not in DECOMPRESSORS:
+            raise Refusal(415, f"Content-Encoding {encoding!r} is not read. Use {', '.join(DECOMPRESSORS)} or none.")
+        self._encoding, self._limit, self._room = encoding, limit, limit
+        self._frame = DECOMPRESSORS[encoding]()
+
+    def feed(self, chunk: bytes) -> Iterator[bytes]:
+        for at in range(0, len(chunk), PIECE):
+            piece = chunk[at : at + PIECE]
             while piece:
-                if frame.eof:
-                    frame = DECOMPRESSORS[encoding]()
-                unpacked += frame.decompress(piece, max_length=limit + 1 - len(unpacked))
-                if len(unpacked) > limit:
-                    raise too_large(limit)
-                piece = frame.unused_data
-        if not frame.eof:
-            raise EOFError("it ends early")
-    except ERRORS as error:
-        raise Refusal(400, f"The body is not valid {encoding} ({error}). Check its Content-Encoding.") from None
+                if self._frame.eof:
+                    self._frame = DECOMPRESSORS[self._encoding]()
+                try:
+                    unpacked = self._frame.decompress(piece, max_length=self._room + 1)
+                except _ERRORS as error:
+                    raise self._invalid(str(error)) from None
+                self._room -= len(unpacked)
+                if self._room < 0:
+                    raise too_large(self._limit)
+                yield unpacked
+                piece = self._frame.unused_data
+
+    def check_complete(self) -> None:
+        if not self._frame.eof:
+            raise self._invalid("it ends early")
+
+    def _invalid(self, cause: str) -> Refusal:
+        return Refusal(400, f"The body is not valid {self._encoding} ({cause}). Check its Content-Encoding.")
+
+
+def unpack(body: bytes, encoding: str, limit: int) -> bytes:
+    """Returns a whole body without its content encoding, or raises a Refusal."""
+    if encoding in NO_ENCODING:
+        return body
+    unpacker, unpacked = Unpacker(encoding, limit), bytearray()
+    for piece in unpacker.feed(body):
+        unpacked += piece
+    unpacker.check_complete()
     return bytes(unpacked)

@@ -5,7 +5,7 @@ from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
-Api = Literal["chat", "messages", "responses"]
+Api = str  # the name of a dialect
 Role = Literal["system", "user", "assistant", "tool"]
 # Settings for which a provider may add to the prompt.
 Feature = Literal["legacy_functions", "serial_calls", "thinking", "adaptive_thinking", "pro_reasoning", "task_budget"]
@@ -108,12 +108,13 @@ class Counter(Protocol):
         """What counts are multiplied by until the upstream's own are known: over 1 for an unknown model."""
 
     @property
-    def correctable(self) -> bool: ...
+    def correctable(self) -> bool:
+        """Whether the usage that an upstream reports may correct these counts."""
 
     def text(self, text: str) -> int:
-        """What the text adds to a message."""
+        """Counts the tokens that a text adds to a message."""
 
     def messages(self, messages: Sequence[Message]) -> list[Cost]: ...
 
     def overhead(self, preamble: Preamble, *, instructed: bool) -> Overhead:
-        """`instructed` says that a system message leads."""
+        """Counts all but the messages. `instructed` says that a system message leads."""

@@ -10,15 +10,15 @@ from hypothesis import strategies as st
 
 from trimproxy.budgets.overflow import read_overflow
 from trimproxy.content import Usage
-from trimproxy.dialects import DIALECTS, reports, sse
-from trimproxy.dialects.reports import ReplyReader, Report
+from trimproxy.dialects import DIALECTS, reports, streams
+from trimproxy.dialects.reports import Report
 from trimproxy.stub import Stub
 
 JSON, STREAM = "application/json", "text/event-stream; charset=utf-8"
 
 
 def fed(api, pieces, content_type, encoding=""):
-    reader = ReplyReader(DIALECTS[api].replies, content_type, encoding)
+    reader = DIALECTS[api].reply_reader(content_type, encoding)
     for piece in pieces:
         reader.feed(piece)
     return reader.finish()
@@ -170,7 +170,7 @@ def test_unpacking_is_bounded(monkeypatch):
 
 
 def test_an_oversized_event_is_skipped_and_the_next_is_read(monkeypatch):
-    monkeypatch.setattr(sse, "MAX_EVENT", 200)
+    monkeypatch.setattr(streams, "MAX_EVENT", 200)
     assert read("chat", events(said("x" * 500), {"usage": COUNTS}), STREAM) == Report(Usage(100, 7))
 
 

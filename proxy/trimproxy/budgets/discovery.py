@@ -7,6 +7,12 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from trimproxy.budgets.known_windows import Window
+from trimproxy.dialects import DIALECTS
+from trimproxy.json_values import (
+    Json,
+    as_objects,
+    value_at,
+)
 from trimproxy.policy.rules import Route
 from trimproxy.upstream.caller import Caller
 
@@ -47,12 +53,12 @@ async def discover(fetch: Fetch, route: Route, caller: Caller) -> Window | None:
     async def ask(path: str, body: dict[str, Any] | None = None) -> object:
         return await fetch(route, caller, origin + path, body)
 
-    is_anthropic = route.upstream.api == "messages" or model.startswith("claude")
+    is_paged = DIALECTS[route.upstream.api].pages_model_list or model.startswith("claude")
     # Anthropic's list comes in pages and lacks aliases. A name of dots would climb out of the path.
-    if is_anthropic and model.strip(".") and (tokens := _listed_size(await ask(f"{base}/models/{escaped}"))):
+    if is_paged and model.strip(".") and (tokens := _listed_size(await ask(f"{base}/models/{escaped}"))):
         return Window(tokens, "the upstream's model list")
 
-    entries = _objects(await ask(f"{base}/models"), "data")
+    entries = _entries(await ask(f"{base}/models"), "data")
     if tokens := _from_list(entries, model):
         return Window(tokens, "the upstream's model list")
     if url.hostname in HOSTS_WITH_ONLY_A_LIST or any(_listed_size(each) and "meta" not in each for each in entries):
@@ -89,21 +95,21 @@ def _from_props(reply: object, model: str) -> int | None:
 
 def _from_ollama_loaded(reply: object, model: str) -> int | None:
     tagged = model if ":" in model.rpartition("/")[2] else f"{model}:latest"
-    loaded = (e for e in _objects(reply, "models") if any(_is_named(e, n, "name", "model") for n in (model, tagged)))
+    loaded = (e for e in _entries(reply, "models") if any(_is_named(e, n, "name", "model") for n in (model, tagged)))
     return _least(*(_size(entry, "context_length") for entry in loaded))
 
 
 def _from_ollama_settings(reply: object, model: str) -> int | None:
     """The size that the model will be loaded with, if its Modelfile sets one. Ollama holds that to the ceiling."""
-    parameters = _at(reply, "parameters")
+    parameters = value_at(reply, "parameters")
     if not isinstance(parameters, str) or not (match := _NUM_CTX.search(parameters)) or not int(match[1]):
         return None
-    architecture = _at(reply, "model_info", "general.architecture")
+    architecture = value_at(reply, "model_info", "general.architecture")
     return _least(int(match[1]), _size(reply, "model_info", f"{architecture}.context_length"))
 
 
 def _from_lm_studio(reply: object, model: str) -> int | None:
-    loaded = [(entry, each) for entry in _objects(reply, "models") for each in _objects(entry, "loaded_instances")]
+    loaded = [(entry, each) for entry in _entries(reply, "models") for each in _entries(entry, "loaded_instances")]
     instances = [each for _, each in loaded if _is_named(each, model, "id")] or [
         each for entry, each in loaded if _is_named(entry, model, "key")
     ]
@@ -111,7 +117,7 @@ def _from_lm_studio(reply: object, model: str) -> int | None:
 
 
 def _from_older_lm_studio(reply: object, model: str) -> int | None:
-    return _least(*(_size(e, "loaded_context_length") for e in _objects(reply, "data") if _is_named(e, model, "id")))
+    return _least(*(_size(e, "loaded_context_length") for e in _entries(reply, "data") if _is_named(e, model, "id")))
 
 
 def _from_tgi(reply: object, model: str) -> int | None:
@@ -120,7 +126,7 @@ def _from_tgi(reply: object, model: str) -> int | None:
 
 def _listed_size(entry: object) -> int | None:
     # Mistral's window. In LM Studio, whose entries have a state, it is only the ceiling.
-    mistral = None if _at(entry, "state") else _size(entry, "max_context_length")
+    mistral = None if value_at(entry, "state") else _size(entry, "max_context_length")
     return next(filter(None, (_size(entry, *path) for path in LISTED_FIELDS)), mistral)
 
 
@@ -133,16 +139,9 @@ def _least(*sizes: int | None) -> int | None:
 
 
 def _size(value: object, *path: str) -> int | None:
-    size = _at(value, *path)
+    size = value_at(value, *path)
     return size if type(size) is int and 0 < size < 10**9 else None
 
 
-def _objects(value: object, field: str) -> list[dict[str, Any]]:
-    items = value if isinstance(value, list) else _at(value, field)  # Together's list has no envelope
-    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
-
-
-def _at(value: object, *path: str) -> object:
-    for field in path:
-        value = value.get(field) if isinstance(value, dict) else None
-    return value
+def _entries(reply: object, field: str) -> list[Json]:
+    return as_objects(reply) or as_objects(value_at(reply, field))  # Together's list has no envelope

@@ -1,10 +1,11 @@
 """Recognises an upstream's refusal of a prompt that is too long, and reads the numbers in it."""
 
-import json
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
 from typing import Any, NamedTuple
+
+from trimproxy.json_values import parse
 
 
 class Limit(Enum):
@@ -104,7 +105,7 @@ def read_overflow(status: int, body: bytes) -> Overflow | None:
     """`body` is an error reply, or the data of a stream's event with status 200. None: any other reply."""
     if status not in STATUSES:
         return None
-    errors = list(_errors(_parsed(body.decode(errors="replace")), is_error=status != 200))
+    errors = list(_errors(_json_or_text(body), is_error=status != 200))
     for read in (_from_fields, _from_wording, _from_code):
         for error in errors:
             if overflow := read(error):
@@ -112,11 +113,9 @@ def read_overflow(status: int, body: bytes) -> Overflow | None:
     return None
 
 
-def _parsed(text: str) -> object:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
+def _json_or_text(data: bytes) -> object:
+    value = parse(data)
+    return data.decode(errors="replace") if value is None else value
 
 
 def _errors(value: object, is_error: bool, depth: int = 0) -> Iterator[dict[str, Any]]:
@@ -134,7 +133,7 @@ def _errors(value: object, is_error: bool, depth: int = 0) -> Iterator[dict[str,
     yield from _errors(value.get("choices"), False, depth + 1)  # OpenRouter
     metadata = value.get("metadata")
     if is_error and isinstance(metadata, dict) and isinstance(raw := metadata.get("raw"), str):  # OpenRouter
-        yield from _errors(_parsed(raw), True, depth + 1)
+        yield from _errors(_json_or_text(raw.encode(errors="replace")), True, depth + 1)
 
 
 def _from_fields(error: dict[str, Any]) -> Overflow | None:

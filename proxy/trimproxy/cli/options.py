@@ -1,7 +1,7 @@
 """Options that several commands take."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -24,4 +24,19 @@ Upstream = Annotated[
 Budget = Annotated[
     str | None, typer.Option("--budget", metavar="TOKENS", help="In place of the policy's: 8000, 8k, auto or none.")
 ]
-Api = Annotated[Literal["chat", "messages", "responses"] | None, typer.Option(help="Unset: told from the content.")]
+
+
+def _known_api(name: str | None) -> str | None:
+    """Checks the name only when one is given, because loading the dialects would slow every `--help`."""
+    if name is not None:
+        from trimproxy.dialects import DIALECTS
+
+        if name not in DIALECTS:
+            raise typer.BadParameter(f"{name!r} is not one of {', '.join(map(repr, DIALECTS))}.")
+    return name
+
+
+Api = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", callback=_known_api, help="As an upstream's `api`. Unset: told from the content."),
+]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from trimproxy.content import Cost, Message, Overhead, Preamble
 
 CHARS_PER_TOKEN = 4
+TOKENS_PER_MESSAGE = 4
 
 
 class Chars4:
@@ -15,7 +16,7 @@ class Chars4:
         return tokens_in(len(text))
 
     def messages(self, messages: Sequence[Message]) -> list[Cost]:
-        return [Cost(tokens_in(_characters(message)) + 4) for message in messages]
+        return [Cost(tokens_in(_characters(message)) + TOKENS_PER_MESSAGE) for message in messages]
 
     def overhead(self, preamble: Preamble, *, instructed: bool) -> Overhead:
         return Overhead(0)

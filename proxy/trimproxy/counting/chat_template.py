@@ -42,7 +42,7 @@ class ChatTemplate:
             raise Unrenderable("it leaves out what the user says")
 
     def render(self, turns: Sequence[Turn], tools: Sequence[Mapping[str, Any]] = ()) -> str:
-        """The prompt, up to where the model's answer starts."""
+        """Writes the prompt, up to where the model's answer starts."""
         template = self._with_tools if tools else self._plain
         if self._wants_parts:
             turns = [{**turn, "content": [{"type": "text", "text": turn["content"]}]} for turn in turns]
@@ -56,12 +56,12 @@ class ChatTemplate:
 
 
 def _unmarked(source: str) -> str:
-    """`{% generation %}` blocks only mark what a model is trained on."""
+    """Disables `{% generation %}` blocks, which only mark what a model is trained on."""
     return _TRAINING_MARK.sub(lambda tag: tag[1] + ("endif" if tag[2] else "if true"), source)
 
 
 def _to_json(value: Any, ensure_ascii: bool = False, **options: Any) -> str:
-    """Jinja's own filter escapes for HTML."""
+    """Stands in for Jinja's own filter, which escapes for HTML."""
     layout = {name: options[name] for name in ("indent", "separators", "sort_keys") if name in options}
     return json.dumps(value, ensure_ascii=ensure_ascii, **layout)
 

@@ -15,9 +15,9 @@ _locks: dict[str, Lock] = {}  # one a tokenizer, so that it loads once and a slo
 
 
 def counter_for(model: str, tokenizer: str | None, api: Api) -> Counter:
-    """The same object for the same family, tokenizer and API. Blocks while a tokenizer loads.
+    """Returns a model's counter, which is the same object for the same framing and tokenizer.
 
-    Raises SetupError if it cannot be loaded.
+    It blocks while the tokenizer loads, and raises SetupError if that fails.
     """
     if tokenizer == "chars4":
         return _CHARS4

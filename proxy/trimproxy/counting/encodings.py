@@ -27,12 +27,12 @@ def load_encoding(name: str) -> Encoding:
 
 
 def well_formed(texts: list[str]) -> list[str]:
-    """With a question mark for half an emoji, which tokenizers refuse."""
+    """Puts a question mark in place of half an emoji, which tokenizers refuse."""
     return [text.encode(errors="replace").decode() for text in texts]
 
 
 def _embedded(name: str) -> Encoding:
-    """toktok is linear on any text and releases the GIL, so it needs no slices."""
+    """Loads an encoding from toktok, which is linear on any text and releases the GIL, so it needs no slices."""
     import toktok  # type: ignore[import-untyped]
 
     tokenizer = toktok._encoding(name)  # the public function has only batches; the version is pinned

@@ -7,21 +7,26 @@ requests, and bench/counts.py measures the fit.
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from trimproxy.content import Api
 from trimproxy.counting.framing import Framing
 from trimproxy.counting.media import Limit, Patches, Tiles
 
-Family = Mapping[Api, Framing]
+
+class Family(NamedTuple):
+    usual: Framing
+    by_api: Mapping[Api, Framing]  # for the APIs on which the same models are framed differently
 
 
-def _family(usual: Framing, **on_responses: Any) -> Family:
-    return {"chat": usual, "messages": usual, "responses": replace(usual, **on_responses)}
+def _family(usual: Framing, **by_api: Mapping[str, Any]) -> Family:
+    """Makes a family from its usual framing, and what differs from that on some APIs."""
+    return Family(usual, {api: replace(usual, **changes) for api, changes in by_api.items()})
 
 
 def _like(family: Family, **changes: Any) -> Family:
-    return {api: replace(framing, **changes) for api, framing in family.items()}
+    by_api = {api: replace(framing, **changes) for api, framing in family.by_api.items()}
+    return Family(replace(family.usual, **changes), by_api)
 
 
 def _patches(rate: float, limit: Limit, **by_detail: Limit) -> Patches:
@@ -54,18 +59,20 @@ _GPT_4O = _family(
         images=Tiles(85, 170),
         page=1000,
     ),
-    call=6,
-    call_layout="addressed",
-    tools=-3,
-    tools_instructed=0,
-    names_only_tool=True,
-    schema=1,
-    schema_answer=1,
+    responses={
+        "call": 6,
+        "call_layout": "addressed",
+        "tools": -3,
+        "tools_instructed": 0,
+        "names_only_tool": True,
+        "schema": 1,
+        "schema_answer": 1,
+    },
 )
 _GPT_4 = _like(_GPT_4O, encoding="cl100k_base", call_layout="addressed", several_calls=21)
 _GPT_5 = _family(
     replace(
-        _GPT_4O["chat"],
+        _GPT_4O.usual,
         request=2,
         answer=2,
         call=14,
@@ -80,16 +87,18 @@ _GPT_5 = _family(
         schema_beside_tools=4,
         images=Tiles(70, 140),
     ),
-    call=12,
-    tools=3,
-    tools_instructed=0,
-    schema=0,
-    schema_beside_tools=0,
-    schema_answer=1,
-    features={"serial_calls": 78, "pro_reasoning": 1520},
+    responses={
+        "call": 12,
+        "tools": 3,
+        "tools_instructed": 0,
+        "schema": 0,
+        "schema_beside_tools": 0,
+        "schema_answer": 1,
+        "features": {"serial_calls": 78, "pro_reasoning": 1520},
+    },
 )
 _GPT_5_6 = _like(_GPT_5, images=_patches(1.2, _UNSHRUNK, low=_LOW, high=_HIGH))
-_GPT_5_6 = {**_GPT_5_6, "responses": replace(_GPT_5_6["responses"], keeps_reasoning=True)}
+_GPT_5_6 = Family(_GPT_5_6.usual, _like(_GPT_5_6, keeps_reasoning=True).by_api)
 _O_SERIES = _like(_GPT_5, answer=0, images=Tiles(75, 150))
 
 _CLAUDE = Framing(
@@ -122,7 +131,7 @@ _CLAUDE_4_7 = replace(
 
 
 def _claude(framing: Framing, free: int, forced: int, **changes: Any) -> Family:
-    """With the size of the tool prompt when the model is free not to call a tool, and when it must."""
+    """Makes a family whose tool prompt takes `free` tokens, or `forced` when the model must call a tool."""
     more = forced - free
     return _family(replace(framing, tools=free, choices={"required": more, "named": more}, **changes))
 
@@ -164,9 +173,11 @@ _FAMILIES: list[tuple[str, Family]] = [
     (r"claude", _claude(_CLAUDE_4_7, 675, 804, margin=UNKNOWN_MARGIN)),
 ]
 _NAME_LIMIT = 256  # characters of a name that are looked at
+# A pattern may match anywhere in a name, as gateways add prefixes, but only at the start of a word.
 _PATTERNS = [(re.compile(rf"(?<![a-z\d])(?:{pattern})"), family) for pattern, family in _FAMILIES]
 
 
 def framing_for(model: str, api: Api) -> Framing:
     name = model[:_NAME_LIMIT].lower().replace(".", "-")
-    return next((family for pattern, family in _PATTERNS if pattern.search(name)), UNKNOWN)[api]
+    family = next((family for pattern, family in _PATTERNS if pattern.search(name)), UNKNOWN)
+    return family.by_api.get(api, family.usual)

@@ -50,9 +50,12 @@ class Framing:
     page: int  # the allowance for a page of a PDF
 
     def encrypted(self, characters: int) -> int:
-        return characters and max(ENCRYPTED_LEAST, round(ENCRYPTED_RATE * (characters - self.envelope)))
+        """Estimates the tokens in encrypted content: a fixed rate for what exceeds the envelope, with a floor."""
+        if not characters:
+            return 0
+        return max(ENCRYPTED_LEAST, round(ENCRYPTED_RATE * (characters - self.envelope)))
 
     def allowance(self, message: Message) -> int:
-        """For what a message holds that is neither text nor reasoning."""
+        """Estimates the tokens of what a message holds that is neither text nor reasoning."""
         media = sum([media_tokens(media, self.images, self.page) for media in message.media])
         return media + self.encrypted(message.opaque)

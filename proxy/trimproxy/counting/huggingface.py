@@ -32,7 +32,7 @@ class _Config(msgspec.Struct):
 
 
 def load(repo_or_folder: str) -> Counter:
-    """Raises SetupError. A model with no chat template gets the framing and margin of an unknown one."""
+    """Makes a model's counter, or raises SetupError. With no chat template, it is framed as an unknown model."""
     try:
         return _load(repo_or_folder)
     except SetupError as error:
@@ -49,11 +49,11 @@ def _load(name: str) -> Counter:
     encoding, config = _encoding(folder / TOKENIZER), _settings(folder / CONFIG)
     templates = _templates(folder, config)
     if not templates:
-        return FramedCounter(UNKNOWN["chat"], encoding)
+        return FramedCounter(UNKNOWN.usual, encoding)
     usual = templates.get("default") or next(iter(templates.values()))
     try:
         template = ChatTemplate(usual, templates.get("tool_use", usual), _special_tokens(config))
-        return TemplatedCounter(template, encoding, UNKNOWN["chat"])
+        return TemplatedCounter(template, encoding, UNKNOWN.usual)
     except Unrenderable as error:
         raise SetupError(
             f"its chat template fails on a plain chat ({error}). "
@@ -107,7 +107,7 @@ def _encoding(path: Path) -> Encoding:
 
 
 def _templates(folder: Path, config: dict[str, Any]) -> dict[str, str]:
-    """By name. Files of their own come before those in a configuration."""
+    """Returns the chat templates by name. Files of their own come before those in a configuration."""
     files = {"default": _read(folder / TEMPLATE), "tool_use": _read(folder / TOOL_TEMPLATE)}
     settings = config if config.get("chat_template") else _settings(folder / PROCESSOR_TEMPLATE)
     try:
@@ -131,7 +131,7 @@ def _settings(path: Path) -> dict[str, Any]:
 
 
 def _read(path: Path) -> str:
-    """Empty if there is no such file."""
+    """Returns a file's text, which is empty if there is no such file."""
     try:
         return path.read_text("utf-8-sig") if path.exists() else ""
     except (OSError, UnicodeError) as error:

@@ -47,6 +47,7 @@ class Patches(Struct, frozen=True):
         shrink = min(1, edge / max(width, height))
         patches = _cells(width * shrink, self.side) * _cells(height * shrink, self.side)
         if patches > most:
+            # Shrink to the area of `most` patches, then further until one side is a whole number of them.
             across, down = sqrt(most * width / height), sqrt(most * height / width)
             fit = min(max(1, floor(across)) / across, max(1, floor(down)) / down)
             patches = min(most, ceil(round(across * fit, 6)) * ceil(round(down * fit, 6)))

@@ -14,7 +14,9 @@ from trimproxy.content import Cost, Message, Overhead, Preamble, Tool, ToolCall
 from trimproxy.counting.chat_template import PROBE, ChatTemplate, Turn, Unrenderable
 from trimproxy.counting.encodings import Encoding
 from trimproxy.counting.framing import Framing
-from trimproxy.counting.serial import to_json
+from trimproxy.json_values import (
+    shown,
+)
 
 _WORD = "x"  # what a stand-in says
 _MARK = f'{PROBE}"<\n{PROBE}'  # found again in a prompt only if the template copies text as it is
@@ -27,7 +29,7 @@ def _say(role: str, text: str = _WORD, **fields: Any) -> Turn:
 
 
 def _step(calls: Sequence[ToolCall], text: str = "", result: str = _WORD, **fields: Any) -> list[Turn]:
-    """An assistant message with calls, and a result for each."""
+    """Makes an assistant message with these calls, and a result for each."""
     ids = [f"{at:09}" for at in range(len(calls))]  # Mistral's templates want nine characters
     sent = [
         {"id": id, "type": "function", "function": {"name": call.name, "arguments": _parsed(call.arguments)}}
@@ -66,7 +68,7 @@ class TemplatedCounter:
     correctable = True
 
     def __init__(self, template: ChatTemplate, encoding: Encoding, allowances: Framing) -> None:
-        """Raises Unrenderable if the template cannot render a plain chat."""
+        """Measures what the template puts around each role. Raises Unrenderable if it cannot render a plain chat."""
         self._template, self._encoding, self._allowances = template, encoding, allowances
         self._bare = self._size([_USER])
         exchange = self._size([_USER, _ANSWER, _USER]) - self._bare
@@ -88,13 +90,13 @@ class TemplatedCounter:
         return self._encoding([text])[0]
 
     def overhead(self, preamble: Preamble, *, instructed: bool) -> Overhead:
-        """An answer's schema is free: local servers make a grammar of it."""
+        """Counts the tools and the prompt's frame. An answer's schema is free: local servers make a grammar of it."""
         tools = [_definition(tool) for tool in preamble.functions]
         opening = [_SYSTEM, _USER] if instructed else [_USER]
         try:
             tokens = self._size(opening, tools) - sum(self._stand_ins[turn["role"]] for turn in opening)
         except Unrenderable:
-            tokens = self._bare - self._stand_ins["user"] + (self.text(to_json(tools, spaced=True)) if tools else 0)
+            tokens = self._bare - self._stand_ins["user"] + (self.text(shown(tools, spaced=True)) if tools else 0)
         return Overhead(tokens, open_ended=preamble.open_ended)
 
     def messages(self, messages: Sequence[Message]) -> list[Cost]:
@@ -111,7 +113,7 @@ class TemplatedCounter:
         return costs
 
     def _pieces(self, message: Message) -> list[tuple[str, int]]:
-        """Texts to tokenise, each with the tokens to add to it."""
+        """Returns the texts to tokenise, each with the tokens to add to it."""
         words = "\n".join(message.texts)
         pieces = [self._placed("tool", result) for result in message.results]
         if message.calls:
@@ -130,17 +132,17 @@ class TemplatedCounter:
             return text, self._stand_ins["user"]
 
     def _called(self, calls: Sequence[ToolCall], words: str) -> tuple[str, int]:
-        """The frames of the results are charged here, as some templates share one among them."""
+        """Renders calls. Their results' frames are charged here, as some templates share one among them."""
         try:
             prompt = self._template.render([_USER, *_step(calls, words)])
         except Unrenderable:
-            shown = [to_json({"name": call.name, "arguments": call.arguments}, spaced=True) for call in calls]
-            return "\n".join([words, *shown]), self._stand_ins["assistant"]
+            written = [shown({"name": call.name, "arguments": call.arguments}, spaced=True) for call in calls]
+            return "\n".join([words, *written]), self._stand_ins["assistant"]
         return prompt, self._closing - self._bare - len(calls) * self._stand_ins["tool"]
 
     def _reasoning(self, message: Message) -> int:
-        shown = self._thought - self._stand_ins["tool"] + self.text("\n".join(message.reasoning).strip())
-        return max(shown, self._allowances.encrypted(message.sealed))
+        tokens = self._thought - self._stand_ins["tool"] + self.text("\n".join(message.reasoning).strip())
+        return max(tokens, self._allowances.encrypted(message.sealed))
 
     def _rendered_slot(self, role: str) -> _Slot:
         with suppress(Unrenderable):
@@ -149,15 +151,15 @@ class TemplatedCounter:
         return _Slot(str, self._stand_ins["user"])  # a role that the template lacks: servers pass it as the user's
 
     def _copied_slot(self, role: str) -> _Slot | None:
-        """Nearly all templates copy text, at most stripping it, so it need not be rendered each time."""
+        """Makes a slot that needs no rendering, if the template copies text or only strips it. Nearly all do."""
         with suppress(Unrenderable):
-            tight, loose = (self._template.render(_SCENES[role](text)) for text in (_MARK, f" \n{_MARK}\n "))
-            if tight.count(_MARK) == 1:
-                before, _, after = tight.partition(_MARK)
+            bare, padded = (self._template.render(_SCENES[role](text)) for text in (_MARK, f" \n{_MARK}\n "))
+            if bare.count(_MARK) == 1:
+                before, _, after = bare.partition(_MARK)
                 start, end = before[-_NEIGHBOURS:], after[:_NEIGHBOURS]
-                if loose == tight:
+                if padded == bare:
                     return self._slot(role, lambda text: start + text.strip() + end)
-                if loose == f"{before} \n{_MARK}\n {after}":
+                if padded == f"{before} \n{_MARK}\n {after}":
                     return self._slot(role, lambda text: start + text + end)
         return None
 
@@ -168,7 +170,7 @@ class TemplatedCounter:
         return self.text(self._template.render(turns, tools))
 
     def _added(self, without: Sequence[Turn], within: Sequence[Turn]) -> int:
-        """0 if the template refuses either."""
+        """Returns how many more tokens the second chat takes than the first, or 0 if the template refuses either."""
         try:
             return max(0, self._size(within) - self._size(without))
         except Unrenderable:
@@ -176,7 +178,7 @@ class TemplatedCounter:
 
 
 def _definition(tool: Tool) -> Turn:
-    """Servers hand every API's tools to the template in this form."""
+    """Writes a tool in the form in which servers hand it to the template, whatever the API."""
     return {
         "type": "function",
         "function": {"name": tool.name, "description": tool.description, "parameters": tool.parameters},

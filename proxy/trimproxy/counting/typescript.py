@@ -4,7 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from trimproxy.content import Format, Tool
-from trimproxy.counting.serial import to_json
+from trimproxy.json_values import (
+    shown,
+    value_at,
+)
 
 _DEEPEST = 24  # below this a schema is counted as its JSON
 _SCALARS = {"string": "string", "number": "number", "integer": "number", "boolean": "boolean", "null": "null"}
@@ -26,20 +29,20 @@ def declaration(tool: Tool) -> str:
 
 def response_format(answer: Format) -> str:
     return (
-        f"# Response Formats\n\n## {answer.name}\n\n{_comment(answer.description)}{to_json(_shown(answer.schema, 0))}"
+        f"# Response Formats\n\n## {answer.name}\n\n{_comment(answer.description)}{shown(_visible(answer.schema, 0))}"
     )
 
 
-def _shown(schema: Any, depth: int) -> Any:
-    """Without the keywords that only constrain decoding."""
+def _visible(schema: Any, depth: int) -> Any:
+    """Returns the schema without the keywords that only constrain decoding."""
     if isinstance(schema, list) and depth < _DEEPEST:
-        return [_shown(member, depth + 1) for member in schema]
+        return [_visible(member, depth + 1) for member in schema]
     if not isinstance(schema, dict) or depth >= _DEEPEST:
         return schema
     return {
-        key: {name: _shown(member, depth + 1) for name, member in value.items()}
+        key: {name: _visible(member, depth + 1) for name, member in value.items()}
         if key in _NAMED_SCHEMAS and isinstance(value, dict)
-        else _shown(value, depth + 1)
+        else _visible(value, depth + 1)
         for key, value in schema.items()
         if key not in _UNSHOWN
     }
@@ -66,13 +69,13 @@ class _Types:
         if not isinstance(schema, dict):
             return "any"
         if depth > _DEEPEST:
-            return to_json(schema)
+            return shown(schema)
         if isinstance(reference := schema.get("$ref"), str):
             return self._referred(reference, depth)
         if "const" in schema:
-            return to_json(schema["const"])
+            return shown(schema["const"])
         if isinstance(values := schema.get("enum"), list):
-            return " | ".join(map(to_json, values))
+            return " | ".join(map(shown, values))
         if isinstance(members := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"), list):
             return " | ".join([self.of(member, depth + 1) for member in members])
         kind = schema.get("type", "object" if "properties" in schema else None)
@@ -104,14 +107,11 @@ class _Types:
         if reference in self._seen:
             return "any"
         self._seen.add(reference)
-        target: Any = self._root
-        for step in steps:
-            target = target.get(step) if isinstance(target, dict) else None
-        return self.of(target, depth + 1)
+        return self.of(value_at(self._root, *steps), depth + 1)
 
 
 def _remark(schema: Any) -> str:
     if not isinstance(schema, dict):
         return ""
-    remarks = [f"{key}: {to_json(schema[key])}" for key in ("default", *_BOUNDS) if key in schema]
+    remarks = [f"{key}: {shown(schema[key])}" for key in ("default", *_BOUNDS) if key in schema]
     return f" // {', '.join(remarks)}" if remarks else ""

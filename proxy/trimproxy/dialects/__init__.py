@@ -1,109 +1,69 @@
-"""All knowledge of wire formats. A dialect is one API: how to read it, edit it, read its replies, and play it."""
+"""All knowledge of wire formats.
 
-from dataclasses import dataclass
+A dialect is one API: its paths and headers, how its requests are read and edited, and how its replies are read.
+An item is one member of the list that holds a request's history: a message, or in Responses also a call or a result.
 
-from trimproxy.content import Api
-from trimproxy.dialects.chat import reading as chat_reading
-from trimproxy.dialects.chat import replies as chat_replies
-from trimproxy.dialects.chat import serving as chat_serving
-from trimproxy.dialects.chat.writing import ChatWriting
-from trimproxy.dialects.messages import reading as messages_reading
-from trimproxy.dialects.messages import replies as messages_replies
-from trimproxy.dialects.messages import serving as messages_serving
-from trimproxy.dialects.messages.writing import MessagesWriting
-from trimproxy.dialects.names import Names
-from trimproxy.dialects.parts import kind_of, objects
-from trimproxy.dialects.protocols import Reading, Replies, Serving
-from trimproxy.dialects.provider import COUNT_SUFFIX
+To add an API, write a folder that defines its `Dialect`, and list it in `DIALECTS`.
+"""
+
+import re
+
+from trimproxy.dialects.chat import CHAT
+from trimproxy.dialects.dialect import Dialect
+from trimproxy.dialects.messages import MESSAGES
 from trimproxy.dialects.request import Request
-from trimproxy.dialects.responses import reading as responses_reading
-from trimproxy.dialects.responses import replies as responses_replies
-from trimproxy.dialects.responses import serving as responses_serving
-from trimproxy.dialects.responses.writing import ResponsesWriting
-from trimproxy.dialects.writing import HeaderList, Writing
+from trimproxy.dialects.responses import RESPONSES
+from trimproxy.dialects.writing import HeaderList
 from trimproxy.json_values import Json
 
-__all__ = [
-    "CHAT",
-    "DIALECTS",
-    "Dialect",
-    "Request",
-    "dialect_at",
-    "dialect_of_body",
-    "dialect_of_client",
-    "dialect_of_items",
-]
+__all__ = ["CHAT", "DIALECTS", "Dialect", "Request"]
 
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Dialect:
-    name: Api
-    path: str
-    reading: Reading
-    writing: Writing
-    replies: Replies
-    serving: Serving
-    key_header: tuple[bytes, bytes] = (b"authorization", b"Bearer %b")
-    required_headers: HeaderList = ()
-
-    @property
-    def names(self) -> Names:
-        return self.writing.names
-
-    def read(self, body: bytes) -> Request:
-        return Request(self.reading, self.names, body)
-
-
-CHAT = Dialect("chat", "/chat/completions", chat_reading, ChatWriting(), chat_replies, chat_serving)
-MESSAGES = Dialect(
-    "messages",
-    "/messages",
-    messages_reading,
-    MessagesWriting(),
-    messages_replies,
-    messages_serving,
-    key_header=(b"x-api-key", b"%b"),
-    required_headers=[(b"anthropic-version", b"2023-06-01")],
-)
-RESPONSES = Dialect(
-    "responses", "/responses", responses_reading, ResponsesWriting(), responses_replies, responses_serving
-)
 DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (CHAT, MESSAGES, RESPONSES)}
 
-_ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "image", "document")
+MODELS_PATH = "/models"
+COUNT_SUFFIX = "/count_tokens"  # after a dialect's path, it asks only for the size of the prompt
+
+BY_PATH = {dialect.path: dialect for dialect in DIALECTS.values()}
+_STATELESS = re.compile("|".join(route for dialect in DIALECTS.values() for route in dialect.stateless_routes))
+_MODEL_PATH_ENDINGS = tuple(ending for dialect in DIALECTS.values() for ending in dialect.model_path_endings)
+
+
+def is_stateless(method: str, path: str) -> bool:
+    """Says whether a call can reach nothing that an account has stored. The path is the part below the base URL."""
+    return (method == "POST" and path in BY_PATH) or bool(_STATELESS.fullmatch(f"{method} {path}"))
+
+
+def needs_model(method: str, path: str) -> bool:
+    """Says whether a relayed call holds private text, so that its upstream must never be guessed."""
+    return method == "POST" and path.endswith(_MODEL_PATH_ENDINGS)
 
 
 def dialect_at(path: str) -> Dialect | None:
+    """Finds the dialect whose path this one ends in, whatever the base URL before it."""
     return next((dialect for dialect in DIALECTS.values() if path.endswith(dialect.path)), None)
 
 
 def dialect_of_client(path: str, headers: HeaderList) -> Dialect:
-    """For any path, those that are only relayed included."""
-    is_anthropic = any(name == b"anthropic-version" for name, _ in headers)
-    known = None if "/threads/" in path else dialect_at(path.rstrip("/").removesuffix(COUNT_SUFFIX))
-    return known or (MESSAGES if is_anthropic else CHAT)
+    """Finds the dialect that a client speaks on any path: by the path, or else by a header that only one API needs."""
+    is_assistants_api = "/threads/" in path  # its paths end in /messages too
+    if not is_assistants_api and (found := dialect_at(path.rstrip("/").removesuffix(COUNT_SUFFIX))):
+        return found
+    sent = dict(headers)
+    for dialect in DIALECTS.values():
+        if any(name in sent for name, _ in dialect.required_headers):
+            return dialect
+    return CHAT
 
 
 def dialect_of_body(body: Json) -> Dialect:
-    """For a saved request, which has no path."""
-    if "input" in body and "messages" not in body:
-        return RESPONSES
-    messages = objects(body.get("messages"))
-    if any("tool_calls" in message or message.get("role") == "tool" for message in messages):
-        return CHAT
-    blocks = (block for message in messages for block in objects(message.get("content")))
-    is_anthropic = (
-        "system" in body
-        or any("input_schema" in tool for tool in objects(body.get("tools")))
-        or any(kind_of(block) in _ANTHROPIC_BLOCKS or "signature" in block for block in blocks)
-    )
-    return MESSAGES if is_anthropic else CHAT
+    """Finds the dialect of a saved request, which has no path, by the field that holds its history and its content."""
+    possible = [dialect for dialect in DIALECTS.values() if dialect.names.items in body]
+    for dialect in possible:
+        if dialect.recognises(body):
+            return dialect
+    return possible[0] if possible and CHAT not in possible else CHAT
 
 
 def dialect_of_items(items: object) -> Dialect:
-    """For a saved list of messages, with no request around it."""
-    parts = (part for item in objects(items) for part in objects(item.get("content")))
-    is_responses = any(kind_of(item) and "role" not in item for item in objects(items)) or any(
-        kind_of(part) in ("input_text", "output_text", "input_image", "input_file") for part in parts
-    )
-    return RESPONSES if is_responses else dialect_of_body({"messages": items})
+    """Finds the dialect of a saved list of messages, which has no request around it."""
+    return next((dialect for dialect in DIALECTS.values() if dialect.recognises({dialect.names.items: items})), CHAT)

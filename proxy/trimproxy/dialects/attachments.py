@@ -45,7 +45,7 @@ def file(source: Any) -> Media:
 
 
 def _payload_start(source: Any) -> int | None:
-    """Where the base64 begins, in a data URL or bare. None for any other URL."""
+    """Finds where the base64 begins, in a data URL or bare. Any other URL gives None."""
     if not source or not isinstance(source, str):
         return None
     if source.startswith("data:"):
@@ -54,7 +54,7 @@ def _payload_start(source: Any) -> int | None:
 
 
 def _decoded(text: str) -> bytes:
-    """Of base64 that may be cut short anywhere."""
+    """Decodes base64 that may be cut short anywhere."""
     text = "".join(text.split())
     try:
         return binascii.a2b_base64(text[: len(text) // 4 * 4])

@@ -40,46 +40,38 @@ _remembered: Cache[bytes, Layout] = Cache(CACHE_BYTES)
 
 
 def hashes_of(items: list[bytes] | list[Raw]) -> Numbers:
-    """For in-memory caches only: they differ from one process to the next."""
+    """Hashes each item, for in-memory caches only: the hashes differ from one process to the next."""
     return _numbers(list(map(xxh3_64_intdigest, items, repeat(_SEED))))
 
 
 def lay_out(body: bytes, list_field: str) -> Layout:
-    """Has no items unless `list_field` holds an array. Raises a Refusal unless the body is a JSON object."""
+    """Finds the fields, and the items of `list_field` if it is an array. Raises a Refusal for a bad body."""
     if len(body) < SMALLEST_REMEMBERED:
         return _continue(body, list_field, _NOTHING, 0)
-    marks = _marks(body, list_field)
-    layout = _continue(body, list_field, *(_known_items(marks) or _first_items(body, list_field)))
+    prefixes = _prefix_hashes(body, list_field)
+    layout = _continue(body, list_field, *_known_items(prefixes))
     if layout.ends:
         items = Layout({}, layout.starts, layout.ends, layout.hashes)
         for strides in {layout.ends[-1] // STRIDE, layout.ends[-REWRITTEN_ITEMS:][0] // STRIDE} - {0}:
-            _remembered.put(marks[strides - 1], items, 600 + ITEM_BYTES * len(items.ends))
+            _remembered.put(prefixes[strides - 1], items, 600 + ITEM_BYTES * len(items.ends))
     return layout
 
 
-def _marks(body: bytes, list_field: str) -> list[bytes]:
-    """The hash of the first stride, of the first two, and so on."""
-    running, view, marks = xxh3_128(list_field.encode(), _SEED), memoryview(body), []
+def _prefix_hashes(body: bytes, list_field: str) -> list[bytes]:
+    """Returns the hash of the first stride, of the first two, and so on."""
+    running, view, prefixes = xxh3_128(list_field.encode(), _SEED), memoryview(body), []
     for end in range(STRIDE, len(body) + 1, STRIDE):
         running.update(view[end - STRIDE : end])
-        marks.append(running.digest())
-    return marks
+        prefixes.append(running.digest())
+    return prefixes
 
 
-def _known_items(marks: list[bytes]) -> tuple[Layout, int] | None:
-    for strides in range(len(marks), 0, -1):
-        if known := _remembered.get(marks[strides - 1]):
+def _known_items(prefixes: list[bytes]) -> tuple[Layout, int]:
+    """Finds the layout of an earlier body that began alike, and how many of its items lie in the shared part."""
+    for strides in range(len(prefixes), 0, -1):
+        if known := _remembered.get(prefixes[strides - 1]):
             return known, bisect_right(known.ends, strides * STRIDE - 1)
-    return None
-
-
-def _first_items(body: bytes, list_field: str) -> tuple[Layout, int]:
-    split = raw.even_array(body, list_field)
-    return (_listed({}, *split), len(split[0])) if split else (_NOTHING, 0)
-
-
-def _listed(fields: dict[str, raw.Span], items: list[Raw], starts: list[int], ends: list[int]) -> Layout:
-    return Layout(fields, _numbers(starts), _numbers(ends), hashes_of(items))
+    return _NOTHING, 0
 
 
 def _continue(body: bytes, list_field: str, known: Layout, count: int) -> Layout:
@@ -91,11 +83,15 @@ def _continue(body: bytes, list_field: str, known: Layout, count: int) -> Layout
         return Layout(fields)
     shift = len(body) - len(rest)
     items, starts, ends = raw.split(rest[start:end], start + shift)
-    raw.check_length(count + len(items) - bool(count))
     if not count:
-        return _listed(fields, items, starts, ends)
+        return Layout(fields, _numbers(starts), _numbers(ends), hashes_of(items))
+    raw.check_length(count + len(items) - 1)
+
+    def in_body(offset: int) -> int:
+        return offset + shift if offset > start else offset
+
     return Layout(
-        {name: (at + shift * (at > start), to + shift * (to > start)) for name, (at, to) in fields.items()},
+        {name: (in_body(at), in_body(to)) for name, (at, to) in fields.items()},
         known.starts[:count] + _numbers(starts[1:]),
         known.ends[:count] + _numbers(ends[1:]),
         known.hashes[:count] + hashes_of(items[1:]),

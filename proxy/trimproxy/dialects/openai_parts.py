@@ -5,15 +5,21 @@ from typing import Any
 
 from trimproxy.content import Format, Preamble, Tool
 from trimproxy.dialects import attachments
-from trimproxy.dialects.parts import Draft, as_list, as_object, as_text, kind_of
-from trimproxy.json_values import Json
+from trimproxy.dialects.draft import Draft
+from trimproxy.json_values import (
+    Json,
+    as_list,
+    as_object,
+    as_text,
+    kind_of,
+)
 
 _TEXT_PARTS = frozenset({"text", "input_text", "output_text", "summary_text", "reasoning_text"})
 _TEXT_FIELDS = frozenset({"text", "annotations", "logprobs"})  # the last two are not shown to the model again
 
 
 def read_content(content: Any, draft: Draft) -> list[str]:
-    """Returns its words, and adds all else that it holds to the draft."""
+    """Returns the content's words, and adds all else that it holds to the draft."""
     words = []
     for part in as_list(content):
         kind = kind_of(part)
@@ -38,7 +44,7 @@ def read_content(content: Any, draft: Draft) -> list[str]:
 
 
 def unwrapped(value: Any) -> Json:
-    """Chat nests a tool's, a call's or a format's fields under the name of its type; Responses does not."""
+    """Returns the fields of a tool, a call or a format. Chat nests them under its type's name; Responses does not."""
     fields = as_object(value)
     return as_object(fields.get(kind_of(fields) or "function")) or fields
 

@@ -1,16 +1,14 @@
 """What each dialect's modules provide."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
-from msgspec import Struct
-
-from trimproxy.content import Message, Preamble, ToolCall, Usage
+from trimproxy.content import Message, Preamble, Usage
 from trimproxy.json_values import Json
 
 
 class Reading(Protocol):
-    """From the wire to `counting.content`. Any JSON reads as something: the upstream judges what is valid."""
+    """Reads a request into the types of `content`. Any JSON reads as something: the upstream judges what is valid."""
 
     @property
     def PREAMBLE_FIELDS(self) -> tuple[str, ...]:
@@ -27,16 +25,22 @@ class Replies(Protocol):
     def error(self, status: int, message: str, code: str | None) -> bytes: ...
 
     def question(self, model: str, instructions: str, text: str, max_tokens: int, *, reasoning: bool) -> Json:
-        """A one-turn request. With `reasoning`, its cap has the name and the slack that reasoning models need."""
+        """Writes a one-turn request. With `reasoning`, its cap has the name and slack that reasoning models need."""
+
+    def chat_fields(self, system: str | None, messages: Sequence[Json]) -> Json:
+        """Writes the fields of a streamed chat of plain text, other than `model` and `stream`."""
+
+    def text_delta(self, event: Json) -> str:
+        """Returns the text that one event of a stream adds to the answer."""
 
     def answer(self, body: bytes) -> str | None:
-        """The text of a whole reply; None if it is an error, empty, refused or cut off."""
+        """Returns the text of a whole reply, or None if it is an error, empty, refused or cut off."""
 
     def usage(self, event: Json, earlier: Usage | None) -> Usage | None:
-        """What is known after a whole reply or one event of a stream, given what was known before it."""
+        """Returns the usage after a whole reply or one event of a stream, given what was known before it."""
 
     def failed(self, event: Json) -> bool:
-        """Whether a whole reply or an event is an error."""
+        """Says whether a whole reply or an event is an error."""
 
     @property
     def ANSWER_FIELD(self) -> str:
@@ -48,49 +52,8 @@ class Replies(Protocol):
 
     @property
     def TEXT_KEYS(self) -> tuple[str, ...]:
-        """How the keys end under which a whole reply has the model's output."""
+        """A whole reply has the model's output under keys that end in one of these."""
 
     @property
     def DELTA_KEYS(self) -> tuple[str, ...]:
-        """The same for a stream."""
-
-
-class Tool(Struct):
-    name: str
-    schema: Json
-
-
-class Wishes(Struct):
-    """What a request asks of its reply."""
-
-    stream: bool
-    max_tokens: int | None
-    forced: Tool | None  # the tool that `tool_choice` obliges the model to call
-
-
-class Completion(Struct):
-    """A reply of the stub's, free of any wire format."""
-
-    id: str
-    model: str
-    text: str
-    calls: Mapping[str, ToolCall]  # by id
-    usage: Usage
-    cut_off: bool = False
-
-
-class Serving(Protocol):
-    """The provider's side of an API, which the stub plays. `body` is the request."""
-
-    def check(self, body: Json) -> None:
-        """Raises the Refusal with which the provider answers a history that breaks its rules."""
-
-    def wishes(self, body: Json) -> Wishes:
-        """Raises a Refusal if they cannot be met."""
-
-    def overflow(self, body: Json, prompt: int, window: int) -> bytes | list[bytes] | None:
-        """If the request does not fit: the body of the provider's 400, or the events of its failed stream."""
-
-    def whole(self, completion: Completion) -> Json: ...
-
-    def events(self, completion: Completion, body: Json) -> list[bytes]: ...
+        """A stream has the model's output under keys that end in one of these."""

@@ -2,12 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
-from itertools import accumulate, repeat
-from operator import add
 from typing import Any, TypeVar
 
-from msgspec import DecodeError, Raw, defstruct
+from msgspec import DecodeError, Raw
 from msgspec.json import Decoder
 
 from trimproxy.json_values import encode
@@ -22,21 +19,24 @@ MOST_ELEMENTS = 250_000  # each costs some hundred bytes to track, however small
 _value = Decoder(float_hook=float).decode
 _members = Decoder(dict[str, Raw]).decode
 _elements = Decoder(list[Raw]).decode
+# What precedes a member's value: a brace or a comma, the name in quotes, and a colon.
 _past_name = re.compile(rb'\s*[{,]\s*"(?:[^"\\]++|\\.)*+"\s*:\s*').match
+# What may follow an object's last value, or be the whole of an empty object.
 _is_close = re.compile(rb"\s*\{?\s*\}\s*").fullmatch
 _past_comma = re.compile(rb"[\s,]*").match
+# Captures the escape of half a character. An escaped backslash and a whole pair match first, to be left alone.
 _SURROGATES = re.compile(rb"\\(?:\\|ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(ud[89a-f][0-9a-f]{2}))", re.IGNORECASE)
 
 
 class InvalidJson(Refusal):
-    """Fields are decoded only when they are needed, so this can come from any step of a request."""
+    """The body is not valid JSON. Fields are decoded only when they are needed, so any step can raise this."""
 
     def __init__(self, message: str) -> None:
         super().__init__(400, message, "invalid_json")
 
 
 def _read(decode: Callable[[bytes], T], data: bytes) -> T:
-    """JavaScript clients send half an emoji, which msgspec refuses. Its stand-in has the same length."""
+    """Decodes, or raises InvalidJson. Half an emoji, which JavaScript clients send, gets a stand-in as long."""
     try:
         try:
             return decode(data)
@@ -75,7 +75,7 @@ def check_length(elements: int) -> None:
 
 
 def split(data: bytes, offset: int = 0) -> Split:
-    """An array's elements, for hashing, and where each starts and ends, counted from `offset`."""
+    """Returns an array's elements, for hashing, and where each starts and ends, counted from `offset`."""
     found = _read(_elements, data)
     check_length(len(found))
     starts, ends, at = [], [], 1
@@ -87,43 +87,13 @@ def split(data: bytes, offset: int = 0) -> Split:
     return found, starts, ends
 
 
-def even_array(data: bytes, name: str) -> Split | None:
-    """What `split` gives for a member of this object, in one pass where `member_spans` and `split` take two.
-
-    None unless the member is an array with the same spacing at every comma. The other members go unchecked.
-    """
-    opening, decode = _array_finder(name)
-    if not (opened := opening(data)):
-        return None
-    try:
-        is_own = _member_spans(data[: opened.end(1)] + b"]}").get(name) == (opened.start(1), opened.end(1) + 1)
-        found: list[Raw] = decode(data).elements if is_own else []
-    except (ValueError, RecursionError, InvalidJson):
-        return None
-    if not found:
-        return None
-    check_length(len(found))
-    comma = _past_comma(data, opened.end() + len(found[0]))[0]  # type: ignore[index]
-    if not (b"," in comma and data.startswith(comma.join(found), opened.end())):
-        return None
-    sizes = list(map(len, found))
-    starts = list(accumulate(map(add, sizes[:-1], repeat(len(comma))), initial=opened.end()))
-    return found, starts, list(map(add, starts, sizes))
-
-
-@cache
-def _array_finder(name: str) -> tuple[Callable[[bytes], re.Match[bytes] | None], Callable[[bytes], Any]]:
-    holder = defstruct("Holder", [("elements", list[Raw])], rename={"elements": name})
-    return re.compile(rb"%b\s*:\s*(\[)\s*" % re.escape(encode(name))).search, Decoder(holder).decode
-
-
 def elements(data: bytes) -> list[bytes]:
     _, starts, ends = split(data)
     return [data[start:end] for start, end in zip(starts, ends, strict=True)]
 
 
 def members(data: bytes) -> dict[str, bytes]:
-    """Empty for anything but an object."""
+    """Returns the bytes of each member of an object, by name. Any other value has none."""
     if not data.startswith(b"{"):
         return {}
     return {name: data[start:end] for name, (start, end) in member_spans(data).items()}
@@ -134,7 +104,7 @@ def array(items: Iterable[bytes]) -> bytes:
 
 
 def with_members(data: bytes, changes: Mapping[str, bytes], spans: Mapping[str, Span] | None = None) -> bytes:
-    """The object with these members replaced in place, or added at its end."""
+    """Returns the object with these members replaced in place, or added at its end."""
     spans = member_spans(data) if spans is None else spans
     pieces: list[bytes] = []
     at = 0

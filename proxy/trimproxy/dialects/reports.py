@@ -8,12 +8,17 @@ from functools import cache
 
 from msgspec import Struct
 
-from trimproxy.compression import DECOMPRESSORS, ERRORS
+from trimproxy.compression import DECOMPRESSORS, NO_ENCODING, Unpacker
 from trimproxy.content import Usage
-from trimproxy.dialects.answers import first
 from trimproxy.dialects.protocols import Replies
-from trimproxy.dialects.sse import END, MAX_EVENT, Events, data_of
-from trimproxy.json_values import as_object, parse
+from trimproxy.dialects.sse import SSE
+from trimproxy.dialects.streams import MAX_EVENT, Events, StreamFormat
+from trimproxy.json_values import (
+    as_object,
+    first_object,
+    parse,
+)
+from trimproxy.refusal import Refusal
 
 BATCH = 1 << 15
 MAX_BODY = MAX_EVENT
@@ -29,28 +34,30 @@ class Report(Struct, gc=False):
     output_chars: int = 0  # roughly; not measured for a whole reply that has usage
 
 
-# One pattern a key, because `re` is many times faster when a pattern starts with a literal.
+# Each key gets its own pattern, because `re` is many times faster when a pattern starts with a literal.
 @cache
 def _mentions(keys: tuple[str, ...]) -> list[re.Pattern[bytes]]:
+    """An event is worth parsing if it has one of these keys, or "error", with a value other than null."""
     return [re.compile(key.encode() + rb'"(?!: ?null)') for key in (*keys, "error")]
 
 
 @cache
 def _strings(keys: tuple[str, ...]) -> list[re.Pattern[bytes]]:
+    """Each pattern captures the string that follows its key, still escaped."""
     return [re.compile(key.encode() + rb'": ?"((?:[^"\\\n]++|\\.)*+)') for key in keys]
 
 
 def _characters(data: bytes, keys: tuple[str, ...]) -> int:
-    """The length of the JSON strings under keys that end in one of `keys`."""
+    """Adds up the lengths of the JSON strings under keys that end in one of `keys`."""
     texts = b"\n".join([b"\n".join(pattern.findall(data)) for pattern in _strings(keys)])
     return len(ESCAPE.sub(b"?", texts).translate(None, NOT_CHARACTERS))
 
 
 class _Stream:
-    def __init__(self, replies: Replies) -> None:
-        self._replies = replies
+    def __init__(self, replies: Replies, stream: StreamFormat) -> None:
+        self._replies, self._stream = replies, stream
         self._report = Report()
-        self._events = Events()
+        self._events = Events(stream.separator)
         self._waiting = bytearray()
 
     def feed(self, chunk: bytes) -> None:
@@ -60,32 +67,32 @@ class _Stream:
             del self._waiting[:BATCH]
 
     def finish(self) -> Report:
-        self._scan(self._events.add(bytes(self._waiting) + b"\n" + END))  # the last event may lack its blank line
+        self._scan(self._events.add(bytes(self._waiting)) + self._events.finish())
         self._waiting.clear()
         return self._report
 
     def _scan(self, events: bytes) -> None:
         self._report.output_chars += _characters(events, self._replies.DELTA_KEYS)
-        spans = set()
+        separator, spans = self._stream.separator, set()
         for pattern in _mentions(self._replies.USAGE_KEYS):
             end = 0
             while mention := pattern.search(events, end):
-                end = events.find(END, mention.start())
-                spans.add((events.rfind(END, 0, mention.start()) + 1, end))
+                end = events.find(separator, mention.start())
+                spans.add((events.rfind(separator, 0, mention.start()) + 1, end))
         for start, end in sorted(spans):
-            self._read(data_of(events[start:end]))
+            self._read(self._stream.data_of(events[start:end]))
 
     def _read(self, data: bytes) -> None:
         value = parse(data)
-        event = as_object(value) or first(value)  # Gemini wraps its errors in an array
+        event = as_object(value) or first_object(value)  # Gemini wraps its errors in an array
         self._report.usage = self._replies.usage(event, self._report.usage)
         if self._report.error is None and self._replies.failed(event):
             self._report.error = data
 
 
 class _Whole:
-    def __init__(self, replies: Replies) -> None:
-        self._replies = replies
+    def __init__(self, replies: Replies, stream: StreamFormat) -> None:
+        self._replies, self._stream = replies, stream
         self._body = bytearray()
 
     def feed(self, chunk: bytes) -> None:
@@ -93,8 +100,8 @@ class _Whole:
 
     def finish(self) -> Report:
         replies, body = self._replies, bytes(self._body)
-        if body.startswith((b"data:", b"event:")):  # a stream with no content type, as ChatGPT's backend sends
-            stream = _Stream(replies)
+        if body.startswith(self._stream.openings):  # a stream with no content type, as ChatGPT's backend sends
+            stream = _Stream(replies, self._stream)
             stream.feed(body)
             return stream.finish()
         if len(body) == MAX_BODY and body.startswith(b"{"):  # an answer too large to read, not an error
@@ -110,35 +117,25 @@ class _Whole:
 
 
 class ReplyReader:
-    """Never raises. A reply that cannot be unpacked, or unpacks to over MAX_UNPACKED, gives an empty report."""
+    """Reads one reply as it arrives, and never raises. If it cannot be unpacked within bounds, its report is empty."""
 
-    def __init__(self, replies: Replies, content_type: str, content_encoding: str) -> None:
-        self._reader = _Stream(replies) if "text/event-stream" in content_type.lower() else _Whole(replies)
-        self._encoding = content_encoding.strip().lower()
-        self._frame = DECOMPRESSORS[self._encoding]() if self._encoding in DECOMPRESSORS else None
-        self._readable = self._frame is not None or self._encoding in ("", "identity")
-        self._room = MAX_UNPACKED
+    def __init__(self, replies: Replies, content_type: str, content_encoding: str, stream: StreamFormat = SSE) -> None:
+        is_stream = stream.content_type in content_type.lower()
+        self._reader = _Stream(replies, stream) if is_stream else _Whole(replies, stream)
+        encoding = content_encoding.strip().lower()
+        self._unpacker = Unpacker(encoding, MAX_UNPACKED) if encoding in DECOMPRESSORS else None
+        self._readable = self._unpacker is not None or encoding in NO_ENCODING
 
     def feed(self, chunk: bytes) -> None:
         if not self._readable:
             return
-        if self._frame is None:
+        if self._unpacker is None:
             self._reader.feed(chunk)
             return
         try:
-            for at in range(0, len(chunk), BATCH):
-                piece = chunk[at : at + BATCH]
-                while piece:
-                    if self._frame.eof:
-                        self._frame = DECOMPRESSORS[self._encoding]()
-                    unpacked = self._frame.decompress(piece, max_length=self._room + 1)
-                    self._room -= len(unpacked)
-                    if self._room < 0:
-                        self._readable = False
-                        return
-                    self._reader.feed(unpacked)
-                    piece = self._frame.unused_data
-        except ERRORS:
+            for unpacked in self._unpacker.feed(chunk):
+                self._reader.feed(unpacked)
+        except Refusal:
             self._readable = False
 
     def finish(self) -> Report:

@@ -33,12 +33,12 @@ def decode_items(items: Iterable[bytes]) -> list[Json]:
 
 
 class Request:
-    """Raises a Refusal for a body that it cannot read, and so may any method."""
+    """A body whose parts are decoded on demand. So any method may raise a Refusal for what it cannot read."""
 
     def __init__(self, reading: Reading, names: Names, body: bytes) -> None:
         self.reading, self.names, self.body = reading, names, body
         self._layout = layout = lay_out(body, names.items)
-        self._made: list[bytes] = []
+        self._made: list[bytes] = []  # the leading items that stand for the instructions or for a bare string
         if names.instructions and (instructions := self.raw_field(names.instructions)) not in _EMPTY:
             self._made.append(item_with("system", instructions))
         self.has_instructions = bool(self._made)
@@ -55,7 +55,7 @@ class Request:
         return len(self.hashes)
 
     def until(self, end: int) -> "Request":
-        """With only its first items, and nothing parsed again. `body` stays whole: send only what is `rewritten`."""
+        """Returns the request with only its first items. Its `body` stays whole, so send only what is `rewritten`."""
         earlier = copy.copy(self)
         earlier.hashes = self.hashes[:end]
         return earlier
@@ -78,7 +78,7 @@ class Request:
         return self._made[start:end] + [body[at:to] for at, to in spans]
 
     def size_to_count(self, places: list[int]) -> int:
-        """The bytes of these items, and of all that lies outside the list."""
+        """Adds up the bytes of these items, and of all that lies outside the list."""
         starts, ends, made = self._layout.starts, self._layout.ends, len(self._made)
         outside = len(self.body) - (ends[-1] - starts[0] if starts else 0)
         return outside + sum([ends[at - made] - starts[at - made] for at in places if at >= made])
@@ -90,7 +90,7 @@ class Request:
         return self.reading.message(self.item(at))
 
     def raw_preamble(self) -> bytes:
-        """Equal for requests whose preambles are equal."""
+        """Returns the bytes that the preamble is read from, as a key for caches."""
         present = self._layout.fields
         return b",".join([self.raw_field(name) if name in present else b"" for name in self.reading.PREAMBLE_FIELDS])
 
@@ -107,7 +107,7 @@ class Request:
         return None
 
     def user(self) -> str | None:
-        """Read by `json`, which keeps half a character as it is, so that two users never read alike."""
+        """Returns the end user's id. `json` keeps half a character as it is, so that two users never read alike."""
         for name in ("user", "safety_identifier", "metadata"):
             if name in self._layout.fields:
                 named = self.raw_field(name)
@@ -117,7 +117,7 @@ class Request:
         return None
 
     def rewritten(self, pieces: list[Piece], *, has_instructions: bool, fields: Mapping[str, bytes]) -> bytes:
-        """The body with these items, of which the first may stand for the instructions, and these fields."""
+        """Returns the body with these items, of which the first may stand for the instructions, and these fields."""
         items = [item for piece in pieces for item in ([self._run(piece)] if isinstance(piece, range) else piece)]
         changes = dict(fields)
         if has_instructions:
@@ -129,6 +129,6 @@ class Request:
         return raw.with_members(self.body, changes, self._layout.fields)
 
     def _run(self, places: range) -> bytes:
-        """Of items that the body lists, with the commas between them."""
+        """Returns the bytes of neighbouring items of the body's list, with the commas between them."""
         made = len(self._made)
         return self.body[self._layout.starts[places[0] - made] : self._layout.ends[places[-1] - made]]

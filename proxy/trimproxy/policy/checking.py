@@ -10,13 +10,14 @@ from typing import Any, TypeVar
 import msgspec
 
 from trimproxy.counting.encodings import EMBEDDED
-from trimproxy.policy.schema import ModelPolicy, Price, Section, Summary
+from trimproxy.policy.schema import API_CHOICES, ModelPolicy, Price, Section, Summary
 from trimproxy.refusal import SetupError
 
 S = TypeVar("S", bound=Section)
 
 TOKENIZERS = (*EMBEDDED, "chars4")
 DEFAULT_RECALL = 0.25
+# A budget is a whole number, which may have separators between thousands, or any number followed by k or m.
 _TOKENS = re.compile(r"(\d{1,3}(?:[,_ ]\d{3})+|\d+)|(\d+(?:\.\d+)?) ?([km])")
 _FORMS = {
     "budget": "a number of tokens (8000, 8k or 8,000), `auto` or `none`",
@@ -25,7 +26,7 @@ _FORMS = {
     "step": "a share from 0 to 1",
     "over_budget": "`forward` or `reject`",
     "into": "`system` or `user`",
-    "api": "`chat`, `messages` or `responses`",
+    "api": API_CHOICES,
 }
 
 
@@ -36,7 +37,7 @@ def suggestion(name: object, valid: Iterable[str]) -> str:
 
 
 def mapping_at(value: object, where: str) -> dict[str, Any]:
-    """A key with nothing after it reads as an empty mapping."""
+    """Checks that a value is a mapping, and copies it. A key with nothing after it reads as an empty one."""
     if not isinstance(value, dict | None):
         raise SetupError(
             f"{where}: expected `key: value` pairs. Check the indentation, and the space after each colon."
@@ -69,7 +70,7 @@ def model_policy(value: object, where: str) -> ModelPolicy:
     if "budget" in fields:
         fields["budget"] = tokens(fields["budget"], where)
     if isinstance(recall := fields.get("recall"), bool):
-        fields["recall"] = DEFAULT_RECALL * recall
+        fields["recall"] = DEFAULT_RECALL if recall else 0.0
     if isinstance(summary := fields.get("summary"), bool):
         fields["summary"] = Summary() if summary else None
     elif isinstance(summary, dict):
@@ -95,7 +96,7 @@ def model_policy(value: object, where: str) -> ModelPolicy:
 
 
 def tokens(given: object, where: str) -> object:
-    """A budget as people write it. 8.000 is refused: it would pass for 8, and may mean eight thousand."""
+    """Reads a budget as people write it. 8.000 is refused: it would pass for 8, and may mean eight thousand."""
     if isinstance(given, float) and given < 1000:
         raise _invalid(f"{where}.", "budget", f"{given:.3f}")
     if not isinstance(given, str):

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
+from trimproxy.dialects import DIALECTS, dialect_at
 from trimproxy.policy import document
 from trimproxy.policy.admin import data_folder, key_from
 from trimproxy.policy.checking import mapping_at, model_policy, section, suggestion
@@ -112,13 +113,18 @@ def _upstream(value: object, where: str) -> Upstream:
         raise SetupError(f"{where}: the URL must look like https://api.openai.com/v1 or http://127.0.0.1:8080/v1.")
     if url.query or url.fragment or "@" in url.netloc:
         raise SetupError(f"{where}: a base URL has no query or password. For a key, use `api_key_env`.")
-    path = re.sub("/(chat/completions|messages|responses)$", "", url.path.rstrip("/")) or "/v1"
-    api = "messages" if url.hostname == "api.anthropic.com" and "api" not in fields else upstream.api
+    api = upstream.api
+    if "api" not in fields:
+        api = next((dialect.name for dialect in DIALECTS.values() if url.hostname in dialect.hosts), api)
+    path = url.path.rstrip("/")
+    if pasted := dialect_at(path):  # the URL of an endpoint was given in place of the base URL
+        path = path.removesuffix(pasted.path)
+    path = path or DIALECTS[api].base_path
     return replace(upstream, url=f"{url.scheme}://{url.netloc}{path}", api=api)
 
 
 def _with_folder(rules: ModelPolicy, folder: Path) -> ModelPolicy:
-    """A tokenizer's folder is found from the policy file, wherever the command is run."""
+    """Resolves a tokenizer's folder from the policy file's, so that it is found wherever the command is run."""
     kind, _, name = (rules.tokenizer or "").partition(":")
     if kind == "hf" and (found := folder / os.path.expanduser(name)).is_dir():
         return replace(rules, tokenizer=f"hf:{found.resolve()}")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 
+from trimproxy.dialects import DIALECTS
 from trimproxy.policy.schema import STUB, ModelPolicy, Settings, Upstream
 from trimproxy.refusal import Refusal
 
@@ -45,13 +46,13 @@ class Policy:
         return [self.defaults, *self.models.values()]
 
     def route_without_model(self, api: str, *, may_guess: bool = True) -> Route:
-        """The default upstream, or else the first of this API's family. A guess must never be sent a private chat."""
+        """Routes to the default upstream, or guesses the first of this API's vendor. Never guess for private text."""
         if not (may_guess or self.defaults.upstream):
             raise Refusal(400, "The request names no model. Add `model`, or set `defaults.upstream` in policies.yaml.")
         alike = (
             name
             for name, upstream in self.upstreams.items()
-            if (upstream.api == "messages") == (api == "messages") or name == STUB
+            if DIALECTS[upstream.api].vendor == DIALECTS[api].vendor or name == STUB
         )
         name = self.defaults.upstream or next(alike)
         return Route("", "defaults", self.defaults, self.upstreams[name], self.held_keys.get(name))

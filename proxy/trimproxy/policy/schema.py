@@ -1,8 +1,10 @@
 """Every key of policies.yaml. The reference in docs/policies.md is generated from these types."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, Struct
+
+from trimproxy.dialects import CHAT, DIALECTS
 
 STUB = "stub"
 STUB_URL = "stub://built-in/v1"
@@ -10,6 +12,13 @@ STUB_URL = "stub://built-in/v1"
 Count = Annotated[int, Meta(ge=1)]
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 Dollars = Annotated[float, Meta(ge=0, le=1e6)]
+
+if TYPE_CHECKING:
+    ApiName = str
+else:
+    ApiName = Literal[tuple(DIALECTS)]
+API_CHOICES = " or ".join(", ".join(f"`{name}`" for name in DIALECTS).rsplit(", ", 1))
+_API_HOSTS = ", ".join(f"`{dialect.name}` for {host}" for dialect in DIALECTS.values() for host in dialect.hosts)
 
 
 def doc(text: str) -> Meta:
@@ -27,9 +36,9 @@ class Upstream(Section, frozen=True):
     ] = None
     open: Annotated[bool, doc("Let anyone who can reach the proxy spend the held key, with no `clients`")] = False
     api: Annotated[
-        Literal["chat", "messages", "responses"],
-        doc("Its own API, for summaries and requests that name no model. `messages` for api.anthropic.com"),
-    ] = "chat"
+        ApiName,
+        doc(f"Its own API, for summaries and requests that name no model: {API_CHOICES}. {_API_HOSTS}"),
+    ] = CHAT.name
     timeout: Annotated[Seconds, doc("Seconds of silence after which a call fails")] = 600
 
 

@@ -1,7 +1,7 @@
 """POST /trim/api/explain: what the pipeline would do to a request. Nothing is sent upstream, stored or recorded."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 from starlette.requests import Request
@@ -10,6 +10,7 @@ from starlette.routing import Route
 
 from trimproxy.offline import explain
 from trimproxy.policy.rules import Policy
+from trimproxy.policy.schema import ApiName
 from trimproxy.refusal import Refusal, SetupError
 from trimproxy.server.bodies import read_body
 from trimproxy.server.ledger import json_response
@@ -17,7 +18,7 @@ from trimproxy.server.ledger import json_response
 
 class Trial(msgspec.Struct, forbid_unknown_fields=True):
     request: str  # as pasted
-    api: Literal["chat", "messages", "responses"] | None = None
+    api: ApiName | None = None
     overrides: dict[str, Any] = {}
 
 

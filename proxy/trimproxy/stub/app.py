@@ -11,7 +11,7 @@ from starlette.types import Receive, Scope, Send
 from trimproxy.compression import unpack
 from trimproxy.refusal import Refusal
 from trimproxy.server.bodies import read_body
-from trimproxy.stub.upstream import EVENT_STREAM, Answer, Stub, refuse
+from trimproxy.stub.upstream import JSON, Answer, Stub, refuse
 
 MAX_BODY = 64 << 20
 
@@ -28,7 +28,7 @@ class StubApp:
         except Refusal as refusal:
             answer = refuse(scope["path"], refusal)
         response: Response
-        if answer.content_type == EVENT_STREAM:
+        if answer.content_type != JSON:
             response = StreamingResponse(self._paced(answer.chunks), answer.status, media_type=answer.content_type)
         else:
             response = Response(b"".join(answer.chunks), answer.status, media_type=answer.content_type)

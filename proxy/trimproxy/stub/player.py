@@ -12,7 +12,7 @@ from xxhash import xxh3_128_digest
 from trimproxy.cache import Cache
 from trimproxy.content import Message
 from trimproxy.json_values import Json
-from trimproxy.stub.script import Entry
+from trimproxy.stub.script import ScriptedReply
 from trimproxy.stub.words import GREETING
 
 CALL_ID = re.compile(r"call_stub(\d{1,9})_")
@@ -21,21 +21,21 @@ ENTRY_BYTES = 200
 
 
 def call_id(place: int, unique: str) -> str:
-    """A call's id carries its place, and clients send it back."""
+    """Makes an id that carries a call's place in the script, since clients send it back."""
     return f"call_stub{place}_{unique}"
 
 
 class Player:
-    """`in_order` is for a lone conversation, whose place is then known even if all its replies were dropped."""
+    """Plays a script. `in_order` is for a lone conversation, whose place is then known whatever was dropped."""
 
-    def __init__(self, script: Sequence[Entry], *, in_order: bool) -> None:
+    def __init__(self, script: Sequence[ScriptedReply], *, in_order: bool) -> None:
         self.script = script
         self._places = count() if in_order else None
-        self._texts = [entry.text.strip() for entry in script]
+        self._texts = [reply.text.strip() for reply in script]
         self._played: Cache[bytes, int] = Cache(MAX_BYTES)  # by the message that the reply answered
 
     def advance(self, messages: Sequence[Message], item: Callable[[int], Json]) -> int:
-        """The place of the reply that is due: the script's length or more once it has run out."""
+        """Returns the place of the reply that is due. Once the script has run out, that lies past its end."""
         if not self.script or not messages:
             return 0
         if self._places:
@@ -61,7 +61,7 @@ class Player:
         return -1
 
     def _narrow(self, places: list[int], earlier: Sequence[str]) -> list[int]:
-        """Of the places of a repeated text, those that the earlier turns agree with the longest."""
+        """Keeps those places of a repeated text that the earlier turns agree with the longest."""
         for back, text in enumerate(reversed(earlier), 1):
             agreeing = [place for place in places if place >= back and self._texts[place - back] == text]
             if len(places) == 1 or not agreeing:

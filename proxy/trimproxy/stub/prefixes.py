@@ -15,7 +15,7 @@ class Prefixes:
         self._seen: Cache[bytes, bool] = Cache(MAX_BYTES)
 
     def longest(self, parts: Iterable[object]) -> int:
-        """How many of the leading parts an earlier prompt also began with. Remembers this prompt."""
+        """Counts the leading parts that an earlier prompt also began with, and remembers this prompt."""
         chain, longest = xxh3_128(), 0
         for length, part in enumerate(parts, 1):
             chain.update(repr(part).encode())

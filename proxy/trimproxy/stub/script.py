@@ -18,7 +18,7 @@ FORM = (
 )
 
 
-class Entry(Struct):
+class ScriptedReply(Struct):
     text: str = ""
     calls: Sequence[ToolCall] = ()
 
@@ -28,12 +28,12 @@ class _WrittenCall(Struct, forbid_unknown_fields=True):
     arguments: dict[str, Any] = {}
 
 
-class _WrittenEntry(Struct, forbid_unknown_fields=True):
+class _WrittenReply(Struct, forbid_unknown_fields=True):
     text: str = ""
     calls: list[_WrittenCall] = []
 
 
-def load_script(path: Path) -> list[Entry]:
+def load_script(path: Path) -> list[ScriptedReply]:
     import yaml
 
     try:
@@ -45,19 +45,19 @@ def load_script(path: Path) -> list[Entry]:
         raise SetupError(f"{path} is not valid YAML or JSON in UTF-8: {error}") from None
     if not isinstance(replies, list) or not replies:
         raise SetupError(f"{path} must be a list of replies, such as a line `- Hello` for each.")
-    entries = []
+    script = []
     for number, reply in enumerate(replies, 1):
         try:
-            entries.append(_entry(reply))
+            script.append(_scripted(reply))
         except (ValueError, TypeError, RecursionError) as error:
             raise SetupError(f"{path}, reply {number}: {error}. {FORM}") from None
-    return entries
+    return script
 
 
-def _entry(reply: object) -> Entry:
-    written = msgspec.convert({"text": reply} if isinstance(reply, str) else reply, _WrittenEntry)
+def _scripted(reply: object) -> ScriptedReply:
+    written = msgspec.convert({"text": reply} if isinstance(reply, str) else reply, _WrittenReply)
     if not written.text.strip() and not written.calls:
         raise ValueError("it is empty")
     # to_builtins turns the dates that YAML finds back into strings.
     calls = [ToolCall(call.name, encode(msgspec.to_builtins(call.arguments)).decode()) for call in written.calls]
-    return Entry(written.text, calls)
+    return ScriptedReply(written.text, calls)

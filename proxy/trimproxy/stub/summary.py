@@ -4,7 +4,9 @@ import re
 
 OPEN, CLOSE = "<transcript>\n", "\n</transcript>"
 SPEAKER = re.compile(r"^(user|assistant|tool): ", re.MULTILINE)
+# A sentence ends at a stop and a space, at a full-width stop, or with its line.
 SENTENCE_END = re.compile(r"(?<=[.!?।])\s+|(?<=[。！？])|\n")
+# A name is a capitalised word that does not open its sentence.
 NAME_OR_NUMBER = re.compile(r"(?<=[\w,:] )[A-ZÀ-ÖØ-ÞА-Я]\w+|\d+")
 PERSONAL = re.compile(
     r"\b(?:my|name|i am|i'm|i have|i live|prefer|like|love|hate|allergic|always|never|must|remember|decided"
@@ -15,7 +17,7 @@ NOTHING = "Nothing of note."
 
 
 def summarise(request: str, room: int) -> str | None:
-    """At most `room` characters; None if the text asks for no summary."""
+    """Returns a summary of at most `room` characters, or None if the text asks for no summary."""
     body, closed, instruction = request.rpartition(CLOSE)
     lead, opened, transcript = body.partition(OPEN)
     if not (opened and closed) or "\n" in instruction.strip():
@@ -37,7 +39,7 @@ def summarise(request: str, room: int) -> str | None:
 
 
 def _sentences(text: str) -> list[str]:
-    """Each ends in a stop, so that a summary splits into the same sentences when it comes back."""
+    """Splits a text, and ends each sentence in a stop, so that a summary splits alike when it comes back."""
     sentences = filter(None, map(str.strip, SENTENCE_END.split(text)))
     return [f"{sentence}." if sentence[-1].isalnum() else sentence for sentence in sentences]
 
@@ -45,7 +47,10 @@ def _sentences(text: str) -> list[str]:
 def _worth(sentence: str) -> int:
     if sentence.endswith(("?", "？")):
         return -1
-    return 2 * bool(PERSONAL.search(sentence)) + bool(NAME_OR_NUMBER.search(sentence))
+    worth = 2 if PERSONAL.search(sentence) else 0
+    if NAME_OR_NUMBER.search(sentence):
+        worth += 1
+    return worth
 
 
 def _clip(sentence: str, room: int) -> str:

@@ -9,21 +9,21 @@ from xxhash import xxh3_64_hexdigest
 from trimproxy.content import Message, Usage
 from trimproxy.counting.chars4 import CHARS_PER_TOKEN, tokens_in
 from trimproxy.counting.counters import counter_for
-from trimproxy.dialects import DIALECTS, Dialect, dialect_at
-from trimproxy.dialects.protocols import Completion, Wishes
-from trimproxy.dialects.provider import COUNT_SUFFIX, MODELS_PATH, model_list, token_count
+from trimproxy.dialects import CHAT, COUNT_SUFFIX, DIALECTS, MODELS_PATH, Dialect, dialect_at
 from trimproxy.json_values import Json, as_object, encode, parse
 from trimproxy.refusal import Refusal
+from trimproxy.stub.apis import SERVING
 from trimproxy.stub.player import Player, call_id
 from trimproxy.stub.prefixes import Prefixes
-from trimproxy.stub.script import Entry
+from trimproxy.stub.script import ScriptedReply
+from trimproxy.stub.serving import Completion, ReplyOptions, model_list, token_count
 from trimproxy.stub.summary import summarise
 from trimproxy.stub.words import example_call, receipt
 
 DEFAULT_WINDOW = 128_000
 MODELS = ("lab", "lab-summary")
 DEFAULT_SUMMARY_TOKENS = 256
-JSON, EVENT_STREAM = "application/json", "text/event-stream"
+JSON = "application/json"
 
 
 class Answer(Struct):
@@ -32,13 +32,13 @@ class Answer(Struct):
     chunks: list[bytes]  # a stream has one for each event
 
 
-class _Prompt:
+class _CheckedRequest:
     """A request that has passed its API's rules, read and counted."""
 
     def __init__(self, dialect: Dialect, body: bytes) -> None:
         self.request = dialect.read(body)
         self.fields: Json = as_object(parse(body))
-        dialect.serving.check(self.fields)
+        SERVING[dialect.name].check(self.fields)
         self.model = self.request.model or MODELS[0]
         self.messages: list[Message] = [self.request.message(at) for at in range(len(self.request))]
         self.preamble = dialect.reading.preamble(self.fields)
@@ -50,14 +50,14 @@ class _Prompt:
 
 
 class Stub:
-    """Threads may share one. The same requests in the same order get the same bytes."""
+    """A stand-in provider, which threads may share. The same requests in the same order get the same bytes."""
 
     def __init__(
-        self, window: int = DEFAULT_WINDOW, script: Sequence[Entry | str] = (), *, in_order: bool = False
+        self, window: int = DEFAULT_WINDOW, script: Sequence[ScriptedReply | str] = (), *, in_order: bool = False
     ) -> None:
         self._window = window
-        entries = [Entry(entry) if isinstance(entry, str) else entry for entry in script]
-        self._player = Player(entries, in_order=in_order)
+        scripted = [ScriptedReply(reply) if isinstance(reply, str) else reply for reply in script]
+        self._player = Player(scripted, in_order=in_order)
         self._prefixes = Prefixes()
         self._lock = threading.Lock()
 
@@ -66,10 +66,10 @@ class Stub:
         try:
             if method == "GET" and path.endswith(MODELS_PATH):
                 return Answer(200, JSON, [encode(model_list(MODELS, self._window))])
-            if method != "POST" or dialect is None:
-                served = ", ".join(f"POST /v1{known.path}" for known in DIALECTS.values())
+            if method != "POST" or dialect is None or dialect.name not in SERVING:
+                served = ", ".join(f"POST {DIALECTS[api].base_path}{DIALECTS[api].path}" for api in SERVING)
                 raise Refusal(404, f"The stub has no {method} {path}. It serves {served} and GET /v1{MODELS_PATH}.")
-            prompt = _Prompt(dialect, body)
+            prompt = _CheckedRequest(dialect, body)
             if path.endswith(COUNT_SUFFIX):
                 return Answer(200, JSON, [encode(token_count(prompt.tokens))])
             return self._complete(dialect, prompt, xxh3_64_hexdigest(body))
@@ -78,40 +78,40 @@ class Stub:
         except Refusal as refusal:
             return refuse(path, refusal)
 
-    def _complete(self, dialect: Dialect, prompt: _Prompt, id: str) -> Answer:
-        serving = dialect.serving
-        wishes = serving.wishes(prompt.fields)
+    def _complete(self, dialect: Dialect, prompt: _CheckedRequest, id: str) -> Answer:
+        serving, stream_type = SERVING[dialect.name], dialect.stream.content_type
+        options = serving.reply_options(prompt.fields)
         if overflow := serving.overflow(prompt.fields, prompt.tokens, self._window):
-            return Answer(400, JSON, [overflow]) if isinstance(overflow, bytes) else Answer(200, EVENT_STREAM, overflow)
+            return Answer(400, JSON, [overflow]) if isinstance(overflow, bytes) else Answer(200, stream_type, overflow)
         with self._lock:
-            place, entry = self._say(prompt, wishes)
+            place, reply = self._say(prompt, options)
             seen = self._prefixes.longest([(prompt.model, prompt.preamble), *prompt.messages])
         id = f"{id}{place}"
-        text, calls = entry.text, {call_id(place, f"{id}{index}"): call for index, call in enumerate(entry.calls)}
-        chars = len(text) + sum(len(call.name) + len(call.arguments) for call in entry.calls)
-        room = wishes.max_tokens * CHARS_PER_TOKEN if wishes.max_tokens else chars
+        text, calls = reply.text, {call_id(place, f"{id}{index}"): call for index, call in enumerate(reply.calls)}
+        chars = len(text) + sum(len(call.name) + len(call.arguments) for call in reply.calls)
+        room = options.max_tokens * CHARS_PER_TOKEN if options.max_tokens else chars
         if chars > room:
             text, calls = text[:room], {}
         usage = Usage(prompt.tokens, tokens_in(min(chars, room)), sum(prompt.sizes[:seen]))
         completion = Completion(id, prompt.model, text, calls, usage, cut_off=chars > room)
-        if wishes.stream:
-            return Answer(200, EVENT_STREAM, serving.events(completion, prompt.fields))
+        if options.stream:
+            return Answer(200, stream_type, serving.events(completion, prompt.fields))
         return Answer(200, JSON, [encode(serving.whole(completion))])
 
-    def _say(self, prompt: _Prompt, wishes: Wishes) -> tuple[int, Entry]:
-        """The reply, and its place in the script. One that is not from the script lies past the end."""
+    def _say(self, prompt: _CheckedRequest, options: ReplyOptions) -> tuple[int, ScriptedReply]:
+        """Chooses the reply, and gives its place in the script. One that is not from the script lies past the end."""
         end = len(self._player.script)
-        room = (wishes.max_tokens or DEFAULT_SUMMARY_TOKENS) * CHARS_PER_TOKEN
+        room = (options.max_tokens or DEFAULT_SUMMARY_TOKENS) * CHARS_PER_TOKEN
         if prompt.messages and (summary := summarise("\n".join(prompt.messages[-1].texts), room)):
-            return end, Entry(summary)
+            return end, ScriptedReply(summary)
         if (place := self._player.advance(prompt.messages, prompt.request.item)) < end:
             return place, self._player.script[place]
-        if wishes.forced:
-            return end, Entry(calls=[example_call(wishes.forced)])
-        return end, Entry(receipt(prompt.messages, prompt.tokens))
+        if options.forced:
+            return end, ScriptedReply(calls=[example_call(options.forced)])
+        return end, ScriptedReply(receipt(prompt.messages, prompt.tokens))
 
 
 def refuse(path: str, refusal: Refusal) -> Answer:
-    """In the error shape of the path's API, or else of the first."""
-    dialect = dialect_at(path.removesuffix(COUNT_SUFFIX)) or next(iter(DIALECTS.values()))
+    """Answers in the error shape of the path's API, or else in that of Chat Completions."""
+    dialect = dialect_at(path.removesuffix(COUNT_SUFFIX)) or CHAT
     return Answer(refusal.status, JSON, [dialect.replies.error(refusal.status, refusal.message, refusal.code)])

@@ -3,22 +3,28 @@
 import re
 from collections.abc import Sequence
 
-from trimproxy.content import Message, ToolCall
-from trimproxy.dialects.answers import first
-from trimproxy.dialects.protocols import Tool
-from trimproxy.json_values import Json, as_object, as_string, encode
+from trimproxy.content import Message, Tool, ToolCall
+from trimproxy.json_values import (
+    Json,
+    as_object,
+    as_string,
+    encode,
+    first_object,
+)
 from trimproxy.stub.summary import SENTENCE_END
 
 GREETING = "Stub reply."
 QUOTED_CHARS, FOUND_CHARS = 24, 120
+# A user asks whether some words reached the model by writing them in [[double brackets]].
 SOUGHT = re.compile(r"\[\[(\w[\w -]{0,39})\]\]")
 MAX_SCHEMA_DEPTH = 8
 EXAMPLES: Json = {"integer": 1, "number": 1, "boolean": True, "array": [], "null": None}
 
 
 def receipt(messages: Sequence[Message], tokens: int) -> str:
-    """Short, because a lab's tiny budget has to hold it on the next turn."""
-    text = f"{GREETING} Got {len(messages)} message{'s' * (len(messages) != 1)}, {tokens} tokens"
+    """Says what was received, briefly, because a lab's tiny budget has to hold it on the next turn."""
+    noun = "message" if len(messages) == 1 else "messages"
+    text = f"{GREETING} Got {len(messages)} {noun}, {tokens} tokens"
     asked = [message for message in messages if message.role == "user" and message.texts]
     if not asked:
         return f"{text}."
@@ -34,7 +40,7 @@ def _finding(messages: Sequence[Message], words: str) -> str:
     lines = (line for message in messages for text in (*message.texts, *message.results) for line in text.split("\n"))
     for sentence in (part.strip() for line in lines if GREETING not in line for part in SENTENCE_END.split(line)):
         if words.casefold() in sentence.casefold() and not SOUGHT.search(sentence):
-            return f"Found: {sentence[:FOUND_CHARS]}{'…' * (len(sentence) > FOUND_CHARS)}"
+            return f"Found: {sentence}" if len(sentence) <= FOUND_CHARS else f"Found: {sentence[:FOUND_CHARS]}…"
     return f'Found nothing about "{words}".'
 
 
@@ -44,12 +50,12 @@ def _quote(message: Message) -> str:
 
 
 def example_call(tool: Tool) -> ToolCall:
-    return ToolCall(tool.name, encode(as_object(_example({**tool.schema, "type": "object"}, 0))).decode())
+    return ToolCall(tool.name, encode(as_object(_example({**tool.parameters, "type": "object"}, 0))).decode())
 
 
 def _example(schema: Json, depth: int) -> object:
-    """A value with the schema's types and required properties. References and bounds are not followed."""
-    schema = first(schema.get("anyOf") or schema.get("oneOf")) or schema
+    """Makes a value with the schema's types and required properties. References and bounds are not followed."""
+    schema = first_object(schema.get("anyOf") or schema.get("oneOf")) or schema
     if "const" in schema:
         return schema["const"]
     if _head(schema.get("enum")) is not None:

@@ -3,12 +3,13 @@
 from urllib.parse import urlsplit
 
 from trimproxy.compression import DECOMPRESSORS
-from trimproxy.dialects import Dialect
+from trimproxy.dialects import DIALECTS, Dialect
 from trimproxy.dialects.writing import HeaderList
 from trimproxy.policy.rules import Route
 from trimproxy.upstream.caller import Headers
 
-KEY_HEADERS = (b"authorization", b"x-api-key", b"api-key")
+_AZURE_KEY = b"api-key"
+KEY_HEADERS = (*dict.fromkeys(dialect.key_header[0] for dialect in DIALECTS.values()), _AZURE_KEY)
 _HOP_BY_HOP = frozenset(
     b"connection keep-alive proxy-authenticate proxy-authorization proxy-connection te trailer transfer-encoding "
     b"upgrade http2-settings".split()
@@ -34,7 +35,7 @@ def upstream_headers(received: Headers, route: Route, dialect: Dialect) -> Heade
 
 
 def own_call_headers(received: Headers, route: Route, dialect: Dialect) -> Headers:
-    """For a call that the proxy writes itself."""
+    """Returns the headers for a call that the proxy writes itself."""
     headers = upstream_headers([header for header in received if header[0] not in _ABOUT_THE_CALL], route, dialect)
     required = [header for header in dialect.required_headers if header[0] not in dict(headers)]
     return [*headers, *required, (b"content-type", b"application/json")]
@@ -57,9 +58,12 @@ def client_headers(replied: Headers) -> Headers:
 
 
 def _key_headers(route: Route, dialect: Dialect) -> Headers:
+    """Sends the held key in the dialect's own header, and in any other where the upstream may look for it."""
     key, (name, form) = (route.held_key or "").encode(), dialect.key_header
+    own = (name, form % key)
+    is_bearer = name == b"authorization"
     if (urlsplit(route.upstream.url).hostname or "").endswith(".azure.com"):
-        return list({b"api-key": key, **({} if name == b"authorization" else {name: form % key})}.items())
-    if route.upstream.api == dialect.name:
-        return [(name, form % key)]
-    return list({b"authorization": b"Bearer " + key, name: form % key}.items())  # a server of several APIs
+        return [(_AZURE_KEY, key)] if is_bearer else [(_AZURE_KEY, key), own]
+    if is_bearer or route.upstream.api == dialect.name:
+        return [own]
+    return [(b"authorization", b"Bearer " + key), own]  # a server of several APIs

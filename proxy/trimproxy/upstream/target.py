@@ -4,18 +4,17 @@ import re
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
+from trimproxy import dialects
 from trimproxy.policy.rules import Route
 from trimproxy.refusal import Refusal
 
+# A path is its base (/v1 and Azure's /openai, which clients repeat and combine), then an Azure deployment if it names
+# one, and then the rest, which is all that the upstream gets.
 _PATH = re.compile(
     r"(?P<base>(?:/+v1(?=/))*(?:/+openai(?=/))?(?:/+v1(?=/))*)(?:/deployments/(?P<name>[^/]+)(?=/))?/*(.*)"
 )
+# A segment of two dots would climb out of the base URL, between slashes of either kind or before a semicolon.
 _CLIMBS = re.compile(r"(?:^|[/\\])\.\.(?:[/\\;]|$)")
-_STATELESS = re.compile(
-    r"POST /(?:chat/completions|completions|embeddings|moderations|rerank|messages(?:/count_tokens)?"
-    r"|responses(?:/input_tokens|/compact)?|audio/(?:speech|transcriptions|translations)"
-    r"|images/(?:generations|edits|variations))|GET /models(?:/.+)?"
-)
 
 
 class Target(NamedTuple):
@@ -30,9 +29,16 @@ class Target(NamedTuple):
             base = f"{base}/deployments/{self.deployment}"
         return f"{base}{self.path}?{self.query}" if self.query else base + self.path
 
+    @property
+    def dialect(self) -> dialects.Dialect | None:
+        """The API whose requests are trimmed on this path. Any other path is only relayed."""
+        return dialects.BY_PATH.get(self.path)
+
     def is_stateless(self, method: str) -> bool:
-        """Whether it can reach nothing that an account has stored."""
-        return bool(_STATELESS.fullmatch(f"{method} {self.path}"))
+        return dialects.is_stateless(method, self.path)
+
+    def needs_model(self, method: str) -> bool:
+        return dialects.needs_model(method, self.path)
 
 
 def target_of(raw_path: bytes, query: bytes) -> Target:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from trimproxy.content import Feature, Media, Message, Preamble, ToolCall
+from trimproxy.dialects.draft import Draft, role_of
 from trimproxy.dialects.openai_parts import (
     calls_serially,
     read_choice,
@@ -12,8 +13,14 @@ from trimproxy.dialects.openai_parts import (
     read_function,
     unwrapped,
 )
-from trimproxy.dialects.parts import Draft, as_list, as_object, as_text, kind_of, objects, role_of
-from trimproxy.json_values import Json
+from trimproxy.json_values import (
+    Json,
+    as_list,
+    as_object,
+    as_objects,
+    as_text,
+    kind_of,
+)
 
 PREAMBLE_FIELDS = (
     "tools",
@@ -35,6 +42,7 @@ _CALL_FIELDS = frozenset({"function", "custom", "index", "name", "arguments", "i
 
 
 def message(item: Json) -> Message:
+    """Reads one item. The commonest shapes are known by their number of fields, and need no draft."""
     role, content, size = item.get("role"), item.get("content"), len(item)
     if type(content) is str:
         if size == 3 and role == "tool" and "tool_call_id" in item:
@@ -43,13 +51,17 @@ def message(item: Json) -> Message:
             return Message(role, (content,))
     elif content is not None:
         return _any_message(item)
-    if role == "assistant" and size == 2 + ("content" in item) and (calls := _plain_calls(item.get("tool_calls"))):
+    if (
+        role == "assistant"
+        and size == (3 if "content" in item else 2)
+        and (calls := _plain_calls(item.get("tool_calls")))
+    ):
         return Message("assistant", (content,) if content else (), calls)
     return _any_message(item)
 
 
 def _plain_calls(calls: Any) -> tuple[ToolCall, ...]:
-    """Empty unless all are function calls with nothing unusual about them."""
+    """Reads function calls that have nothing unusual about them. If any has, it returns none."""
     found = []
     try:
         for call in calls:
@@ -105,7 +117,7 @@ def _read_reasoning(item: Json, draft: Draft) -> None:
 
 
 def preamble(fields: Mapping[str, Any]) -> Preamble:
-    tools, legacy = objects(fields.get("tools")), objects(fields.get("functions"))
+    tools, legacy = as_objects(as_list(fields.get("tools"))), as_objects(as_list(fields.get("functions")))
     features: dict[Feature, bool] = {"legacy_functions": bool(legacy), "serial_calls": calls_serially(fields)}
     own = [tool for tool in tools if kind_of(tool) in ("function", "custom", "")]
     built_in = [kind for tool in tools if (kind := kind_of(tool)) not in ("function", "custom", "")]

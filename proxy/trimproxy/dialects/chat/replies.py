@@ -1,8 +1,17 @@
-"""Chat Completions: errors, the summariser's call, and usage."""
+"""Chat Completions: the proxy's own requests and errors, and the text and usage of replies."""
+
+from collections.abc import Sequence
 
 from trimproxy.content import Usage
-from trimproxy.dialects.answers import THINKING_SLACK, first, is_error, openai_error, spoken, text_of
-from trimproxy.json_values import Json, as_count, as_object, parse
+from trimproxy.dialects.answers import THINKING_SLACK, is_error, openai_error, text_of, without_thinking
+from trimproxy.json_values import (
+    Json,
+    as_count,
+    as_object,
+    as_string,
+    first_object,
+    parse,
+)
 
 ANSWER_FIELD = "choices"
 USAGE_KEYS = ("usage", "timings")
@@ -18,24 +27,34 @@ def question(model: str, instructions: str, text: str, max_tokens: int, *, reaso
     return {"model": model, "messages": messages, **cap}
 
 
+def chat_fields(system: str | None, messages: Sequence[Json]) -> Json:
+    head = [{"role": "system", "content": system}] if system else []
+    return {"messages": [*head, *messages], "stream_options": {"include_usage": True}}
+
+
+def text_delta(event: Json) -> str:
+    delta = as_object(first_object(event.get("choices")).get("delta"))
+    return text_of(delta.get("content")) or as_string(delta.get("refusal"))
+
+
 def answer(body: bytes) -> str | None:
     reply = as_object(parse(body))
-    choice = first(reply.get("choices"))
+    choice = first_object(reply.get("choices"))
     message = as_object(choice.get("message"))
     if failed(reply) or choice.get("finish_reason") in UNFINISHED or message.get("refusal"):
         return None
-    return spoken(text_of(message.get("content")))
+    return without_thinking(text_of(message.get("content")))
 
 
 def failed(event: Json) -> bool:
-    return is_error(event) or bool(first(event.get("choices")).get("error"))  # OpenRouter
+    return is_error(event) or bool(first_object(event.get("choices")).get("error"))  # OpenRouter
 
 
 def usage(event: Json, earlier: Usage | None) -> Usage | None:
     counts = as_object(
         event.get("usage")
         or as_object(event.get("x_groq")).get("usage")
-        or first(event.get("choices")).get("usage")  # Moonshot
+        or first_object(event.get("choices")).get("usage")  # Moonshot
     )
     prompt, completion = as_count(counts.get("prompt_tokens")), as_count(counts.get("completion_tokens"))
     if not prompt:
@@ -55,7 +74,7 @@ def usage(event: Json, earlier: Usage | None) -> Usage | None:
 
 
 def _timed(timings: Json) -> Usage | None:
-    """llama.cpp sends timings even when usage was not asked for. `prompt_n` leaves out what was cached."""
+    """Reads the timings that llama.cpp sends even unasked. Their `prompt_n` leaves out what was cached."""
     if "cache_n" not in timings:
         return None
     cached = as_count(timings["cache_n"])

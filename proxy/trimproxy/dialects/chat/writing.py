@@ -1,9 +1,9 @@
 """What Chat Completions allows a trim to do."""
 
 from trimproxy.dialects.names import Names
-from trimproxy.dialects.parts import kind_of
 from trimproxy.dialects.request import Request
 from trimproxy.dialects.writing import Writing
+from trimproxy.json_values import kind_of
 
 
 class ChatWriting(Writing):

@@ -4,10 +4,17 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from trimproxy.content import Feature, Format, Message, Preamble, Tool, ToolCall
-from trimproxy.counting.serial import to_json
 from trimproxy.dialects import attachments
-from trimproxy.dialects.parts import Draft, as_list, as_object, as_text, kind_of, objects, role_of
-from trimproxy.json_values import Json
+from trimproxy.dialects.draft import Draft, role_of
+from trimproxy.json_values import (
+    Json,
+    as_list,
+    as_object,
+    as_objects,
+    as_text,
+    kind_of,
+    shown,
+)
 
 PREAMBLE_FIELDS = (
     "tools",
@@ -24,6 +31,7 @@ _DEEPEST = 8  # blocks within blocks; the API allows three levels
 
 
 def message(item: Json) -> Message:
+    """Reads one item. The commonest shapes are known by their number of fields, and need no draft."""
     role, content = item.get("role"), item.get("content")
     if len(item) == 2 and role in ("user", "assistant", "system"):
         if type(content) is str and content:
@@ -33,12 +41,12 @@ def message(item: Json) -> Message:
     draft = Draft()
     draft.texts = _read_blocks(content, draft, 0)
     draft.unknown_fields(item, ("role", "content"))
-    draft.continues = role == "assistant" and _finishes_earlier_call(objects(content))
+    draft.continues = role == "assistant" and _finishes_earlier_call(as_objects(as_list(content)))
     return draft.message(role_of(item))
 
 
 def _plain_blocks(blocks: list[Any]) -> tuple[tuple[str, ...], tuple[ToolCall, ...], tuple[str, ...]] | None:
-    """Texts, calls and results, unless there is anything else."""
+    """Returns the texts, calls and results, or None if the blocks hold anything else."""
     texts, calls, results = [], [], []
     try:
         for block in blocks:
@@ -46,10 +54,10 @@ def _plain_blocks(blocks: list[Any]) -> tuple[tuple[str, ...], tuple[ToolCall, .
             if kind == "text" and size == 2 and type(text := block["text"]) is str and text:
                 texts.append(text)
             elif kind == "tool_use" and size == 4 and "id" in block and type(name := block["name"]) is str:
-                calls.append(ToolCall(name, to_json(block["input"], spaced=True)))
+                calls.append(ToolCall(name, shown(block["input"], spaced=True)))
             elif (
                 kind == "tool_result"
-                and size == 3 + ("is_error" in block)
+                and size == (4 if "is_error" in block else 3)
                 and "tool_use_id" in block
                 and type(text := block["content"]) is str
             ):
@@ -79,9 +87,9 @@ def _read_blocks(content: Any, draft: Draft, depth: int) -> list[str]:
 
 
 def _read_block(block: Json, kind: str, draft: Draft, depth: int) -> tuple[str, ...]:
-    """Returns the fields that it has read."""
+    """Adds a block to the draft, and returns the names of the fields that it has read."""
     if kind.endswith("tool_use"):
-        draft.calls.append(ToolCall(as_text(block.get("name")), to_json(block.get("input"), spaced=True)))
+        draft.calls.append(ToolCall(as_text(block.get("name")), shown(block.get("input"), spaced=True)))
         return "name", "input", "caller"
     if kind == "tool_result" and not depth:
         draft.results.append("\n".join(_read_blocks(block.get("content"), draft, depth + 1)))
@@ -111,14 +119,14 @@ def _read_block(block: Json, kind: str, draft: Draft, depth: int) -> tuple[str, 
 
 
 def _finishes_earlier_call(blocks: list[Json]) -> bool:
-    """Whether a server tool's result is here without its use."""
+    """Says whether a server tool's result is here without its use."""
     uses = {as_text(block.get("id")) for block in blocks if kind_of(block).endswith("tool_use")}
     results = (block for block in blocks if kind_of(block).endswith("_tool_result"))
     return any(as_text(result.get("tool_use_id")) not in uses for result in results)
 
 
 def preamble(fields: Mapping[str, Any]) -> Preamble:
-    tools, choice = objects(fields.get("tools")), as_object(fields.get("tool_choice"))
+    tools, choice = as_objects(as_list(fields.get("tools"))), as_object(fields.get("tool_choice"))
     built_in = [kind for kind in map(kind_of, tools) if kind not in ("", "custom")]
     output = as_object(fields.get("output_config"))
     answer = as_object(output.get("format") or fields.get("output_format"))

@@ -1,13 +1,24 @@
-"""Anthropic Messages: errors, the summariser's call, and usage."""
+"""Anthropic Messages: the proxy's own requests and errors, and the text and usage of replies."""
+
+from collections.abc import Sequence
 
 from trimproxy.content import Usage
-from trimproxy.dialects.answers import THINKING_SLACK, is_error, spoken, text_of
-from trimproxy.json_values import Json, as_count, as_object, encode, parse
+from trimproxy.dialects.answers import THINKING_SLACK, is_error, text_of, without_thinking
+from trimproxy.json_values import (
+    Json,
+    as_count,
+    as_object,
+    as_string,
+    encode,
+    parse,
+    value_at,
+)
 
 ANSWER_FIELD = "content"
 USAGE_KEYS = ("usage",)
 TEXT_KEYS = DELTA_KEYS = ("text", "thinking", "partial_json")
 UNFINISHED = ("max_tokens", "model_context_window_exceeded", "refusal", "pause_turn")
+CHAT_ANSWER_TOKENS = 4096  # this API requires a cap
 ERROR_TYPES = {
     401: "authentication_error",
     402: "billing_error",
@@ -32,15 +43,24 @@ def question(model: str, instructions: str, text: str, max_tokens: int, *, reaso
     return {"model": model, "system": instructions, "messages": [{"role": "user", "content": text}], "max_tokens": cap}
 
 
+def chat_fields(system: str | None, messages: Sequence[Json]) -> Json:
+    head = {"system": system} if system else {}
+    return {**head, "messages": messages, "max_tokens": CHAT_ANSWER_TOKENS}
+
+
+def text_delta(event: Json) -> str:
+    return as_string(value_at(event, "delta", "text"))
+
+
 def answer(body: bytes) -> str | None:
     reply = as_object(parse(body))
     if failed(reply) or reply.get("stop_reason") in UNFINISHED:
         return None
-    return spoken(text_of(reply.get("content")))
+    return without_thinking(text_of(reply.get("content")))
 
 
 def usage(event: Json, earlier: Usage | None) -> Usage | None:
-    """`message_start` has the prompt's counts, and `message_delta` the running totals of those that changed."""
+    """Joins the prompt's counts, from `message_start`, with the totals that `message_delta` has since updated."""
     counts = as_object(event.get("usage") or as_object(event.get("message")).get("usage"))
     known = earlier or Usage()
 

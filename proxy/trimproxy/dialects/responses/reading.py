@@ -6,9 +6,16 @@ from typing import Any
 from trimproxy.content import Feature, Message, Preamble, Tool, ToolCall
 from trimproxy.counting.typescript import declaration
 from trimproxy.dialects import attachments
+from trimproxy.dialects.draft import Draft, role_of
 from trimproxy.dialects.openai_parts import calls_serially, read_choice, read_content, read_format, read_function
-from trimproxy.dialects.parts import Draft, as_object, as_text, kind_of, objects, role_of
-from trimproxy.json_values import Json
+from trimproxy.json_values import (
+    Json,
+    as_list,
+    as_object,
+    as_objects,
+    as_text,
+    kind_of,
+)
 
 PREAMBLE_FIELDS = (
     "tools",
@@ -30,15 +37,17 @@ _STORED_ITEM = 2500  # characters, once encrypted, assumed of an item that is gi
 
 
 def message(item: Json) -> Message:
+    """Reads one item. The commonest shapes are known by their number of fields, and need no draft."""
     kind, size = item.get("type"), len(item)
     if kind == "function_call_output":
         if size == 3 and "call_id" in item and type(output := item.get("output")) is str:
             return Message("tool", (), (), (output,))
     elif kind == "function_call":
         name, arguments, stored = item.get("name"), item.get("arguments"), bool(item.get("id"))
-        if size == 4 + stored + ("status" in item) and "call_id" in item and type(name) is type(arguments) is str:
+        optional_fields = int(stored) + int("status" in item)
+        if size == 4 + optional_fields and "call_id" in item and type(name) is type(arguments) is str:
             return Message("assistant", (), (ToolCall(name, arguments),), continues=stored)
-    elif size == 2 + (kind == "message"):
+    elif size == (3 if kind == "message" else 2):
         role, content = item.get("role"), item.get("content")
         if type(content) is str and content and role in ("user", "assistant", "system"):
             return Message(role, (content,))
@@ -82,19 +91,19 @@ def _read_call(item: Json, kind: str, draft: Draft) -> None:
 
 
 def _read_tool_list(item: Json, draft: Draft) -> None:
-    """Tools that an item brings into the conversation."""
+    """Adds the tools that an item brings into the conversation."""
     functions, rest = _sorted_tools(item.get("tools"))
     draft.other.extend(map(declaration, functions))
     draft.other.extend(map(as_text, rest))
 
 
 def _sorted_tools(value: Any) -> tuple[list[Tool], list[Json]]:
-    """The caller's own tools, and all others."""
+    """Separates the caller's own tools from all others."""
     functions: list[Tool] = []
     rest = []
-    for tool in objects(value):
+    for tool in as_objects(as_list(value)):
         if kind_of(tool) in ("function", "custom", "namespace"):
-            functions += map(read_function, [tool, *objects(tool.get("tools"))])
+            functions += map(read_function, [tool, *as_objects(as_list(tool.get("tools")))])
         else:
             rest.append(tool)
     return functions, rest

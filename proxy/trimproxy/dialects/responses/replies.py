@@ -1,8 +1,17 @@
-"""OpenAI Responses: errors, the summariser's call, and usage."""
+"""OpenAI Responses: the proxy's own requests and errors, and the text and usage of replies."""
+
+from collections.abc import Sequence
 
 from trimproxy.content import Usage
-from trimproxy.dialects.answers import THINKING_SLACK, is_error, openai_error, spoken, text_of
-from trimproxy.json_values import Json, as_count, as_object, as_objects, parse
+from trimproxy.dialects.answers import THINKING_SLACK, is_error, openai_error, text_of, without_thinking
+from trimproxy.json_values import (
+    Json,
+    as_count,
+    as_object,
+    as_objects,
+    as_string,
+    parse,
+)
 
 ANSWER_FIELD = "output"
 USAGE_KEYS = ("usage",)
@@ -23,6 +32,16 @@ def question(model: str, instructions: str, text: str, max_tokens: int, *, reaso
     }
 
 
+def chat_fields(system: str | None, messages: Sequence[Json]) -> Json:
+    head = {"instructions": system} if system else {}
+    return {**head, "input": messages, "store": False}
+
+
+def text_delta(event: Json) -> str:
+    is_text = event.get("type") in ("response.output_text.delta", "response.refusal.delta")
+    return as_string(event.get("delta")) if is_text else ""
+
+
 def answer(body: bytes) -> str | None:
     reply = as_object(parse(body))
     messages = [item for item in as_objects(reply.get("output")) if item.get("type") == "message"]
@@ -31,7 +50,7 @@ def answer(body: bytes) -> str | None:
     if any(part.get("type") == "refusal" for message in messages for part in as_objects(message.get("content"))):
         return None
     final = [message for message in messages if message.get("phase") != "commentary"]
-    return spoken("\n".join(text_of(message.get("content"), "output_text") for message in final))
+    return without_thinking("\n".join(text_of(message.get("content"), "output_text") for message in final))
 
 
 def failed(event: Json) -> bool:

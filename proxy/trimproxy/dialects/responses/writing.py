@@ -3,10 +3,9 @@
 import re
 
 from trimproxy.dialects.names import Names
-from trimproxy.dialects.parts import kind_of
 from trimproxy.dialects.request import Request
 from trimproxy.dialects.writing import HeaderList, Writing
-from trimproxy.json_values import as_object, parse
+from trimproxy.json_values import as_object, kind_of, parse
 
 # Some clients list parallel calls as call, output, call, output, and each call with an id needs the one reasoning
 # item. The same shape is a long run of steps with no reasoning, which must stay open to a cut: hence the limit.

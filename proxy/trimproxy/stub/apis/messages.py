@@ -5,11 +5,17 @@ from itertools import groupby
 from msgspec import Struct
 
 from trimproxy.dialects.messages.replies import error
-from trimproxy.dialects.protocols import Completion, Wishes
-from trimproxy.dialects.provider import deltas, forced_tool, objects, output_cap
-from trimproxy.dialects.sse import named_event
 from trimproxy.json_values import Json, as_object, as_objects, as_string, parse
 from trimproxy.refusal import Refusal
+from trimproxy.stub.serving import (
+    Completion,
+    ReplyOptions,
+    deltas,
+    forced_tool,
+    named_event,
+    output_cap,
+    required_objects,
+)
 
 MAX_BREAKPOINTS = 4
 
@@ -30,7 +36,7 @@ class _Run(Struct):
 
 def check(body: Json) -> None:
     runs = []
-    for role, group in groupby(enumerate(objects(body, "messages")), lambda pair: pair[1].get("role")):
+    for role, group in groupby(enumerate(required_objects(body, "messages")), lambda pair: pair[1].get("role")):
         messages = list(group)
         runs.append(_Run(messages[0][0], role, [block for _, message in messages for block in _blocks(message)]))
     if runs[0].role != "user" and not runs[0].values("compaction", "type"):
@@ -76,13 +82,13 @@ def _check_pairs(before: _Run, run: _Run, after: _Run) -> None:
         )
 
 
-def wishes(body: Json) -> Wishes:
+def reply_options(body: Json) -> ReplyOptions:
     if (cap := output_cap(body, "max_tokens")) is None:
         raise Refusal(400, "max_tokens: Field required")
     choice, forced = as_object(body.get("tool_choice")), None
     if choice.get("type") in ("any", "tool"):
         forced = forced_tool(as_objects(body.get("tools")), "input_schema", choice.get("name"))
-    return Wishes(body.get("stream") is True, cap, forced)
+    return ReplyOptions(body.get("stream") is True, cap, forced)
 
 
 def overflow(body: Json, prompt: int, window: int) -> bytes | None:

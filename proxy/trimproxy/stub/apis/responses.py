@@ -3,11 +3,18 @@
 from collections.abc import Iterator
 
 from trimproxy.dialects.answers import openai_error
-from trimproxy.dialects.protocols import Completion, Wishes
-from trimproxy.dialects.provider import CREATED, deltas, forced_tool, objects, output_cap
-from trimproxy.dialects.sse import named_event
 from trimproxy.json_values import Json, as_object, as_objects, as_string
 from trimproxy.refusal import Refusal
+from trimproxy.stub.serving import (
+    CREATED,
+    Completion,
+    ReplyOptions,
+    deltas,
+    forced_tool,
+    named_event,
+    output_cap,
+    required_objects,
+)
 
 OVERFLOW = "Your input exceeds the context window of this model. Please adjust your input and try again."
 OVERFLOW_CODE = "context_length_exceeded"
@@ -16,7 +23,7 @@ OVERFLOW_CODE = "context_length_exceeded"
 def check(body: Json) -> None:
     if isinstance(body.get("input"), str) or body.get("previous_response_id") or body.get("conversation"):
         return  # with history on the server, an output needs no call beside it
-    items = objects(body, "input")
+    items = required_objects(body, "input")
     answered: dict[str, bool] = {}
     referring = any(item.get("type") == "item_reference" for item in items)  # it may stand for a call
     for item, following in zip(items, [*items[1:], None], strict=True):
@@ -44,14 +51,14 @@ def _is_models(item: Json | None) -> bool:
     return item.get("role") in (None, "assistant") and not as_string(item.get("type")).endswith("_output")
 
 
-def wishes(body: Json) -> Wishes:
+def reply_options(body: Json) -> ReplyOptions:
     choice, forced = body.get("tool_choice"), None
     if choice == "required" or as_object(choice).get("type") == "function":
         added = [item for item in as_objects(body.get("input")) if item.get("type") == "additional_tools"]
         tools = [tool for holder in (body, *added) for tool in as_objects(holder.get("tools"))]
         functions = (tool for tool in tools if tool.get("type") == "function")
         forced = forced_tool(functions, "parameters", as_object(choice).get("name"))
-    return Wishes(body.get("stream") is True, output_cap(body, "max_output_tokens"), forced)
+    return ReplyOptions(body.get("stream") is True, output_cap(body, "max_output_tokens"), forced)
 
 
 def overflow(body: Json, prompt: int, window: int) -> bytes | list[bytes] | None:

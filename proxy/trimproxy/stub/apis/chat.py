@@ -4,11 +4,18 @@ from collections import Counter
 
 from trimproxy.dialects.answers import openai_error
 from trimproxy.dialects.chat.writing import ChatWriting
-from trimproxy.dialects.protocols import Completion, Wishes
-from trimproxy.dialects.provider import CREATED, deltas, forced_tool, objects, output_cap
-from trimproxy.dialects.sse import data_event
 from trimproxy.json_values import Json, as_object, as_objects, as_string
 from trimproxy.refusal import Refusal
+from trimproxy.stub.serving import (
+    CREATED,
+    Completion,
+    ReplyOptions,
+    data_event,
+    deltas,
+    forced_tool,
+    output_cap,
+    required_objects,
+)
 
 ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 CAPS = ChatWriting.names.output_caps
@@ -16,7 +23,7 @@ CAPS = ChatWriting.names.output_caps
 
 def check(body: Json) -> None:
     waiting: Counter[str] = Counter()
-    for at, message in enumerate(objects(body, "messages")):
+    for at, message in enumerate(required_objects(body, "messages")):
         role = message.get("role")
         if role not in ROLES:
             raise Refusal(400, f"Invalid value for 'messages[{at}].role'. Supported values are: {', '.join(ROLES)}.")
@@ -47,13 +54,13 @@ def _require_answered(waiting: Counter[str]) -> None:
         )
 
 
-def wishes(body: Json) -> Wishes:
+def reply_options(body: Json) -> ReplyOptions:
     choice, forced = body.get("tool_choice"), None
     name = as_object(as_object(choice).get("function")).get("name")
     if name or choice == "required":
         functions = (as_object(tool.get("function")) for tool in as_objects(body.get("tools")))
         forced = forced_tool(functions, "parameters", name)
-    return Wishes(body.get("stream") is True, output_cap(body, *CAPS), forced)
+    return ReplyOptions(body.get("stream") is True, output_cap(body, *CAPS), forced)
 
 
 def overflow(body: Json, prompt: int, window: int) -> bytes | None:

@@ -1,0 +1,88 @@
+"""A message that a dialect's reader puts together part by part."""
+
+from collections.abc import Container, Mapping
+from typing import Any
+
+from trimproxy.content import Media, Message, Role, ToolCall
+from trimproxy.json_values import (
+    Json,
+    as_text,
+)
+
+_ROLES: dict[str, Role] = {"system": "system", "developer": "system", "assistant": "assistant", "model": "assistant"}
+_UNBILLED = frozenset(
+    {
+        "type",
+        "status",
+        "id",
+        "call_id",
+        "tool_call_id",
+        "tool_use_id",
+        "approval_request_id",
+        "cache_control",
+        "prompt_cache_breakpoint",
+    }
+)
+_SIGNATURES = frozenset({"signature", "thought_signature", "thought_signatures", "reasoning_signature"})
+_ENCRYPTED = frozenset({"encrypted_content", "encrypted_index", "encrypted_stdout"})
+
+
+def role_of(item: Json) -> Role:
+    return _ROLES.get(as_text(item.get("role")), "user")
+
+
+class Draft:
+    """A message being read. Readers build the commonest shapes directly, and must give the same as this would."""
+
+    def __init__(self) -> None:
+        self.texts: list[str] = []
+        self.calls: list[ToolCall] = []
+        self.results: list[str] = []
+        self.media: list[Media] = []
+        self.reasoning: list[str] = []
+        self.other: list[str] = []
+        self.loads: list[str] = []
+        self.sealed = self.opaque = 0
+        self.continues = self.resets = False
+
+    def think(self, text: Any) -> None:
+        if text := as_text(text):
+            self.reasoning.append(text)
+
+    def unknown_fields(self, fields: Mapping[str, Any], known: Container[str]) -> None:
+        for key in fields:
+            if key not in known and key not in _UNBILLED:
+                self.unknown(fields[key], key)
+
+    def unknown(self, value: Any, key: str = "") -> None:
+        """Adds every scalar within a value of unknown shape, but not ids, and encrypted data only by length."""
+        stack = [(key, value)]
+        while stack:
+            key, value = stack.pop()
+            if isinstance(value, dict):
+                stack.extend(field for field in reversed(value.items()) if field[0] not in _UNBILLED)
+            elif isinstance(value, list):
+                stack.extend((key, member) for member in reversed(value))
+            elif key in _SIGNATURES:
+                self.sealed += len(as_text(value))
+            elif key in _ENCRYPTED:
+                self.opaque += len(as_text(value))
+            elif text := as_text(value):
+                self.other.append(text)
+
+    def message(self, role: Role, name: str = "") -> Message:
+        return Message(
+            role,
+            tuple(self.texts),
+            tuple(self.calls),
+            tuple(self.results),
+            name,
+            tuple(self.media),
+            tuple(self.reasoning),
+            self.sealed,
+            tuple(self.other),
+            tuple(self.loads),
+            self.continues,
+            self.resets,
+            self.opaque,
+        )

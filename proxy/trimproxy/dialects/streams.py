@@ -1,0 +1,74 @@
+"""How a streamed reply is divided into events, wherever its chunks happen to be split."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from trimproxy.json_values import Json, as_object, parse
+
+MAX_EVENT = 16 << 20  # a Responses stream's last event repeats the whole answer, images included
+
+
+class StreamFormat(NamedTuple):
+    content_type: str
+    separator: bytes  # what follows each event, once lines end in LF
+    data_of: Callable[[bytes], bytes]  # takes an event, and returns the JSON in it
+    openings: tuple[bytes, ...] = ()  # a body that starts so is a stream, whatever its content type says
+
+
+class Events:
+    """Gathers the pieces of a stream into runs of whole events whose lines end in LF."""
+
+    def __init__(self, separator: bytes) -> None:
+        self._separator = separator
+        self._unfinished = bytearray()
+        self._after_cr = False
+        self._oversized = False
+
+    def add(self, piece: bytes) -> bytes:
+        """Returns the events that this piece completes, less any over MAX_EVENT. A piece must be far smaller."""
+        if not piece:
+            return b""
+        split_crlf = self._after_cr and piece.startswith(b"\n")
+        self._after_cr = piece.endswith(b"\r")
+        if split_crlf:
+            piece = piece[1:]
+        if b"\r" in piece:
+            piece = piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        searched = max(len(self._unfinished) - 1, 0)
+        self._unfinished += piece
+        first_end = self._unfinished.find(self._separator, searched)
+        if first_end < 0:
+            if len(self._unfinished) > MAX_EVENT + 1:
+                self._oversized = True
+                del self._unfinished[:-1]
+            return b""
+        start = first_end if self._oversized or first_end > MAX_EVENT else 0
+        end = self._unfinished.rfind(self._separator) + len(self._separator)
+        whole = bytes(self._unfinished[start:end])
+        del self._unfinished[:end]
+        self._oversized = False
+        return whole
+
+    def finish(self) -> bytes:
+        """Returns the last event, if the stream ended without its separator."""
+        return self.add(b"\n" + self._separator)
+
+
+class TextReader:
+    """Reads an answer's text from the chunks of a stream that has no content encoding."""
+
+    def __init__(self, stream: StreamFormat, text_delta: Callable[[Json], str]) -> None:
+        self._stream, self._text_delta = stream, text_delta
+        self._events = Events(stream.separator)
+
+    def feed(self, chunk: bytes) -> str:
+        """Returns the text that this chunk adds to the answer, which may be none."""
+        return self._text_in(self._events.add(chunk))
+
+    def finish(self) -> str:
+        """Returns the text that was still held back when the stream ended."""
+        return self._text_in(self._events.finish())
+
+    def _text_in(self, events: bytes) -> str:
+        payloads = map(self._stream.data_of, events.split(self._stream.separator))
+        return "".join(self._text_delta(as_object(parse(data))) for data in payloads if data)
