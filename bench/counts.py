@@ -12,6 +12,7 @@ import gzip
 import json
 import sys
 from collections import defaultdict
+from contextlib import aclosing
 from pathlib import Path
 from statistics import mean
 from typing import Any, NamedTuple
@@ -20,9 +21,10 @@ import msgspec
 
 from trimproxy.content import Api
 from trimproxy.dialects import DIALECTS
-from trimproxy.offline import Offline
+from trimproxy.pipeline import Pipeline
 from trimproxy.policy.loading import from_bytes
 from trimproxy.refusal import Refusal
+from trimproxy.stub.sender import StubSender
 
 POLICY = from_bytes(b"defaults: {upstream: stub, budget: none}", Path("policies.yaml"))
 TOLERANCES = {"Exact": (0, 0), "Within 2%": (2, 0.02), "Within 5%": (5, 0.05), "Within 10%": (5, 0.1)}  # tokens, share
@@ -57,18 +59,20 @@ def read_lines(path: Path) -> list[str]:
 
 async def measure(lines: list[str]) -> dict[str, list[Result]]:
     groups: dict[str, list[Result]] = defaultdict(list)
-    async with Offline(POLICY) as offline:
+    async with aclosing(Pipeline(StubSender())) as pipeline:
         for number, line in enumerate(lines, 1):
             if not line.strip():
                 continue
             try:
                 recording = msgspec.convert(json.loads(line), Recording)
-                job, outcome = await offline.fit(DIALECTS[recording.api], json.dumps(recording.request).encode())
+                body = json.dumps(recording.request).encode()
+                call, prompt = await pipeline.read(POLICY, DIALECTS[recording.api], body)
+                counted = (await pipeline.fit(call, prompt)).tokens_before
             except (ValueError, Refusal) as error:
                 sys.exit(f"Line {number} is not a recording (see --help): {error}")
-            messages = map(job.request.message, range(len(job.request)))
+            messages = map(prompt.request.message, range(len(prompt.request)))
             is_apart = any(media.kind != "image" for message in messages for media in message.media)
-            result = Result(number, job.route.model, outcome.before, recording.prompt_tokens)
+            result = Result(number, call.route.model, counted, recording.prompt_tokens)
             groups["with audio or files" if is_apart else recording.api].append(result)
     return groups
 

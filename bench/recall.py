@@ -14,6 +14,7 @@ import json
 import re
 import sys
 import time
+from collections.abc import Awaitable, Callable
 from itertools import cycle, groupby
 from pathlib import Path
 from statistics import mean, median
@@ -21,9 +22,11 @@ from typing import NamedTuple
 
 from trimproxy.counting.counters import counter_for
 from trimproxy.dialects import DIALECTS
-from trimproxy.offline import Offline
+from trimproxy.fitting.result import Result
+from trimproxy.pipeline import Pipeline
 from trimproxy.policy.loading import from_bytes
 from trimproxy.refusal import SetupError
+from trimproxy.stub.sender import StubSender
 
 MODEL = "gpt-4o"
 UNANSWERABLE = 5  # the category of LoCoMo's trick questions
@@ -76,9 +79,14 @@ def as_chat(sample: dict, *, named: bool) -> Chat:
     return Chat(sample["sample_id"], messages, questions)
 
 
-def pipeline(budget: int, recall: float) -> Offline:
-    policy = {"defaults": {"upstream": "stub", "budget": budget, "recall": recall or False}}
-    return Offline(from_bytes(json.dumps(policy).encode(), Path("the command line")))
+def fitter(budget: int, recall: float) -> Callable[[bytes], Awaitable[Result]]:
+    rules = {"defaults": {"upstream": "stub", "budget": budget, "recall": recall or False}}
+    policy, pipeline = from_bytes(json.dumps(rules).encode(), Path("the command line")), Pipeline(StubSender())
+
+    async def fit(body: bytes) -> Result:
+        return await pipeline.fit(*await pipeline.read(policy, DIALECTS["chat"], body))
+
+    return fit
 
 
 def request(messages: Messages, question: str) -> bytes:
@@ -87,12 +95,12 @@ def request(messages: Messages, question: str) -> bytes:
 
 async def evidence_shown(chat: Chat, budget: int, recall: float) -> list[bool]:
     found = []
-    async with pipeline(budget, recall) as offline:
-        for question, evidence in chat.questions:
-            body = request(chat.messages, question)
-            _, outcome = await offline.fit(DIALECTS["chat"], body)
-            shown = "\n".join(message["content"] for message in json.loads(outcome.body or body)["messages"])
-            found.append(all(text in shown for text in evidence))
+    fit = fitter(budget, recall)
+    for question, evidence in chat.questions:
+        body = request(chat.messages, question)
+        result = await fit(body)
+        shown = "\n".join(message["content"] for message in json.loads(result.body or body)["messages"])
+        found.append(all(text in shown for text in evidence))
     return found
 
 
@@ -110,11 +118,11 @@ def chat_of_size(chats: list[Chat], tokens: int) -> Messages:
 async def cpu_ms(bodies: list[bytes], budget: int, recall: float) -> tuple[float, float]:
     """Of the first request, which finds nothing cached, and the median of the rest."""
     spent = []
-    async with pipeline(budget, recall) as offline:
-        for body in bodies:
-            began = time.process_time()
-            await offline.fit(DIALECTS["chat"], body)
-            spent.append(1000 * (time.process_time() - began))
+    fit = fitter(budget, recall)
+    for body in bodies:
+        began = time.process_time()
+        await fit(body)
+        spent.append(1000 * (time.process_time() - began))
     return spent[0], median(spent[1:])
 
 

@@ -2,23 +2,26 @@
 
 import asyncio
 import json
+from contextlib import aclosing
 from dataclasses import dataclass
 from pathlib import Path
 
 from trimproxy.dialects import DIALECTS
-from trimproxy.fitting.job import Job, Outcome
-from trimproxy.offline import Offline
+from trimproxy.fitting.prompt import Prompt
+from trimproxy.fitting.result import Result
+from trimproxy.pipeline import Pipeline
 from trimproxy.policy.loading import from_bytes
+from trimproxy.stub.sender import StubSender
 
 
 @dataclass
 class Fitted:
-    job: Job
-    outcome: Outcome
+    prompt: Prompt
+    result: Result
 
     @property
     def body(self):
-        return self.outcome.body or self.job.request.body
+        return self.result.body or self.prompt.request.body
 
     @property
     def json(self):
@@ -26,7 +29,7 @@ class Fitted:
 
     @property
     def items(self):
-        return self.json[self.job.dialect.names.items]
+        return self.json[self.prompt.dialect.names.items]
 
 
 def policy_of(**rules):
@@ -38,8 +41,12 @@ def fit_each(bodies, api="chat", **rules):
     """Through one pipeline, in order. A body is bytes, a mapping, or a list of chat messages."""
 
     async def run():
-        async with Offline(policy_of(**rules)) as offline:
-            return [Fitted(*await offline.fit(DIALECTS[api], _encoded(body))) for body in bodies]
+        policy, fitted = policy_of(**rules), []
+        async with aclosing(Pipeline(StubSender())) as pipeline:
+            for body in bodies:
+                call, prompt = await pipeline.read(policy, DIALECTS[api], _encoded(body))
+                fitted.append(Fitted(prompt, await pipeline.fit(call, prompt)))
+        return fitted
 
     return asyncio.run(run())
 

@@ -1,7 +1,7 @@
 """Request bodies through the whole pipeline: only a Refusal may be raised, and what is written must be JSON."""
 
 import json
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from functools import cache
 from pathlib import Path
 from random import Random
@@ -12,10 +12,13 @@ from bench.fuzz.mutation import damaged, mutated, spelled
 from bench.fuzz.samples import FIELDS, RUNS
 from trimproxy.dialects import DIALECTS, Dialect
 from trimproxy.dialects.layout import SMALLEST_REMEMBERED
-from trimproxy.offline import Offline, with_rules
+from trimproxy.ledger.recording import record_of
+from trimproxy.pipeline import Pipeline
 from trimproxy.policy.loading import from_bytes
+from trimproxy.policy.overriding import with_rules
 from trimproxy.policy.rules import Policy
 from trimproxy.refusal import Refusal
+from trimproxy.stub.sender import StubSender
 
 MODELS = ("gpt-4o", "gpt-4", "gpt-5", "claude-sonnet-4-5", "claude-opus-5-5", "gemini-2.5-pro", "qwen3", "unknown")
 RULES: dict[str, tuple[Any, ...]] = {
@@ -64,19 +67,20 @@ async def case(dice: Random) -> str:
 
 
 async def check(dialect: Dialect, body: bytes, rules: Json) -> str:
-    async with Offline(with_rules(_policy(), rules)) as offline:
+    async with aclosing(Pipeline(StubSender())) as pipeline:
         try:
-            job, outcome = await offline.fit(dialect, body)
-            job.record(job.route, 200, outcome.after, None, 0)
+            call, prompt = await pipeline.read(with_rules(_policy(), rules), dialect, body)
+            result = await pipeline.fit(call, prompt)
+            record_of(call, prompt, 200, result.tokens_after, None, 0)
         except Refusal as refusal:
             assert refusal.status < 500, refusal.message
             return "refused"
-    if outcome.body is None:
+    if result.body is None:
         return "untouched"
     # Bytes that are not UTF-8, in a field that is never read, pass through as they came.
     errors = "strict" if body.decode(errors="replace").encode() == body else "replace"
     with suppress(RecursionError):
-        assert isinstance(json.loads(outcome.body.decode(errors=errors), parse_int=str), dict)
+        assert isinstance(json.loads(result.body.decode(errors=errors), parse_int=str), dict)
     return "rewritten"
 
 

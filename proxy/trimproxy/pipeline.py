@@ -1,216 +1,173 @@
-"""One request from top to bottom: read, count, cut, remember, write. The server and every command call this."""
+"""One call from top to bottom: read, budget, plan, remember, write, send, retry.
 
-import asyncio
-import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING
-from urllib.parse import unquote
+The server, the library and every command go through here.
+"""
 
-from trimproxy.budgets.budgets import Budgets
-from trimproxy.budgets.correction import Corrections
-from trimproxy.budgets.discovery import Fetch
-from trimproxy.budgets.overflow import read_overflow
-from trimproxy.cache import Cache
-from trimproxy.content import Overhead
-from trimproxy.counting.counters import counter_for
+import codecs
+import logging
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
+
+from trimproxy.budgets.budgets import Budgets, Retry
+from trimproxy.budgets.learner import Learner
 from trimproxy.dialects import Dialect
-from trimproxy.dialects.outgoing import JSON_REMINDER, Outgoing
-from trimproxy.dialects.reports import Report
-from trimproxy.fitting.additions import Additions, seam_of
-from trimproxy.fitting.job import Job, Outcome, scaled
-from trimproxy.fitting.measures import Measures
-from trimproxy.fitting.meter import Caches, Meter
-from trimproxy.fitting.plan import Plan, step_for
-from trimproxy.fitting.shortening import shortened
-from trimproxy.ledger.record import Record
-from trimproxy.memory.summaries import Summariser
+from trimproxy.dialects.raw import InvalidJson
+from trimproxy.exchange import Exchange
+from trimproxy.fitting.block import Block
+from trimproxy.fitting.plan import Plan
+from trimproxy.fitting.prompt import Prompt, Reader
+from trimproxy.fitting.result import Result
+from trimproxy.fitting.write import untouched, write
+from trimproxy.memory import Memory
+from trimproxy.memory.extract import Extract
+from trimproxy.memory.pins import Pins
+from trimproxy.memory.recalling import Recalling
+from trimproxy.memory.summary import Summaries, Summariser
 from trimproxy.offload import LARGE_TO_SCAN, LARGE_TO_TOKENISE, MANY_ITEMS, QUICK_TO_TOKENISE, offload
-from trimproxy.policy.rules import Policy, Route
+from trimproxy.policy.rules import Policy
 from trimproxy.refusal import Refusal, SetupError
+from trimproxy.store.errors import StoreDown
 from trimproxy.store.learnt import Learnt
-from trimproxy.trimming.cut import Cut
+from trimproxy.upstream.call import Call
 from trimproxy.upstream.caller import Caller
-from trimproxy.upstream.client import Client
+from trimproxy.upstream.own_calls import fetch
+from trimproxy.upstream.sender import Sender
 from trimproxy.upstream.target import Target
 
-if TYPE_CHECKING:
-    from trimproxy.memory.facts import Facts
-    from trimproxy.store.summaries import Summaries
+RETRIES = 3
+NOBODY = Caller("local", [])  # A command or the library calls for itself.
 
-HINT_SECONDS = 3600
+log = logging.getLogger("trimproxy")
 
 
 class Pipeline:
+    """Unless `looks_up_windows` is set, only the built-in table gives a model's window.
+
+    `on_finish` hears of each call that was fitted, however it ended.
+    """
+
     def __init__(
         self,
-        client: Client,
-        learnt: Learnt,
+        sender: Sender,
+        learnt: Learnt | None = None,
+        summariser: Summariser | None = None,
         *,
-        fetch: Fetch | None = None,
-        summaries: "Summaries | None" = None,
-        facts: "Facts | None" = None,
-        record: Callable[[Record], None] = lambda record: None,
+        facts: Memory | None = None,
+        looks_up_windows: bool = False,
+        on_finish: Callable[[Exchange], None] = lambda exchange: None,
     ) -> None:
-        self._learnt, self._record = learnt, record
-        self._budgets, self._corrections = Budgets(fetch, learnt), Corrections(learnt)
-        self._summariser = Summariser(summaries)
-        self._additions = Additions(client, self._budgets, self._summariser, facts, record)
-        self._caches = Caches()
-        self._meters: dict[tuple[object, ...], Meter] = {}  # bounded by model families and the policy
-        self._meters_by_model: Cache[tuple[object, ...], Meter] = Cache(1 << 20)
+        learnt = learnt or Learnt()
+        self._sender, self._summariser = sender, summariser or Summariser()
+        self._facts, self._on_finish = facts, on_finish
+        self._reader = Reader()
+        self._budgets = Budgets(partial(fetch, sender) if looks_up_windows else None, learnt)
+        self._learner = Learner(self._budgets, learnt)
+        summaries = Summaries(self._summariser, sender, self._budgets)
+        self._memories: Sequence[Memory] = summaries, Extract(), Recalling(), Pins()
 
-    async def read(self, policy: Policy, dialect: Dialect, target: Target, caller: Caller, body: bytes) -> Job:
-        """Raises a Refusal for a body that cannot be read or routed."""
-        began = time.monotonic()
-        request = await offload(len(body) > LARGE_TO_SCAN, dialect.read, body)
-        if model := request.model or unquote(target.deployment):
-            route = policy.route(model)
-        else:
-            route = policy.route_without_model(dialect.name, may_guess=dialect.writing.may_omit_model(request))
-        meter = await self._meter(route, dialect)
+    async def read(
+        self, policy: Policy, dialect: Dialect, body: bytes, target: Target | None = None, caller: Caller = NOBODY
+    ) -> tuple[Call, Prompt]:
+        """Routes a body and sizes its messages. Raises a Refusal if it cannot be read or routed."""
+        request = await offload(len(body) > LARGE_TO_SCAN, dialect.read, body.removeprefix(codecs.BOM_UTF8))
+        call = Call.of(policy, dialect, target or Target(dialect.path), caller, request)
+        quick = QUICK_TO_TOKENISE if call.route.rules.has_built_in_tokenizer else LARGE_TO_TOKENISE
+        if len(request) <= MANY_ITEMS and (prompt := self._reader.read_if_quick(request, dialect, call.route, quick)):
+            return call, prompt
+        try:
+            return call, await offload(True, self._reader.read, request, dialect, call.route)
+        except SetupError as error:
+            raise Refusal(503, str(error), "tokenizer_unavailable") from None
 
-        is_long = len(request) > MANY_ITEMS
-        known = await offload(is_long, meter.known, request.hashes)
-        quick = QUICK_TO_TOKENISE if route.rules.has_built_in_tokenizer else LARGE_TO_TOKENISE
-        is_long = is_long or (len(body) > quick and request.size_to_count(known.missing) > quick)
-        measures, overhead, history = await offload(is_long, meter.read, request, known)
-        return Job(policy, dialect, target, caller, route, request, meter, measures, overhead, history, began)
+    async def fit(self, call: Call, prompt: Prompt, retry: Retry | None = None) -> Result:
+        """Works out what to send. Only a summary or a look-up of the model's window goes upstream."""
+        rules, is_large = call.route.rules, len(prompt.request.body) > LARGE_TO_SCAN
+        budget = await self._learner.budget(call, prompt, retry)
+        if prompt.dialect.writing.passes_whole(prompt.request, call.caller.headers):
+            return untouched(prompt, budget, is_shadow=rules.shadow, passes_whole=True)
 
-    async def fit(self, job: Job) -> Outcome:
-        """Ask again after `learn` says that a retry may help."""
-        rules, history, counter = job.route.rules, job.history, job.meter.counter
-        scale = self._corrections.scale(job.served, counter.margin) if counter.correctable else 1.0
-        budget, _ = await self._budgets.budget(
-            job.route, job.caller, max_output=job.request.max_output(), scale=scale, conversation=_opening(job)
-        )
-        counted = job.overhead.tokens + history.tokens
-        outcome = Outcome(
-            cut=Cut(history.head, history.tokens),
-            scale=scale,
-            budget=budget,
-            before=scaled(counted, scale),
-            after=scaled(counted, scale),
-            counted=counted,
-            is_exact=_is_exact(job.overhead, job.measures),
-            shadow=rules.shadow,
-            passes_whole=job.dialect.writing.passes_whole(job.request, job.caller.headers),
-        )
-        has_rules = rules.facts or rules.max_turns or rules.summary
-        if outcome.passes_whole or not (has_rules or outcome.over_budget):
-            return outcome
+        plan = await offload(is_large, Plan, prompt, rules, budget)
+        blocks: list[Block] = []
+        # Facts go into every request, cut or not, so the history has to make room for them.
+        if self._facts and self._facts.applies(plan) and (facts := await _remember(self._facts, call, plan, ())):
+            with_facts = await offload(is_large, Plan, prompt, rules, budget, facts.text)
+            if with_facts.fits or not facts.text:
+                plan, blocks = with_facts, [facts]
+            else:
+                blocks = [Block("facts", missing=("facts",))]
+        for memory in self._memories:
+            if memory.applies(plan) and (block := await _remember(memory, call, plan, blocks)):
+                blocks.append(block)
 
-        facts = await self._additions.facts(job, outcome) if rules.facts else None
-        plan = await offload(job.is_large, self._plan, job, outcome, facts)
-        if facts and not plan.fits:
-            facts, plan = None, await offload(job.is_large, self._plan, job, outcome, None)
-            outcome.missing.append("facts")
-        if plan.trims or facts:
-            outcome.cut, outcome.dropped = plan.cut, plan.cut.dropped(history)
-            outgoing = job.dialect.writing.outgoing(job.request, history, plan.cut)
-            outgoing.replace(
-                {at: shortened(job.meter, job.request, at, aim)[0] for at, aim in plan.cut.shortened.items()}
-            )
-            if facts:
-                outgoing.add_to_system(facts)
-            if outcome.dropped:
-                await self._additions.memories(job, plan, outgoing, outcome)
-            self._additions.pins(job, plan, outgoing)
-            await offload(job.is_large, self._write, job, plan, outgoing, outcome)
-        if rules.summary and not rules.shadow:
-            self._additions.prefetch(job, plan)
-        return outcome
+        if not (plan.trims or blocks):
+            return untouched(prompt, budget, is_shadow=rules.shadow)
+        return await offload(is_large, write, plan, blocks, self._learner.needs_amendment(call))
 
-    def learn(self, job: Job, outcome: Outcome, status: int, report: Report) -> bool:
-        """Takes the lessons of an upstream's reply, and says whether the request may now come out otherwise."""
-        counter = job.meter.counter
-        if report.usage and outcome.is_exact and counter.correctable:
-            reported = report.usage.input
-            self._corrections.observe(job.served, counted=outcome.counted, reported=reported, margin=counter.margin)
-        if report.error is None or outcome.passes_whole or outcome.shadow:
-            return False
-        if outcome.body and status == 400 and (hint := job.dialect.writing.hint_from(report.error)) is not None:
-            self._learnt.put(_hint_key(job), hint, HINT_SECONDS)
-            return True
-        if job.route.rules.budget == "none" or not (overflow := read_overflow(status, report.error)):
-            return False
-        self._budgets.learn(
-            job.route,
-            job.caller.tenant,
-            overflow,
-            counted=outcome.counted,
-            scale=outcome.scale,
-            max_output=job.request.max_output(),
-            conversation=_opening(job),
-            is_exact=outcome.is_exact,
-            in_stream=status == 200,
-        )
-        return True
+    @asynccontextmanager
+    async def send(self, call: Call, prompt: Prompt, received: bytes | None = None) -> AsyncIterator[Exchange]:
+        """Fits the prompt, sends it, and yields the reply. Raises a Refusal if there is none.
 
-    def account(self, job: Job, outcome: Outcome, status: int, report: Report) -> Record:
-        """Tells the ledger how the request ended."""
-        record = job.record(
-            job.route, status, scaled(outcome.counted, outcome.scale), report.usage, report.output_chars
-        )
-        record.tokens_before, record.tokens_after, record.budget = outcome.before, outcome.after, outcome.budget
-        record.dropped, record.summary, record.shadow = outcome.dropped, outcome.summary, outcome.shadow
-        self._record(record)
-        return record
+        `received` is the body as it came, if it came packed. It is sent in place of a prompt that needs no change.
+        """
+        exchange = Exchange(call, prompt, await self.fit(call, prompt), received or prompt.request.body)
+        retry = None
+        try:
+            refuse_if_over_budget(call, exchange.result)
+            for retries_left in range(RETRIES, -1, -1):
+                await exchange.send(self._sender)
+                if exchange.is_open or not (retry := self._learn(exchange, retry)) or not retries_left:
+                    break
+                refitted = await self.fit(call, prompt, retry)
+                if not _is_worth_sending(refitted, exchange.result):
+                    break
+                exchange.result = refitted
+            yield exchange
+        except Refusal as refusal:
+            exchange.ending = refusal.status
+            refusal.headers, refusal.is_accounted = exchange.own_headers(), True
+            raise
+        finally:
+            if exchange.is_open:  # A stream's lessons come too late for this call, but serve the next.
+                exchange.close()
+                self._learn(exchange, retry)
+            self._on_finish(exchange)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self._summariser.close()
         await self._budgets.close()
 
-    async def _meter(self, route: Route, dialect: Dialect) -> Meter:
-        rules = route.rules
-        name = route.model, rules.tokenizer, rules.pin, dialect
-        if (meter := self._meters_by_model.get(name)) is None:
-            try:
-                counter = await asyncio.to_thread(counter_for, route.model, rules.tokenizer, dialect.name)
-            except SetupError as error:
-                raise Refusal(503, str(error), "tokenizer_unavailable") from None
-            meter = Meter(dialect, counter, rules.pin, self._caches)
-            meter = self._meters.setdefault((counter, rules.pin, dialect), meter)
-            self._meters_by_model.put(name, meter, 300 + 4 * len(route.model))
-        return meter
+    def _learn(self, exchange: Exchange, retry: Retry | None) -> Retry | None:
+        call, prompt, sent = exchange.call, exchange.prompt, exchange.result
+        return self._learner.learn(call, prompt, sent, exchange.status, exchange.report, retry)
 
-    def _plan(self, job: Job, outcome: Outcome, facts: str | None) -> Plan:
-        request, rules, count = job.request, job.route.rules, job.meter.counter.text
-        return Plan(
-            job.history,
-            rules,
-            lambda at, aim: shortened(job.meter, request, at, aim)[1],
-            limit=None if outcome.budget is None else int(outcome.budget / outcome.scale),
-            step=step_for(rules, outcome.budget),
-            taken=job.overhead.tokens + (count(facts) + seam_of(job) if facts else 0),
-            on_a_cut=count(JSON_REMINDER) + seam_of(job) if job.dialect.writing.must_mention_json(request) else 0,
+
+def refuse_if_over_budget(call: Call, result: Result) -> None:
+    """Raises the Refusal that `over_budget: reject` asks for."""
+    is_binding = not (result.is_shadow or result.passes_whole)
+    if call.route.rules.over_budget == "reject" and is_binding and result.over_budget:
+        raise Refusal(
+            400,
+            f"The prompt is too long: what cannot be dropped takes {result.tokens_after} tokens, and the budget is "
+            f"{result.budget.tokens}. Shorten the instructions, the tools or the last message, or raise `budget`.",
+            "context_length_exceeded",
         )
 
-    def _write(self, job: Job, plan: Plan, outgoing: Outgoing, outcome: Outcome) -> None:
-        request, meter = job.request, job.meter
-        if outcome.dropped and job.dialect.writing.must_mention_json(request):
-            outgoing.mention_json()
-        hint = self._learnt.get(_hint_key(job))
-        amendment = job.dialect.writing.amend(outgoing, plan.first_fresh, None if hint is None else bool(hint))
-        pieces = outgoing.pieces()
-        measures = meter.measure_pieces(pieces, job.measures)
-        overhead = job.overhead
-        if measures.is_instructed() and not job.history.systems:
-            overhead = meter.overhead(request, instructed=True)
-        counted = overhead.tokens + meter.history(measures, overhead).tokens
-        outcome.after = scaled(counted, outcome.scale)
-        if not outcome.shadow:
-            outcome.body, outcome.flags = outgoing.body(pieces, amendment.fields), amendment.flags
-            outcome.counted, outcome.is_exact = counted, _is_exact(overhead, measures)
+
+async def _remember(memory: Memory, call: Call, plan: Plan, earlier: Sequence[Block]) -> Block | None:
+    """The chat goes on without a memory that fails, and a header says so."""
+    try:
+        return await memory.block(call, plan, earlier)
+    except InvalidJson:  # The fault is the request's, not the memory's.
+        raise
+    except Exception as error:
+        if not isinstance(error, StoreDown):  # The store logs its own faults.
+            log.exception("Left out of a request: %s.", memory.source)
+        return Block(memory.source, missing=(memory.source,))
 
 
-def _is_exact(overhead: Overhead, measures: Measures) -> bool:
-    return not (overhead.open_ended or measures.is_vague())
-
-
-def _hint_key(job: Job) -> str:
-    return f"amend {job.served}"
-
-
-def _opening(job: Job) -> bytes:
-    """Tells a conversation from others, however it grows."""
-    return job.measures.content(job.history.systems, job.history.systems + 3)
+def _is_worth_sending(refitted: Result, refused: Result) -> bool:
+    """A retry must be smaller than what was refused, or be amended otherwise."""
+    is_stuck = refitted.over_budget and refitted.budget.tokens == refused.budget.tokens
+    is_smaller = refitted.counted < refused.counted and not is_stuck
+    return refitted.body is not None and (is_smaller or refitted.flags != refused.flags)

@@ -16,7 +16,7 @@ GROWING = range(1000, 9000, 500)
 
 
 def scales(samples, corrections=None):
-    corrections, found = corrections or Corrections(Learnt(None)), []
+    corrections, found = corrections or Corrections(Learnt()), []
     for counted, reported in samples:
         corrections.observe("model", counted=counted, reported=int(reported), margin=MARGIN)
         found.append(corrections.scale("model", MARGIN))
@@ -56,7 +56,7 @@ def test_it_ignores(samples):
 
 def test_it_falls_only_after_a_while():
     now = time.time()
-    corrections = Corrections(Learnt(None), lambda: now)
+    corrections = Corrections(Learnt(), lambda: now)
     high = scales([(1000, 2000)] * 2, corrections)[-1]
     exact = [(counted, counted) for counted in GROWING]
     assert scales(exact, corrections)[-1] == high

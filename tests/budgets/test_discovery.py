@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from functools import partial
 
 import pytest
 from aiohttp import web
@@ -15,8 +16,8 @@ from trimproxy.policy.schema import Upstream as Settings
 from trimproxy.store.learnt import Learnt
 from trimproxy.upstream import windows
 from trimproxy.upstream.caller import Caller
-from trimproxy.upstream.client import Client
 from trimproxy.upstream.http import Http
+from trimproxy.upstream.own_calls import fetch
 
 ROOM = room_for_prompt(4096, False, None)
 PAGE = "<html>Welcome</html>"
@@ -103,7 +104,7 @@ class Server:
             return await budgets.budget(route, Caller("tenant", list(headers)), max_output=None, scale=1)
 
         http = Http()
-        budgets = Budgets(Client(http).fetch, Learnt(None), lambda: self.now)
+        budgets = Budgets(partial(fetch, http), Learnt(), lambda: self.now)
         try:
             yield budget
         finally:

@@ -19,19 +19,27 @@ BLIND = Overflow(Limit.WINDOW)
 
 @pytest.fixture
 def budgets():
-    return Budgets(None, Learnt(None))
+    return Budgets(None, Learnt())
 
 
 def refused(budgets, overflow, counted, **options):
     async def request():
-        budgets.learn(ROUTE, "tenant", overflow, counted=counted, scale=1, max_output=None, **options)
-        return await budgets.budget(ROUTE, Caller("tenant", []), max_output=None, scale=1)
+        retry = budgets.learn(ROUTE, "tenant", overflow, counted=counted, scale=1, max_output=None, **options)
+        return await budgets.budget(ROUTE, Caller("tenant", []), max_output=None, scale=1, retry=retry)
 
     return asyncio.run(request()).tokens
 
 
 def later(budgets, scale=1, **options):
     return asyncio.run(budgets.budget(ROUTE, Caller("tenant", []), max_output=None, scale=scale, **options))
+
+
+def test_one_conversations_retry_does_not_bind_another_in_the_same_task(budgets):
+    async def both():
+        budgets.learn(ROUTE, "tenant", BLIND, counted=20_000, scale=1, max_output=None, conversation=b"one")
+        return await budgets.budget(ROUTE, Caller("tenant", []), max_output=None, scale=1, conversation=b"other")
+
+    assert asyncio.run(both()) == TABLE
 
 
 def test_a_lesson_expires(budgets, monkeypatch):

@@ -9,7 +9,7 @@ GROWING = range(1000, 5000, 250)
 class Worker:
     def __init__(self, margin=1.0, learnt=None):
         self.now, self.margin = 1e9, margin
-        self.corrections = Corrections(learnt or Learnt(None), lambda: self.now)
+        self.corrections = Corrections(learnt or Learnt(), lambda: self.now)
 
     def hears(self, ratio, sizes=GROWING):
         for size in sizes:
@@ -60,7 +60,7 @@ def test_an_upstream_that_truncates_in_silence_lowers_nothing():
 
 
 def test_a_worker_does_not_lower_what_another_needs():
-    shared = Learnt(None)
+    shared = Learnt()
     dense, plain = Worker(learnt=shared), Worker(learnt=shared)
     needed = dense.hears(2)
     assert plain.hears(1) == needed == 2

@@ -4,15 +4,15 @@ import json
 
 from trimproxy.counting.counters import counter_for
 from trimproxy.dialects import DIALECTS
-from trimproxy.fitting.meter import Caches, Meter
+from trimproxy.fitting.sizer import Caches, Sizer
 
 
 def total(body, api="chat", tokenizer=None):
     request = DIALECTS[api].read(json.dumps(body).encode())
-    meter = Meter(DIALECTS[api], counter_for(request.model, tokenizer, api), (), Caches())
-    measures = meter.measure(request.raw_items(0, len(request)))
-    overhead = meter.overhead(request, instructed=measures.is_instructed())
-    return overhead.tokens + meter.history(measures, overhead).tokens
+    sizer = Sizer(DIALECTS[api], counter_for(request.model, tokenizer, api), (), Caches())
+    table = sizer.table_of(request.raw_items(0, len(request)))
+    overhead = sizer.overhead(request, instructed=table.is_instructed())
+    return overhead.tokens + sizer.history(table, overhead).tokens
 
 
 def call(name="look", arguments="{}", id="a"):

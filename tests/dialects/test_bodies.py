@@ -57,7 +57,7 @@ def long_list(comma=", ", spoken="Hello"):
 def test_a_long_body_is_cut_where_its_own_list_lies(members, request):
     body = f'{{"user": "{request.node.name}", {members}, "model": "m"}}'
     sent, fitted = json.loads(body), fit(body.encode(), budget=300)
-    assert list(map(json.loads, fitted.job.request.raw_items(0, len(fitted.job.request)))) == sent["messages"]
+    assert list(map(json.loads, fitted.prompt.request.raw_items(0, len(fitted.prompt.request)))) == sent["messages"]
     assert fitted.items[-1] == sent["messages"][-1]
     assert fitted.json | {"messages": None} == sent | {"messages": None}
 

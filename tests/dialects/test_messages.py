@@ -46,7 +46,7 @@ def test_words_beside_dropped_results_join_the_opening_message():
 def test_a_pinned_result_beside_the_users_words_yields_and_the_words_do_not(pin, size, is_quoted):
     events = [Said("user", "Fix it."), Round(("log " * size,), remark="Use tabs."), *[Round(("x" * 400,))] * 20]
     fitted = fit(request("messages", events), "messages", budget=500, pin=pin)
-    assert not fitted.outcome.over_budget and b"Use tabs." in fitted.body
+    assert not fitted.result.over_budget and b"Use tabs." in fitted.body
     assert (b"<pinned_history>" in fitted.body) == is_quoted
 
 
@@ -58,10 +58,10 @@ def test_a_carried_system_message_follows_the_user():
 
 def test_a_compaction_block_is_kept_and_what_it_stands_for_is_not_counted():
     compacted = [*turns(20), assistant([{"type": "compaction", "content": "So far: trains."}])]
-    assert fit({"model": "m", "messages": [*compacted, user("Hi")]}, "messages", budget=100).outcome.body is None
+    assert fit({"model": "m", "messages": [*compacted, user("Hi")]}, "messages", budget=100).result.body is None
     fitted = fit({"model": "m", "messages": [*compacted, *turns(20)]}, "messages", budget=200)
     assert fitted.items[: len(compacted)] == compacted
-    assert fitted.outcome.dropped and not fitted.outcome.over_budget
+    assert fitted.result.dropped and not fitted.result.over_budget
 
 
 def test_a_server_tools_result_stays_with_its_use():
@@ -95,16 +95,16 @@ def test_binding_is_decided_by_name(model, binds):
 def test_thinking_is_kept_exactly_while_what_precedes_it_is_unchanged():
     run = fit_each([run_of(rounds, **BINDING) for rounds in range(60)], "messages", budget=3000)
     for rounds, fitted in enumerate(run):
-        same_cut = [n for n in range(rounds) if run[n].outcome.dropped == fitted.outcome.dropped]
+        same_cut = [n for n in range(rounds) if run[n].result.dropped == fitted.result.dropped]
         expected = same_cut or list(range(rounds))[-1:]  # the open round keeps its own
         assert thoughts(fitted.items) == [f"thought {n}" for n in expected]
-        assert ("block_binding" in fitted.json["thinking"]) == bool(fitted.outcome.dropped)
+        assert ("block_binding" in fitted.json["thinking"]) == bool(fitted.result.dropped)
 
 
 def test_other_models_keep_all_their_thinking():
     fitted = fit(run_of(60, model="claude-sonnet-4-5", thinking={"type": "enabled"}), "messages", budget=3000)
     assert len(thoughts(fitted.items)) == len(fitted.items) // 2
-    assert not fitted.outcome.flags
+    assert not fitted.result.flags
 
 
 def test_the_callers_flags_are_kept_and_a_server_that_refuses_the_field_is_asked_again(serve, upstream):
@@ -130,7 +130,7 @@ def test_recall_goes_after_the_last_breakpoint_or_says_why_not(fields, reason):
     messages = [user("The Pokhara train leaves from platform nine."), assistant("Noted."), *turns(60)[:-1]]
     body = {"model": "m", "messages": [*messages, user([question])], **fields}
     fitted = fit(body, "messages", budget=800, recall=True)
-    assert fitted.outcome.recall_skipped == reason
+    assert fitted.result.recall_skipped == reason
     assert fitted.items[-1]["content"][0] == question
     assert ("platform nine" in json.dumps(fitted.items[-1])) == (reason is None)
 
@@ -138,4 +138,4 @@ def test_recall_goes_after_the_last_breakpoint_or_says_why_not(fields, reason):
 def test_recall_is_skipped_in_a_tool_round_that_is_cached():
     body = run_of(40)
     body["messages"][-1]["content"][-1] |= MARKED
-    assert fit(body, "messages", budget=3000, recall=True).outcome.recall_skipped == "later-cache-breakpoint"
+    assert fit(body, "messages", budget=3000, recall=True).result.recall_skipped == "later-cache-breakpoint"

@@ -26,7 +26,7 @@ def pair(kind, number, **call):
     ],
 )
 def test_some_requests_pass_whole(fields):
-    assert fit({"model": "m", **fields}, "responses", budget=100).outcome.body is None
+    assert fit({"model": "m", **fields}, "responses", budget=100).result.body is None
 
 
 def test_a_clients_own_compaction_is_never_trimmed_or_refused(serve, upstream):
@@ -77,7 +77,7 @@ def test_a_summary_goes_into_the_instructions():
 
 def test_a_shells_long_output_is_shortened():
     call, output = pair("shell", 1)
-    output["output"] = [{"stdout": "y" * 50_000, "stderr": "", "outcome": {"type": "exit", "exit_code": 0}}]
+    output["output"] = [{"stdout": "y" * 50_000, "stderr": "", "result": {"type": "exit", "exit_code": 0}}]
     fitted = fit({"model": "m", "input": [user("Go"), call, output]}, "responses", budget=500)
-    assert not fitted.outcome.over_budget
-    assert fitted.items[2]["output"][0]["outcome"] == {"type": "exit", "exit_code": 0}
+    assert not fitted.result.over_budget
+    assert fitted.items[2]["output"][0]["result"] == {"type": "exit", "exit_code": 0}

@@ -64,8 +64,8 @@ def newest_words(events):
 @given(conversations(), instructions, st.integers(0, 50), st.sampled_from([None, 2]))
 def test_a_request_that_fits_is_untouched(api, events, instructions, spare, indent):
     body = json.dumps(request(api, events, instructions), indent=indent).encode()
-    size = fit(body, api, budget="none").outcome.before
-    assert fit(body, api, budget=size + spare, summary=True, recall=True).outcome.body is None
+    size = fit(body, api, budget="none").result.tokens_before
+    assert fit(body, api, budget=size + spare, summary=True, recall=True).result.body is None
 
 
 @each_api
@@ -76,8 +76,8 @@ def test_what_a_trim_need_not_change_keeps_its_bytes(api, events, budget):
     original = request(api, events, "Be brief.")
     fitted = fit(odd + json.dumps(original).encode()[1:], api, budget=budget)
     assert fitted.body.startswith(odd)
-    cut, sent = fitted.outcome.cut, fitted.job.request
-    first_step = fitted.job.history.kinds.find("A", cut.start)
+    cut, sent = fitted.result.cut, fitted.prompt.request
+    first_step = fitted.prompt.history.kinds.find("A", cut.start)
     for at in range(first_step, len(sent)) if first_step > 0 else ():
         assert at in cut.shortened or sent.raw_item(at) in fitted.body
 
@@ -88,17 +88,17 @@ def test_what_a_trim_need_not_change_keeps_its_bytes(api, events, budget):
 def test_it_fits_and_is_valid(api, events, instructions, rules):
     original = request(api, events, instructions)
     fitted = fit(original, api, **rules)
-    outcome = fitted.outcome
+    result = fitted.result
 
-    recounted = fit(fitted.body, api, **rules | {"budget": "none"}).outcome.before
-    assert recounted == outcome.after
-    assert not outcome.missing or outcome.missing == ["summary"]  # a tiny budget has no room for one
-    if outcome.over_budget:
+    recounted = fit(fitted.body, api, **rules | {"budget": "none"}).result.tokens_before
+    assert recounted == result.tokens_after
+    assert not result.missing or result.missing == ["summary"]  # a tiny budget has no room for one
+    if result.over_budget:
         step = [] if isinstance(events[-1], Said) and events[-1].role == "user" else events[-1:]
         least = request(api, [Said("user", newest_words(events[: len(events) - len(step)])), *step], instructions)
-        assert fit(least, api, **rules | {"budget": "none"}).outcome.before > rules["budget"]
+        assert fit(least, api, **rules | {"budget": "none"}).result.tokens_before > rules["budget"]
 
-    field = fitted.job.dialect.names.items
+    field = fitted.prompt.dialect.names.items
     assert faults(api, fitted.items) <= faults(api, original[field])
     for text in filter(None, [instructions, newest_words(events)]):
         assert json.dumps(text)[1:-1] in json.dumps(fitted.json)
@@ -119,7 +119,7 @@ def test_the_cut_moves_rarely_and_the_same_way_in_every_process(api, seed, budge
     run = fit_each(bodies, api, budget=budget, **rules)
 
     moves = sum(before.items != after.items[: len(before.items)] for before, after in pairwise(run))
-    assert 0 < moves <= run[-1].outcome.before / (0.25 * budget)
-    starts = [fitted.outcome.cut.start for fitted in run]
+    assert 0 < moves <= run[-1].result.tokens_before / (0.25 * budget)
+    starts = [fitted.result.cut.start for fitted in run]
     assert starts == sorted(starts)
     assert fit(bodies[-1], api, budget=budget, **rules).body == run[-1].body

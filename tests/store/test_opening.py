@@ -10,7 +10,7 @@ from tests.postgres import PASSWORD
 from trimproxy.refusal import SetupError
 from trimproxy.store import schema
 from trimproxy.store.database import Store, StoreDown
-from trimproxy.store.summaries import Summaries
+from trimproxy.store.summaries import StoredSummaries
 
 
 def version(store):
@@ -23,7 +23,7 @@ def add_column(connection):
 
 def test_the_files_are_private(connect, tmp_path):
     folder = tmp_path / "a b?c#d%20é"
-    run(Summaries(connect(folder / "s.sqlite")).put(b"k", "text"))
+    run(StoredSummaries(connect(folder / "s.sqlite")).put(b"k", "text"))
     modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in folder.iterdir()}
     assert modes == {"s.sqlite": 0o600, "s.sqlite-wal": 0o600, "s.sqlite-shm": 0o600}
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
@@ -81,7 +81,7 @@ def test_a_wrong_password_or_database_stops_the_start(connect, postgres):
 
 
 def test_an_older_store_is_migrated_once_and_keeps_its_rows(store, store_location, connect, monkeypatch):
-    run(Summaries(store).put(b"k", "kept"))
+    run(StoredSummaries(store).put(b"k", "kept"))
     before = version(store)
     monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, add_column])
     assert version(connect(store_location)) == version(connect(store_location)) == before + 1

@@ -127,11 +127,11 @@ def test_only_one_request_waits_to_see_whether_the_store_is_back(connect, tmp_pa
     facts = Facts(connect(tmp_path / "here" / "s.sqlite"))
 
     async def two_requests():
-        return await asyncio.gather(facts.block("t", "u"), facts.block("t", "u"), return_exceptions=True)
+        return await asyncio.gather(facts.text("t", "u"), facts.text("t", "u"), return_exceptions=True)
 
     assert run(two_requests()) == [None, None]
     (tmp_path / "here").rename(tmp_path / "away")
-    assert [type(outcome) for outcome in run(two_requests())] == [StoreDown, StoreDown]
+    assert [type(result) for result in run(two_requests())] == [StoreDown, StoreDown]
     (tmp_path / "away").rename(tmp_path / "here")
     waited, refused = run(two_requests())
     assert waited is None

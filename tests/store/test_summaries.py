@@ -5,7 +5,7 @@ from sqlalchemy import func, select
 
 from trimproxy.memory.facts import Facts
 from trimproxy.store import schema, summaries
-from trimproxy.store.summaries import Summaries
+from trimproxy.store.summaries import StoredSummaries
 
 DAY = 86_400
 
@@ -16,7 +16,7 @@ def age(store, days):
 
 
 def test_the_first_written_wins(store, store_location, connect):
-    replicas = [Summaries(store), *(Summaries(connect(store_location)) for _ in range(2))]
+    replicas = [StoredSummaries(store), *(StoredSummaries(connect(store_location)) for _ in range(2))]
 
     async def race(key):
         return await asyncio.gather(*(replica.put(key, f"by {at}") for at, replica in enumerate(replicas)))
@@ -28,7 +28,7 @@ def test_the_first_written_wins(store, store_location, connect):
 
 
 def test_the_latest_of_many_keys_is_found_with_any_text(store):
-    stored, keys = Summaries(store), [b"%d" % number for number in range(1200)]
+    stored, keys = StoredSummaries(store), [b"%d" % number for number in range(1200)]
     assert run(stored.latest(keys)) is run(stored.latest([])) is None
     run(stored.put(b"3", "older"))
     run(stored.put(b"150", "नेपाल \0 \ud83d '; --"))
@@ -36,7 +36,7 @@ def test_the_latest_of_many_keys_is_found_with_any_text(store):
 
 
 def test_one_replica_at_a_time_holds_a_lease(store):
-    first, second = Summaries(store), Summaries(store)
+    first, second = StoredSummaries(store), StoredSummaries(store)
     assert run(first.claim(b"k", 60))
     run(second.release(b"k"))
     assert not run(second.claim(b"k", 60))
@@ -49,7 +49,7 @@ def test_one_replica_at_a_time_holds_a_lease(store):
 
 def test_unused_summaries_expire_and_facts_do_not(store, monkeypatch):
     monkeypatch.setattr(summaries, "DELETES_A_TRANSACTION", 2)
-    stored, keys = Summaries(store), [b"%d" % number for number in range(6)]
+    stored, keys = StoredSummaries(store), [b"%d" % number for number in range(6)]
     for key in keys:
         run(stored.put(key, "text"))
     run(stored.claim(b"abandoned", -1))
@@ -61,4 +61,4 @@ def test_unused_summaries_expire_and_facts_do_not(store, monkeypatch):
     run(stored.expire())
     assert run(stored.latest(keys)) == (0, "text")
     assert store.run_sync(lambda connection: connection.scalar(select(func.count()).select_from(schema.leases))) == 0
-    assert "Ilam" in run(Facts(store).block("t", "u"))
+    assert "Ilam" in run(Facts(store).text("t", "u"))

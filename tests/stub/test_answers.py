@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.harness import assistant, system, user
 from trimproxy.dialects import DIALECTS
-from trimproxy.memory.blocks import block
+from trimproxy.fitting.quoting import tagged
 from trimproxy.stub import Stub
 
 CALL = {
@@ -50,8 +50,8 @@ def test_it_finds_a_word_only_in_what_it_was_told():
 
 
 def test_a_summary_keeps_the_earlier_one_and_the_users_facts():
-    transcript = block("transcript", "user: What now? I live in Oulu. Nice day.\nassistant: My name is Stub.")
-    request = "\n".join([block("earlier", "I am Aino."), transcript, "Write the summary now."])
+    transcript = tagged("transcript", "user: What now? I live in Oulu. Nice day.\nassistant: My name is Stub.")
+    request = "\n".join([tagged("earlier", "I am Aino."), transcript, "Write the summary now."])
     assert said([user(request)]) == "I am Aino. I live in Oulu."
     assert said([user(request)], max_tokens=4) == "I am Aino."
 

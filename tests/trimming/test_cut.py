@@ -21,31 +21,31 @@ def test_a_small_budget_drops_only_what_must_go():
     messages = [RULES, user("a" * 40), assistant("b" * 40), user("c" * 40), assistant("d" * 40), user("e" * 40)]
     fitted = fit(messages, budget=60)
     assert fitted.items == [RULES, *messages[3:]]
-    assert (fitted.outcome.before, fitted.outcome.after, fitted.outcome.dropped) == (77, 49, 2)
+    assert (fitted.result.tokens_before, fitted.result.tokens_after, fitted.result.dropped) == (77, 49, 2)
 
 
 def test_the_instructions_and_the_question_outlast_any_budget():
     fitted = fit([RULES, *turns(5)], budget=1)
     assert fitted.items == [RULES, turns(5)[-1]]
-    assert fitted.outcome.over_budget == fitted.outcome.after - 1
+    assert fitted.result.over_budget == fitted.result.tokens_after - 1
 
 
 def test_a_cut_frees_about_half_the_room_and_then_stays_put():
     chat = turns(400)
     run = fit_each([chat[:end] for end in range(1, len(chat) + 1, 2)], budget=4000)
-    trimmed = [fitted.outcome for fitted in run if fitted.outcome.dropped]
-    assert len({outcome.dropped for outcome in trimmed}) <= 12
-    assert 1900 <= min(outcome.after for outcome in trimmed) <= 2400
+    trimmed = [fitted.result for fitted in run if fitted.result.dropped]
+    assert len({result.dropped for result in trimmed}) <= 12
+    assert 1900 <= min(result.tokens_after for result in trimmed) <= 2400
 
 
 def test_steps_of_a_quarter_of_the_room_do_not_move_the_cut_each_time():
     run = fit_each([agent(rounds, size=8600) for rounds in range(5, 25)], budget=9000)
-    assert len({fitted.outcome.dropped for fitted in run}) <= 12
+    assert len({fitted.result.dropped for fitted in run}) <= 12
 
 
 def test_a_clock_in_the_instructions_does_not_move_the_cut():
     run = fit_each([[system("It is " + "9" * digits), *turns(150)] for digits in range(1, 80, 4)], budget=4000)
-    assert len({fitted.outcome.dropped for fitted in run}) == 1
+    assert len({fitted.result.dropped for fitted in run}) == 1
 
 
 def test_max_turns_cuts_back_to_keep_turns_and_grows_again():
@@ -63,8 +63,8 @@ def test_an_agent_keeps_its_task():
     messages = agent(200)
     fitted = fit(messages, budget=3000)
     assert fitted.items[:2] == messages[:2]
-    assert fitted.items[2:] == messages[2 + fitted.outcome.dropped :]
-    assert fitted.outcome.dropped > 300
+    assert fitted.items[2:] == messages[2 + fitted.result.dropped :]
+    assert fitted.result.dropped > 300
 
 
 def test_a_wide_batch_of_calls_goes_whole():
@@ -107,7 +107,7 @@ def test_a_huge_result_keeps_its_ends_and_reads_the_same_later():
     messages[3]["content"] = "START " + "😀 " * 50_000 + " END"
     first, later = fit_each([messages[:4], messages], budget=4000)
     assert re.fullmatch(r"START .+characters trimmed.+ END", first.items[3]["content"], re.DOTALL)
-    assert 1400 < first.outcome.after <= 2050
+    assert 1400 < first.result.tokens_after <= 2050
     assert later.items[:4] == first.items
 
 
@@ -121,10 +121,10 @@ def test_json_mode_keeps_the_word_that_it_needs():
     messages = [user("Reply in JSON."), assistant("{}"), *turns(30)]
     fitted = fit({"model": "m", "messages": messages, "response_format": {"type": "json_object"}}, budget=150)
     assert "JSON" in json.dumps(fitted.items)
-    assert not fitted.outcome.over_budget
+    assert not fitted.result.over_budget
 
 
 def test_shadow_reports_and_changes_nothing():
-    real, shadow = fit(turns(30), budget=200).outcome, fit(turns(30), budget=200, shadow=True).outcome
+    real, shadow = fit(turns(30), budget=200).result, fit(turns(30), budget=200, shadow=True).result
     assert shadow.body is None
-    assert (shadow.after, shadow.dropped) == (real.after, real.dropped)
+    assert (shadow.tokens_after, shadow.dropped) == (real.tokens_after, real.dropped)

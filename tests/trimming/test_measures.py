@@ -2,6 +2,7 @@
 
 from tests.fitting import fit, fit_each
 from tests.harness import turns, user
+from trimproxy.ledger.recording import lineage_of
 
 
 def test_measures_of_a_growing_and_edited_chat_are_those_of_a_new_one():
@@ -9,19 +10,19 @@ def test_measures_of_a_growing_and_edited_chat_are_those_of_a_new_one():
     edited = [*chat[:5], user("Edited"), *chat[6:]]
     histories = [chat[:71], chat[:73], [*chat[:71], user("Other"), *chat[72:75]], edited[:75], chat[:69], chat]
     for grown, messages in zip(fit_each(histories, budget=900), histories, strict=True):
-        assert grown.job.measures == fit(messages, budget=900).job.measures
+        assert grown.prompt.table == fit(messages, budget=900).prompt.table
 
 
 def test_columns_agree_with_rows():
     thinking = {"role": "assistant", "content": "", "reasoning_content": "Let me see."}
     picture = user([{"type": "image_url", "image_url": {"url": "https://example.org/a.png"}}])
-    measures = fit([user("RULE one"), thinking, picture], tokenizer="o200k_base", pin=["RULE"]).job.measures
+    measures = fit([user("RULE one"), thinking, picture], tokenizer="o200k_base", pin=["RULE"]).prompt.table
     entries = [measures[at] for at in range(len(measures))]
     assert measures.kinds() == "UtU"
     assert measures.tokens() == [entry.tokens for entry in entries]
     assert measures.digests(1, 3) == [entry.digest for entry in entries[1:]]
     assert (measures.pinned(0), measures.pinned(1), list(measures.has_words())) == ([0], [], [1, 0, 0])
-    assert measures.is_vague() and not measures.part(0, 2).is_vague()
+    assert measures.has_allowance() and not measures.part(0, 2).has_allowance()
 
 
 def test_a_loaded_tool_is_charged_however_its_message_is_remembered():
@@ -32,7 +33,7 @@ def test_a_loaded_tool_is_charged_however_its_message_is_remembered():
         return {"model": "claude-haiku-4-5", "system": system, "tools": [tool], "messages": messages}
 
     bodies = [body("At one", 40), body("At one", 41), body("At two", 41)]
-    sizes = [fitted.job.history.sizes[1] for fitted in fit_each(bodies, "messages", tokenizer="o200k_base")]
+    sizes = [fitted.prompt.history.sizes[1] for fitted in fit_each(bodies, "messages", tokenizer="o200k_base")]
     assert sizes[0] == sizes[1] == sizes[2] > 500
 
 
@@ -40,9 +41,9 @@ def test_hashes_that_stores_hold_never_change():
     """Summaries are stored under messages' digests, and the ledger finds a conversation by its lineage."""
     call = {"id": "c", "type": "function", "function": {"name": "look", "arguments": "{}"}}
     step = [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "c", "content": "Nepal"}]
-    job = fit([{"role": "system", "content": "Be brief."}, user("Where is Ilam?"), *step]).job
-    lineage = job.record(job.route, 200, 1, None, 0).lineage
-    assert [digest.hex() for digest in (*job.measures.digests(1, 4), lineage.own, *lineage.earlier)] == [
+    prompt = fit([{"role": "system", "content": "Be brief."}, user("Where is Ilam?"), *step]).prompt
+    lineage = lineage_of("offline", prompt)
+    assert [digest.hex() for digest in (*prompt.table.digests(1, 4), lineage.own, *lineage.earlier)] == [
         "f2e3189417086f5e29531748ec265108",
         "037418d5208bb580fc4700d274fc2dc8",
         "b6b13b79a2a7aac0fd68c885fa82bb74",

@@ -8,12 +8,10 @@ Lessons bind one tenant. Where our count held an allowance, as for a file, the a
 that ceiling binds one conversation.
 """
 
-import asyncio
 import math
 import time
 from collections.abc import Callable
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from trimproxy.budgets.correction import HIGHEST_SCALE
 from trimproxy.budgets.discovery import Fetch
@@ -35,16 +33,17 @@ COUNT_SLACK = 0.97  # the messages that are kept may be denser than those droppe
 USUAL_SURPRISE = 1.6  # how far another tokenizer is likely to exceed our count
 
 
-class Budget(NamedTuple):
+class SourcedBudget(NamedTuple):
     tokens: int | None  # the upstream's; None: do not trim for size
     source: str
 
 
-class _Retry(NamedTuple):
-    key: str
-    ceiling: int
-    blind_cuts: int
-    was_doubted: bool  # by an earlier request
+class Retry(NamedTuple):
+    """What one request's overflows have shown. It binds that request's next try, and no other request."""
+
+    ceiling: int | None = None
+    blind_cuts: int = 0
+    was_doubted: bool = False  # An earlier request met the same drastic lesson.
 
 
 def room_for_prompt(window: int, input_only: bool, max_output: int | None) -> int:
@@ -65,15 +64,20 @@ class Budgets:
     def __init__(self, fetch: Fetch | None, learnt: Learnt, clock: Callable[[], float] = time.monotonic) -> None:
         self._windows = Windows(fetch, clock)
         self._learnt = learnt
-        # A request is one task. What holds for its retries alone ends with it.
-        self._retries: WeakKeyDictionary[asyncio.Task[object], _Retry] = WeakKeyDictionary()
 
     async def budget(
-        self, route: Route, caller: Caller, *, max_output: int | None, scale: float, conversation: bytes = b""
-    ) -> Budget:
+        self,
+        route: Route,
+        caller: Caller,
+        *,
+        max_output: int | None,
+        scale: float,
+        conversation: bytes = b"",
+        retry: Retry | None = None,
+    ) -> SourcedBudget:
         wanted = route.rules.budget
         if wanted == "none":
-            return Budget(None, "policy")
+            return SourcedBudget(None, "policy")
         served = self._windows.served(route)
         await self._windows.refresh(served, route, caller)
 
@@ -83,11 +87,12 @@ class Budgets:
             if tokens is None or room < tokens:
                 tokens, source = room, window.source
         key = _key(served, caller.tenant)
-        if self._retries or self._learnt.get(key):
-            for room in self._learnt_rooms(key, conversation, max_output, scale):
-                if tokens is None or room < tokens:
-                    tokens, source = room, LEARNT
-        return Budget(tokens, source)
+        rooms = self._learnt_rooms(key, conversation, max_output, scale) if self._learnt.get(key) else []
+        if retry and retry.ceiling:
+            rooms.append(max(1, math.floor(retry.ceiling * scale)))
+        if rooms and (tokens is None or min(rooms) < tokens):
+            tokens, source = min(rooms), LEARNT
+        return SourcedBudget(tokens, source)
 
     def learn(
         self,
@@ -101,8 +106,9 @@ class Budgets:
         conversation: bytes = b"",
         is_exact: bool = True,
         in_stream: bool = False,
-    ) -> None:
-        """`counted` is our unscaled count of the refused request. Ask for the retry's budget in the same task."""
+        retry: Retry | None = None,
+    ) -> Retry | None:
+        """Learns from the overflow of a request of `counted` tokens of ours. Returns None if no retry can help."""
         served = self._windows.served(route)
         key = _key(served, tenant)
         stated = overflow.limit and Window(overflow.limit, LEARNT, overflow.kind is Limit.INPUT)
@@ -111,14 +117,15 @@ class Budgets:
         if window and room and overflow.kind is Limit.WITH_OUTPUT:
             output = overflow.output_tokens or max_output or 0
             if output >= HOPELESS_OUTPUT_SHARE * window.tokens:
-                return
+                return None
             room = max(1, min(room, window.tokens - output - 1))
         if stated:
             self._keep(key, _limit_key(key, stated.input_only), stated.tokens)
 
         scope = b"" if is_exact else conversation
         doubt = f"{key} doubt {scope.hex()}"
-        retry = self._retry(key) or _Retry(key, counted, 0, bool(self._learnt.get(doubt)))
+        if retry is None or retry.ceiling is None:
+            retry = Retry(was_doubted=bool(self._learnt.get(doubt)))
         is_blind = False
         if room and overflow.input_tokens and overflow.input_tokens > counted * scale:
             ceiling = _round_down(COUNT_SLACK * counted * room / overflow.input_tokens)
@@ -129,11 +136,10 @@ class Budgets:
             ceiling = _round_down(max(share * counted, min(BLIND_SHARES[0] * counted, SMALL_WINDOW)))
             is_blind = True
         ceiling = max(1, min(ceiling, counted - 1))
-        if task := asyncio.current_task():
-            self._retries[task] = _Retry(key, ceiling, retry.blind_cuts + is_blind, retry.was_doubted)
+        retry = Retry(ceiling, retry.blind_cuts + is_blind, retry.was_doubted)
 
         if overflow.kind is Limit.OTHER or (overflow.input_tokens or 0) > HIGHEST_SCALE * counted:
-            return  # not the tokenizer's doing: most likely an attachment
+            return retry  # This is not the tokenizer's doing, but most likely an attachment's.
         is_usual = ceiling * scale * USUAL_SURPRISE >= room if room else ceiling >= SMALL_WINDOW / 2
         if is_usual or retry.was_doubted:
             self._keep(key, _ceiling_key(key, scope, max_output), ceiling)
@@ -141,6 +147,7 @@ class Budgets:
             self._learnt.put(doubt, 1, DOUBT_SECONDS)
             if in_stream:  # the retry is then the client's
                 self._keep(key, _ceiling_key(key, conversation, max_output), ceiling)
+        return retry
 
     async def close(self) -> None:
         await self._windows.close()
@@ -149,11 +156,6 @@ class Budgets:
         if tokens < (self._learnt.get(lesson) or math.inf):
             self._learnt.put(lesson, tokens, LEARNT_SECONDS)
             self._learnt.put(key, 1, LEARNT_SECONDS)  # lets a tenant with no lessons get by with one read
-
-    def _retry(self, key: str) -> _Retry | None:
-        task = asyncio.current_task()
-        retry = self._retries.get(task) if task else None
-        return retry if retry and retry.key == key else None
 
     def _learnt_rooms(self, key: str, conversation: bytes, max_output: int | None, scale: float) -> list[int]:
         rooms = [
@@ -164,8 +166,6 @@ class Budgets:
         for scope in (b"", conversation):
             if ceiling := self._learnt.get(_ceiling_key(key, scope, max_output)):
                 rooms.append(math.ceil(ceiling * scale))
-        if retry := self._retry(key):
-            rooms.append(max(1, math.floor(retry.ceiling * scale)))
         return rooms
 
 

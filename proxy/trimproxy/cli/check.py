@@ -35,13 +35,15 @@ def check(
 
 async def _rows(policy: "Policy", models: list[str] | None) -> list[list[str]]:
     import asyncio
+    from functools import partial
 
     from trimproxy.budgets.budgets import Budgets
     from trimproxy.policy.rules import is_glob
     from trimproxy.store.learnt import Learnt
+    from trimproxy.stub.sender import StubSender
     from trimproxy.upstream.caller import Caller
-    from trimproxy.upstream.client import Client
     from trimproxy.upstream.http import Http
+    from trimproxy.upstream.own_calls import fetch
 
     async def row(name: str, rules: "ModelPolicy") -> list[str]:
         if is_glob(name) and not models:
@@ -55,7 +57,7 @@ async def _rows(policy: "Policy", models: list[str] | None) -> list[list[str]]:
     if not models and policy.defaults.upstream:
         entries.setdefault("*", policy.defaults)
     http = Http()
-    budgets = Budgets(Client(http).fetch, Learnt(None))
+    budgets = Budgets(partial(fetch, StubSender(http)), Learnt())
     try:
         return await asyncio.gather(*map(row, entries, entries.values()))
     finally:

@@ -8,7 +8,7 @@ from trimproxy.cli.options import Api, Budget, Config
 from trimproxy.refusal import Refusal, SetupError
 
 if TYPE_CHECKING:
-    from trimproxy.offline import Explanation
+    from trimproxy.explaining import Explanation
 
 
 def explain(
@@ -24,14 +24,14 @@ def explain(
 
     import msgspec
 
-    from trimproxy import offline
+    from trimproxy import explaining
     from trimproxy.cli.saved import read_saved
     from trimproxy.policy.loading import Overrides, load
 
     policy = load(config, Overrides(budget=budget, needs_keys=False))
     saved = read_saved(file, policy.settings.max_body_mb)
     try:
-        explanation = asyncio.run(offline.explain(policy, saved, api, {"budget": budget} if budget else {}, model))
+        explanation = asyncio.run(explaining.explain(policy, saved, api, {"budget": budget} if budget else {}, model))
     except Refusal as refusal:
         raise SetupError(f"{file.name}: {refusal.message}") from None
     if not explanation.messages:

@@ -5,8 +5,12 @@ from bisect import bisect_left
 from msgspec import Struct
 from msgspec.structs import replace
 
+from trimproxy.dialects.outgoing import JSON_REMINDER
+from trimproxy.fitting.budget import Budget
+from trimproxy.fitting.prompt import Prompt
+from trimproxy.fitting.shortening import shortened
 from trimproxy.policy.schema import ModelPolicy
-from trimproxy.trimming.cut import Cut, Limits, Shorten, cut, first_turn_kept
+from trimproxy.trimming.cut import Cut, Limits, cut, first_turn_kept
 from trimproxy.trimming.history import History
 from trimproxy.trimming.ladder import rung_below
 
@@ -45,30 +49,28 @@ def reserves_for(rules: ModelPolicy, limit: int | None, room: int) -> Reserves:
 
 
 class Plan:
-    """`limit` is the budget in our own tokens, of which `taken` are spent outside the history.
+    """What is kept of a prompt. `standing` is text that the proxy adds whether or not anything is dropped."""
 
-    `on_a_cut` more are needed once anything is dropped. Reserves too are made only then.
-    """
-
-    def __init__(
-        self,
-        history: History,
-        rules: ModelPolicy,
-        shorten: Shorten,
-        *,
-        limit: int | None,
-        step: float,
-        taken: int,
-        on_a_cut: int = 0,
-    ) -> None:
-        self.history, self._shorten = history, shorten
+    def __init__(self, prompt: Prompt, rules: ModelPolicy, budget: Budget, standing: str = "") -> None:
+        self.prompt, self.rules, self.budget = prompt, rules, budget
+        self.history = history = prompt.history
+        limit, count = budget.ours, prompt.counter.text
+        taken = prompt.overhead.tokens + (count(standing) + prompt.joining_tokens() if standing else 0)
+        on_a_cut = 0
+        if prompt.dialect.writing.must_mention_json(prompt.request):
+            on_a_cut = count(JSON_REMINDER) + prompt.joining_tokens()
         self._room = (UNLIMITED if limit is None else limit) - taken - history.head_tokens
+        step = step_for(rules, budget.tokens)
         self._limits = Limits(self._room - on_a_cut, step, rules.max_turns, rules.keep_turns, rules.keep_first)
         self._reserves = reserves_for(rules, limit, self._limits.room)
         self._reduced = replace(self._limits, room=self._limits.room - self._reserves.summary - self._reserves.recall)
         self.cut = self._cut(history)
         self.fits = self.cut.tokens <= self._room
-        self.trims = bool(self.cut.dropped(history) or self.cut.shortened)
+        self.dropped = self.cut.dropped(history)
+        self.trims = bool(self.dropped or self.cut.shortened)
+
+    def _shorten(self, at: int, aim: int) -> int:
+        return shortened(self.prompt, at, aim)[1]
 
     def allowances(self) -> Reserves:
         """The reserves, less what the messages that cannot be dropped have taken of them."""

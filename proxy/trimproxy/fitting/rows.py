@@ -7,8 +7,8 @@ from hashlib import sha256
 import msgspec
 
 from trimproxy.content import Counter, Message
-from trimproxy.fitting.measures import ROW, with_loads
-from trimproxy.memory.blocks import pinned_block
+from trimproxy.fitting.quoting import pinned_block
+from trimproxy.fitting.table import ROW, with_loads
 
 _pack = msgspec.msgpack.Encoder().encode
 

@@ -2,29 +2,30 @@
 
 from functools import partial
 
-from trimproxy.dialects import Request
-from trimproxy.fitting.meter import Meter
-from trimproxy.memory.blocks import ends_of
+from trimproxy.fitting.prompt import Prompt
+from trimproxy.fitting.quoting import ends_of
 
 TRIES = 8
 CAUTION = 0.97
 
 
-def shortened(meter: Meter, request: Request, at: int, aim: int) -> tuple[bytes, int]:
+def shortened(prompt: Prompt, at: int, aim: int) -> tuple[bytes, int]:
     """The item and its tokens: within the aim, or else as small as it can be."""
-    key = meter.key(request.hashes[at]), aim
-    if (found := meter.caches.shortened.get(key)) is None:
-        found = _search(meter, request, at, aim)
-        meter.caches.shortened.put(key, found, 300 + len(found[0]))
+    key = prompt.sizer.key(prompt.request.hashes[at]), aim
+    if (found := prompt.sizer.caches.shortened.get(key)) is None:
+        found = _search(prompt, at, aim)
+        prompt.sizer.caches.shortened.put(key, found, 300 + len(found[0]))
     return found
 
 
-def _search(meter: Meter, request: Request, at: int, aim: int) -> tuple[bytes, int]:
-    item = request.raw_item(at)
+def _search(prompt: Prompt, at: int, aim: int) -> tuple[bytes, int]:
+    item = prompt.request.raw_item(at)
 
     def attempt(characters: int, keep_media: bool) -> tuple[bytes, int]:
-        short = meter.dialect.writing.shortened(item, partial(ends_of, characters=characters), keep_media=keep_media)
-        return short, meter.measure([short])[0].tokens
+        short = prompt.sizer.dialect.writing.shortened(
+            item, partial(ends_of, characters=characters), keep_media=keep_media
+        )
+        return short, prompt.sizer.table_of([short])[0].tokens
 
     least = attempt(0, True)
     keep_media = least[1] <= aim

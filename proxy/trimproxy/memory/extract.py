@@ -2,9 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from hashlib import sha256
 
+from trimproxy.cache import Cache
 from trimproxy.content import Counter, Message
-from trimproxy.memory.blocks import block, ends_of, quote, shrunk
+from trimproxy.fitting.block import Block, Source
+from trimproxy.fitting.plan import Plan
+from trimproxy.fitting.prompt import BLANK_LINE_TOKENS
+from trimproxy.fitting.quoting import ends_of, quote, shrunk, tagged
+from trimproxy.offload import offload
+from trimproxy.trimming.history import SPOKEN
+from trimproxy.upstream.call import Call
 
 CALL_CHARACTERS = 160
 OPENING_SHARE = 0.5
@@ -12,11 +20,39 @@ LONG_MESSAGE_SHARE = 0.4  # the most that one message takes where others want ro
 GAP = "[…]"
 
 
+class Extract:
+    source: Source = "extract"
+
+    def __init__(self) -> None:
+        self._texts: Cache[tuple[object, ...], str] = Cache(8 << 20)
+
+    def applies(self, plan: Plan) -> bool:
+        return bool(plan.rules.summary and plan.dropped)
+
+    async def block(self, call: Call, plan: Plan, earlier: Sequence[Block]) -> Block | None:
+        prompt, cut = plan.prompt, plan.cut
+        kinds, counter = prompt.history.kinds, prompt.counter
+        start, allowance = prompt.history.head, plan.allowances().summary - prompt.joining_tokens()
+        if summary := next((block for block in earlier if block.source == "summary"), None):
+            if summary.state != "failed":
+                return None
+            start += summary.messages
+            allowance -= counter.text(summary.text) + BLANK_LINE_TOKENS if summary.text else 0
+        content = sha256(prompt.table.content(start, cut.start)).digest()
+        key = call.caller.tenant, content, hash(tuple(at - start for at in cut.carried)), allowance, counter
+        if (text := self._texts.get(key)) is None:
+            dropped = sorted(set(range(start, cut.start)).difference(cut.carried))
+            spoken, steps = [at for at in dropped if kinds[at] in SPOKEN], [at for at in dropped if kinds[at] in "Aa"]
+            text = await offload(True, extract, prompt.request.message, spoken, steps, allowance, counter) or ""
+            self._texts.put(key, text, 500 + 4 * len(text))
+        return Block("extract", text, state="extract")
+
+
 def extract(
     message: Callable[[int], Message], spoken: Sequence[int], steps: Sequence[int], allowance: int, counter: Counter
 ) -> str | None:
     """A block of at most `allowance` tokens, from the user's messages and the assistant's at these places."""
-    room = allowance - counter.text(block("extract", GAP + "\n"))
+    room = allowance - counter.text(tagged("extract", GAP + "\n"))
     if room <= 0:
         return None
 
@@ -56,7 +92,7 @@ def extract(
     lines = [line for _, line in sorted([*said.items(), *([] if gap is None else [(gap, GAP)])]) if line]
     lines += [line for _, line in sorted(done.items()) if line]
     while lines and lines != [GAP]:  # the whole can count more than its parts did
-        if counter.text(text := block("extract", "\n".join(lines))) <= allowance:
+        if counter.text(text := tagged("extract", "\n".join(lines))) <= allowance:
             return text
         lines.pop()
     return None

@@ -7,14 +7,18 @@ import asyncio
 import json
 import re
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from trimproxy.cache import Cache
-from trimproxy.memory.blocks import block
+from trimproxy.fitting.block import Block, Source
+from trimproxy.fitting.plan import Plan
+from trimproxy.fitting.quoting import tagged
 from trimproxy.refusal import Refusal
 from trimproxy.store import facts as rows
 from trimproxy.store.database import Store
+from trimproxy.upstream.call import Call
 
 MAX_USER_CHARACTERS = 1024
 MAX_DOCUMENT_BYTES = 16 << 10
@@ -29,19 +33,28 @@ _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 class Facts:
     """Every method raises StoreDown. Each read goes to the store, so it sees what any worker has written."""
 
+    source: Source = "facts"
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._blocks: Cache[bytes, str] = Cache(BLOCK_CACHE_BYTES)  # by document
         self._waiting: list[tuple[bytes, asyncio.Future[bytes | None]]] = []
         self._reader: asyncio.Task[None] | None = None
 
-    async def block(self, tenant: str, user: str) -> str | None:
-        """The text for the system message."""
+    def applies(self, plan: Plan) -> bool:
+        return plan.rules.facts
+
+    async def block(self, call: Call, plan: Plan, earlier: Sequence[Block]) -> Block | None:
+        text = await self.text(call.caller.tenant, call.user) if call.user else None
+        return Block("facts", text, "system") if text else None
+
+    async def text(self, tenant: str, user: str) -> str | None:
+        """Returns the user's facts as the model is shown them."""
         document = await self.document(tenant, user)
         if document is None:
             return None
         if (text := self._blocks.get(document)) is None:
-            text = block("facts", "\n".join(_line(*fact) for fact in sorted(decode(document).items())))
+            text = tagged("facts", "\n".join(_line(*fact) for fact in sorted(decode(document).items())))
             self._blocks.put(document, text, 300 + len(document) + 4 * len(text))
         return text
 

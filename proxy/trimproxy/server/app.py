@@ -11,10 +11,10 @@ from trimproxy.refusal import Refusal
 from trimproxy.server import logs
 from trimproxy.server.access import caller_of, cors_headers
 from trimproxy.server.connection import ClientLeft, Connection, Load
-from trimproxy.server.exchange import trim
 from trimproxy.server.own_routes import OwnRoutes, is_open_to_pages, is_own
 from trimproxy.server.relay import relay
 from trimproxy.server.services import Options, Services
+from trimproxy.server.trimming import trim
 from trimproxy.upstream.target import Target, target_of
 
 log = logging.getLogger("trimproxy")
@@ -63,10 +63,10 @@ class App:
             raise Refusal(426, "The proxy cannot trim a WebSocket. Use HTTP.")
         caller = caller_of(policy, connection.headers)
         if dialect and connection.method == "POST":
-            await trim(services.pipeline, services.client, policy, connection, dialect, target, caller)
+            await trim(services.pipeline, policy, connection, dialect, target, caller)
         else:
             await relay(
-                services.client, policy, connection, dialect_of_client(target.path, connection.headers), target, caller
+                services.sender, policy, connection, dialect_of_client(target.path, connection.headers), target, caller
             )
 
     async def _refuse(self, connection: Connection, path: str, refusal: Refusal) -> None:

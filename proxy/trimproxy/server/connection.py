@@ -1,7 +1,7 @@
 """The client's side of one request, on bare ASGI: a framework's objects would cost as much as the trimming."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from starlette.types import Receive, Scope, Send
@@ -10,7 +10,7 @@ from trimproxy.compression import too_large
 from trimproxy.policy.schema import Settings
 from trimproxy.refusal import Refusal
 from trimproxy.upstream.caller import Headers
-from trimproxy.upstream.reply import Reply
+from trimproxy.upstream.sender import Reply
 
 BODY_SILENCE_SECONDS = 60
 
@@ -109,14 +109,11 @@ class Connection:
         await self._start(status, headers)
         await self.send({"type": "http.response.body", "body": body})
 
-    async def pass_on(self, reply: Reply, headers: Headers, start: bytes, copy: Callable[[bytes], object]) -> None:
+    async def pass_on(self, reply: Reply, headers: Headers) -> None:
         """Relays a reply as it arrives. A slow client holds up the read, and so the upstream."""
         await self._start(reply.status, headers)
-        chunk = start or await reply.read()
-        while chunk:
+        while chunk := await reply.read():
             await self.send({"type": "http.response.body", "body": chunk, "more_body": True})
-            copy(chunk)
-            chunk = await reply.read()
         await self.send({"type": "http.response.body", "body": b""})
 
     async def _start(self, status: int, headers: Headers) -> None:

@@ -6,7 +6,7 @@ import sys
 import time
 import traceback
 
-from trimproxy.fitting.job import Outcome
+from trimproxy.fitting.result import Result
 from trimproxy.ledger.record import Record
 
 log = logging.getLogger("trimproxy")
@@ -47,20 +47,19 @@ def has_lines() -> bool:
     return bool(_waiting)
 
 
-def log_request(record: Record, outcome: Outcome) -> None:
-    model, milliseconds = record.route.model, round(record.seconds * 1000)
+def log_request(record: Record, result: Result) -> None:
+    model, milliseconds, figures = record.route.model, round(record.seconds * 1000), result.figures()
     if _as_json:
         fields = {"api": record.api, "model": model, "status": record.status, "ms": milliseconds}
-        done = {name.decode()[7:].replace("-", "_"): value.decode() for name, value in outcome.headers()}
-        _line("info", "request", fields | {name: int(v) if v.isdecimal() else v for name, v in done.items()})
+        _line("info", "request", fields | {name.replace("-", "_"): value for name, value in figures.items()})
     else:
-        notes = "".join([f", {name[7:].decode()} {value.decode()}" for name, value in outcome.headers()[2:]])
-        tokens = f"{outcome.before} -> {outcome.after} tokens"
+        tokens = f"{figures.pop('tokens-before')} -> {figures.pop('tokens-after')} tokens"
+        notes = "".join([f", {name} {value}" for name, value in figures.items()])
         _line("info", f"{record.status} {record.api} {_plain(model)}: {tokens}{notes}, {milliseconds} ms", {})
-    if outcome.over_budget and not outcome.passes_whole:
+    if result.over_budget and not result.passes_whole:
         log.warning(
             "%s is %d tokens over its budget of %d with all dropped that may be. Raise `budget`.",
-            _plain(model), outcome.over_budget, outcome.budget,
+            _plain(model), result.over_budget, result.budget.tokens,
         )  # fmt: skip
 
 

@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from trimproxy.offline import explain
+from trimproxy.explaining import explain
 from trimproxy.policy.rules import Policy
 from trimproxy.policy.schema import ApiName
 from trimproxy.refusal import Refusal, SetupError

@@ -1,5 +1,6 @@
 """A request on any other path of an API: it goes on as it is, to the upstream of the model that it names."""
 
+import codecs
 import re
 from contextlib import suppress
 from urllib.parse import unquote
@@ -13,8 +14,8 @@ from trimproxy.refusal import Refusal
 from trimproxy.server.connection import Connection
 from trimproxy.server.logs import log_relayed
 from trimproxy.upstream.caller import Caller
-from trimproxy.upstream.client import Client
 from trimproxy.upstream.headers import client_headers, upstream_headers
+from trimproxy.upstream.sender import Sender
 from trimproxy.upstream.target import Target
 
 _NEED_A_MODEL = ("/completions", "/embeddings", "/rerank", "/count_tokens", "/speech", "/transcriptions")
@@ -22,9 +23,11 @@ _FORM_MODEL = re.compile(rb'form-data; ?name="?model"?\r\n(?:[^\r\n]{1,200}\r\n)
 
 
 async def relay(
-    client: Client, policy: Policy, connection: Connection, dialect: Dialect, target: Target, caller: Caller
+    sender: Sender, policy: Policy, connection: Connection, dialect: Dialect, target: Target, caller: Caller
 ) -> None:
     body = await connection.body()
+    if body.startswith(codecs.BOM_UTF8 + b"{"):  # PowerShell saves JSON with this mark, which upstreams refuse.
+        body = body.removeprefix(codecs.BOM_UTF8)
     with connection.watched():
         model = await offload(len(body) > LARGE_TO_SCAN or bool(connection.encoding), _model_in, body, connection)
         route = _route(policy, dialect, target, connection.method, model)
@@ -32,9 +35,9 @@ async def relay(
             message = "The key that the proxy holds is not spent on stored data. Call the provider with your own."
             raise Refusal(403, message, "permission_denied")
         headers = upstream_headers(caller.headers, route, dialect)
-        reply = await client.send(route, connection.method, target.url(route), headers, body)
+        reply = await sender.send(route, connection.method, target.url(route), headers, body)
         try:
-            await connection.pass_on(reply, client_headers(reply.headers), b"", len)
+            await connection.pass_on(reply, client_headers(reply.headers))
         finally:
             reply.close()
             log_relayed(connection.method, target.path, reply.status)

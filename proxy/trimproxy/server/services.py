@@ -12,10 +12,12 @@ from pathlib import Path
 from starlette.types import Receive, Send
 
 from trimproxy.counting.counters import counter_for
+from trimproxy.exchange import Exchange
 from trimproxy.ledger.ledger import Ledger
 from trimproxy.ledger.metrics import Metrics
 from trimproxy.ledger.record import Record
 from trimproxy.memory.facts import Facts
+from trimproxy.memory.summary import Summariser
 from trimproxy.pipeline import Pipeline
 from trimproxy.policy.live import LivePolicy
 from trimproxy.policy.loading import Overrides
@@ -24,9 +26,11 @@ from trimproxy.server.connection import Load
 from trimproxy.store.database import Store
 from trimproxy.store.errors import StoreDown
 from trimproxy.store.learnt import Learnt
-from trimproxy.store.summaries import Summaries
-from trimproxy.upstream.client import Client
+from trimproxy.store.learnt_sharing import LearntSharing
+from trimproxy.store.summaries import StoredSummaries
+from trimproxy.stub.sender import StubSender
 from trimproxy.upstream.http import Http
+from trimproxy.upstream.sender import Sender
 
 log = logging.getLogger("trimproxy")
 
@@ -44,7 +48,7 @@ class Options:
 
 
 class Services:
-    client: Client
+    sender: Sender
     pipeline: Pipeline
 
     def __init__(self, options: Options) -> None:
@@ -53,18 +57,19 @@ class Services:
         self.store = Store(settings.store or "")
         self.facts, self.ledger = Facts(self.store), Ledger(self.store, settings.ledger_days)
         self.metrics = Metrics(options.metrics_folder)
-        self._learnt, self._summaries = Learnt(self.store), Summaries(self.store)
+        self._summaries = StoredSummaries(self.store)
 
     async def live_through(self, receive: Receive, send: Send, load: Load) -> None:
         """ASGI's lifespan."""
         await receive()
-        http = Http()
-        self.client = client = Client(http)
+        http, learnt = Http(), Learnt()
+        self.sender, sharing = StubSender(http), LearntSharing(learnt, self.store)
+        summariser = Summariser(self._summaries, self._record)
         self.pipeline = Pipeline(
-            client, self._learnt, fetch=client.fetch, summaries=self._summaries, facts=self.facts, record=self._record
+            self.sender, learnt, summariser, facts=self.facts, looks_up_windows=True, on_finish=self._finish
         )
         await self.store.open()
-        await self._learnt.sync()
+        await sharing.sync()
         stopping = asyncio.Event()
         chores = [
             asyncio.create_task(_every(seconds, chore, stopping))
@@ -72,7 +77,7 @@ class Services:
                 (0.1, self._write_log),
                 (0.25, self._follow_policy),
                 (1, self._save),
-                (1, self._learnt.sync),
+                (1, sharing.sync),
             )
         ]
         slow_chores = asyncio.create_task(self._warm_then_expire())
@@ -85,7 +90,7 @@ class Services:
             async with asyncio.timeout(CLEAN_UP_SECONDS):
                 while load.requests:
                     await asyncio.sleep(0.01)
-        await self.pipeline.close()
+        await self.pipeline.aclose()
         stopping.set()
         slow_chores.cancel()
         await asyncio.gather(*chores, slow_chores, return_exceptions=True)
@@ -93,6 +98,11 @@ class Services:
         await self.store.close()
         logs.flush()
         await send({"type": "lifespan.shutdown.complete"})
+
+    def _finish(self, exchange: Exchange) -> None:
+        record = exchange.record()
+        self._record(record)
+        logs.log_request(record, exchange.result)
 
     def _record(self, record: Record) -> None:
         self.ledger.record(record)

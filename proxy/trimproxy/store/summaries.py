@@ -19,7 +19,7 @@ _STORED = select(summaries.c.key, summaries.c.used).where(summaries.c.key.in_(bi
 _TEXT = select(summaries.c.text).where(summaries.c.key == bindparam("key"))
 
 
-class Summaries:
+class StoredSummaries:
     """Every method raises StoreDown."""
 
     def __init__(self, store: Store) -> None:

@@ -100,6 +100,27 @@ class History:
             self.kinds[:end], min(self.head, end), self.sizes[:end], self._fleeting[:end], pinned, self.crossings
         )
 
+    def opens_with_user(self) -> bool:
+        return self.kinds.startswith("U", self.head)
+
+    def has_results(self, start: int, end: int) -> bool:
+        return last_of("RM", self.kinds, start, end) >= 0
+
+    def last_step(self, start: int, end: int) -> int | None:
+        """Returns where the last step that starts in this span starts."""
+        return step if (step := self.kinds.rfind("A", start, end)) >= 0 else None
+
+    def answers(self) -> list[range]:
+        """Returns the assistant's messages in each step, except a greeting that opens the history."""
+        return [range(*step.span()) for step in re.compile("Aa*").finditer(self.kinds, self.systems + 1)]
+
+    def ends_with_answer(self) -> bool:
+        return self.kinds.rstrip("S").endswith(("A", "a"))
+
+    def has_input(self) -> bool:
+        """Says whether any message is a user's or a tool's."""
+        return bool(self.kinds.strip("SAa"))
+
     def open_step(self) -> int:
         """Where the step starts whose results the model has yet to see; the end, if there is none."""
         step = self.kinds.rfind("A")

@@ -2,9 +2,14 @@
 
 from typing import NamedTuple
 
-Headers = list[tuple[bytes, bytes]]  # names in lower case
+Headers = list[tuple[bytes, bytes]]  # Names are in lower case.
 
 
 class Caller(NamedTuple):
     tenant: str
-    headers: Headers  # as received, less a `clients:` key
+    headers: Headers  # They are as received, less a `clients:` key.
+
+    def header(self, *names: bytes) -> str | None:
+        """Returns the value of the first of these headers that has one."""
+        value = next(filter(None, map(dict(self.headers).get, names)), None)
+        return value.decode(errors="surrogateescape") if value else None

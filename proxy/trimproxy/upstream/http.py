@@ -7,6 +7,7 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 from yarl import URL
 
+from trimproxy.policy.rules import Route
 from trimproxy.refusal import Refusal
 from trimproxy.upstream.caller import Headers
 
@@ -88,7 +89,8 @@ class Http:
             max_field_size=1 << 16,
         )
 
-    async def send(self, method: str, url: str, headers: Headers, body: bytes, seconds: float) -> HttpReply:
+    async def send(self, route: Route, method: str, url: str, headers: Headers, body: bytes) -> HttpReply:
+        seconds = route.upstream.timeout
         target, proxy, timeout = _settings(url, seconds)
         try:
             async with asyncio.timeout(seconds):  # aiohttp's clock starts only once the body has been taken

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
     from trimproxy.cli.chat.session import Session
+    from trimproxy.fitting.result import Result
 
 T = TypeVar("T")
 
@@ -56,8 +57,8 @@ def chat(
     from trimproxy.cli.chat.keys import with_keys
     from trimproxy.cli.chat.session import Session
     from trimproxy.dialects import DIALECTS
-    from trimproxy.offline import with_rules
     from trimproxy.policy.loading import Overrides, load
+    from trimproxy.policy.overriding import with_rules
     from trimproxy.policy.schema import STUB_URL
     from trimproxy.stub import Stub, load_script
 
@@ -143,7 +144,7 @@ def _piped() -> Iterator[str]:
 def _take_turn(loop: "AbstractEventLoop", session: "Session", line: str) -> None:
     """At a terminal the chat goes on after a failure. Piped lines would make no sense without this turn."""
     try:
-        headers = _wait(loop, session.say(line, _show))
+        result = _wait(loop, session.say(line, _show))
     except (Refusal, KeyboardInterrupt) as error:
         print()
         cause = _CONTROLS.sub(" ", str(error)) or "Stopped."
@@ -152,15 +153,15 @@ def _take_turn(loop: "AbstractEventLoop", session: "Session", line: str) -> None
         _note(f"{cause} This turn is left out of the history.")
     else:
         print()
-        _note(f"[{_figures(session, headers)}]")
+        _note(f"[{_figures(session, result)}]")
 
 
-def _figures(session: "Session", headers: dict[str, str]) -> str:
+def _figures(session: "Session", result: "Result") -> str:
     from trimproxy.ledger.printing import dollars
 
     turn = session.last
     assert turn is not None
-    notes = [form.format(value) for name, form in NOTES.items() if (value := headers.get(f"x-trim-{name}"))]
+    notes = [form.format(value) for name, form in NOTES.items() if (value := result.figures().get(name))]
     trimming = ", ".join([f"{turn.tokens_before:,} -> {turn.tokens_after:,} tokens", f"{turn.dropped} dropped", *notes])
     about = "~" * session.is_estimated
     cost = "no price is set" if session.cost is None else f"{about}{dollars(session.cost)} so far"

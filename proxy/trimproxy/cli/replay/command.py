@@ -11,10 +11,9 @@ from trimproxy.cli.wording import counted
 from trimproxy.refusal import Refusal, SetupError
 
 if TYPE_CHECKING:
-    from trimproxy.cli.replay.conversations import Saved
-    from trimproxy.cli.replay.running import Bill, Conversation
+    from trimproxy.cli.replay.conversations import Conversation, Saved
+    from trimproxy.cli.replay.running import Bill
     from trimproxy.cli.replay.strategies import Strategy
-    from trimproxy.fitting.job import Job
     from trimproxy.policy.rules import Policy
 
 HEADINGS = ("strategy", "budget", "tokens", "uncached", "largest", "cuts", "cost", "vs full")
@@ -46,23 +45,21 @@ def replay(
 
     import msgspec
 
-    from trimproxy.cli.replay.conversations import distinct, turns_of
-    from trimproxy.cli.replay.running import Conversation
+    from trimproxy.cli.replay.conversations import distinct
     from trimproxy.cli.replay.strategies import strategies
-    from trimproxy.offline import with_rules
     from trimproxy.policy.loading import Overrides, load
+    from trimproxy.policy.overriding import with_rules
 
     policy = with_rules(load(config, Overrides(needs_keys=False)), {})
     compared = strategies(budget or [], window)
     saved = [found for path in files for found in _saved_in(path, policy.settings.max_body_mb)]
-    jobs = distinct(asyncio.run(_read(policy, saved, api, model)))
-    conversations = [Conversation(job, turns_of(job)) for job in jobs]
-    bills = asyncio.run(_run(policy, compared, conversations))
-    merged = len(saved) - len(jobs)
+    conversations = distinct(asyncio.run(_read(policy, saved, api, model)))
+    bills = asyncio.run(_run(compared, conversations))
+    merged = len(saved) - len(conversations)
     if as_json:
-        typer.echo(msgspec.json.encode({"conversations": len(jobs), "merged": merged, "strategies": bills}))
+        typer.echo(msgspec.json.encode({"conversations": len(conversations), "merged": merged, "strategies": bills}))
     else:
-        _print(jobs, merged, bills)
+        _print(conversations, merged, bills)
 
 
 def _saved_in(path: Path, megabytes: int) -> "list[Saved]":
@@ -77,40 +74,45 @@ def _saved_in(path: Path, megabytes: int) -> "list[Saved]":
         raise SetupError(f"Cannot read {path}: {error.strerror}. Name files of saved conversations.") from None
 
 
-async def _read(policy: "Policy", saved: "list[Saved]", api: str | None, model: str | None) -> "list[Job]":
-    from trimproxy.offline import Offline, as_request
+async def _read(policy: "Policy", saved: "list[Saved]", api: str | None, model: str | None) -> "list[Conversation]":
+    from trimproxy.cli.replay.conversations import Conversation
+    from trimproxy.explaining import as_request
+    from trimproxy.pipeline import Pipeline
+    from trimproxy.stub.sender import StubSender
 
-    jobs = []
-    async with Offline(policy) as offline:
-        for where, data in saved:
-            try:
-                job = await offline.read(*as_request(data, api, model))
-            except Refusal as refusal:
-                raise SetupError(f"{where}: {refusal.message}") from None
-            if not job.history.kinds.strip("SAa"):
-                raise SetupError(f'{where} has no message with "role": "user". Check its roles, and --api.')
-            jobs.append(job)
-    return jobs
+    pipeline, conversations = Pipeline(StubSender()), []
+    for where, data in saved:
+        try:
+            call, prompt = await pipeline.read(policy, *as_request(data, api, model))
+        except Refusal as refusal:
+            raise SetupError(f"{where}: {refusal.message}") from None
+        if not prompt.history.has_input():
+            raise SetupError(f'{where} has no message with "role": "user". Check its roles, and --api.')
+        conversations.append(Conversation(call, prompt))
+    return conversations
 
 
-async def _run(policy: "Policy", compared: "list[Strategy]", conversations: "list[Conversation]") -> "list[Bill]":
+async def _run(compared: "list[Strategy]", conversations: "list[Conversation]") -> "list[Bill]":
     from rich.console import Console
     from rich.progress import Progress
 
+    from trimproxy.cli.replay.conversations import turns_of
     from trimproxy.cli.replay.running import run
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Replaying", total=len(compared) * sum(len(turns) for _, turns in conversations))
-        return [await run(policy, strategy, conversations, lambda: bar.advance(task)) for strategy in compared]
+        task = bar.add_task(
+            "Replaying", total=len(compared) * sum(len(turns_of(prompt)) for _, prompt in conversations)
+        )
+        return [await run(strategy, conversations, lambda: bar.advance(task)) for strategy in compared]
 
 
-def _print(jobs: "list[Job]", merged: int, bills: "list[Bill]") -> None:
+def _print(conversations: "list[Conversation]", merged: int, bills: "list[Bill]") -> None:
     from trimproxy.cli.tables import print_table
     from trimproxy.ledger.printing import dollars
 
     full = bills[0]
-    print(f"{counted(len(jobs), 'conversation')}, {counted(full.requests, 'request')}.\n")
+    print(f"{counted(len(conversations), 'conversation')}, {counted(full.requests, 'request')}.\n")
     rows = [
         [
             bill.strategy,
@@ -123,7 +125,7 @@ def _print(jobs: "list[Job]", merged: int, bills: "list[Bill]") -> None:
         for bill in bills
     ]
     print_table(HEADINGS, rows, right=range(1, len(HEADINGS)))
-    if notes := _notes(jobs, merged, bills):
+    if notes := _notes(conversations, merged, bills):
         print("", *notes, sep="\n")
 
 
@@ -132,14 +134,16 @@ def _span(budgets: list[int | None]) -> str:
     return shown[0] if len(shown) == 1 else f"{shown[0]} to {shown[-1]}"
 
 
-def _notes(jobs: "list[Job]", merged: int, bills: "list[Bill]") -> list[str]:
+def _notes(conversations: "list[Conversation]", merged: int, bills: "list[Bill]") -> list[str]:
     own = [bill for bill in bills if bill.strategy == bills[-1].strategy]
     notes = [
         f"At {_span(bill.budgets)}, what cannot be dropped is too large in {counted(bill.over_budget, 'request')}."
         for bill in own
         if bill.over_budget
     ]
-    strangers = sorted({ascii(job.route.model) for job in jobs if job.route.model and job.route.entry == "defaults"})
+    strangers = sorted(
+        {ascii(call.route.model) for call, _ in conversations if call.route.model and call.route.entry == "defaults"}
+    )
     conditional = {
         f"Left out, as a longer or equal one holds all their messages: {counted(merged, 'saved request')}.": merged,
         "The stub wrote the summaries. Their cost is included; a real model's may be longer.": any(
@@ -148,7 +152,9 @@ def _notes(jobs: "list[Job]", merged: int, bills: "list[Bill]") -> list[str]:
         "Your policy trims nothing here. Try a smaller --budget.": all(
             bill.input_tokens == bills[0].input_tokens and not (bill.cuts or bill.over_budget) for bill in own
         ),
-        "Where no model is named, `defaults` apply. Name one with --model.": not all(job.route.model for job in jobs),
+        "Where no model is named, `defaults` apply. Name one with --model.": not all(
+            call.route.model for call, _ in conversations
+        ),
         f"The policy has no entry for {', '.join(strangers[:5])}, so `defaults` apply.": strangers,
         "A price is unknown: set `price` in the policy, or compare the uncached tokens.": any(
             bill.cost_usd is None for bill in bills

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 from xxhash import xxh3_128
 
 from trimproxy.dialects import DIALECTS
-from trimproxy.fitting.job import Job
+from trimproxy.fitting.prompt import Prompt
 from trimproxy.json_values import encode
 from trimproxy.refusal import SetupError
+from trimproxy.upstream.call import Call
 
 FORMS = 'Give a request such as {"model": "lab", "messages": […]}, a list of messages, or JSON Lines of either.'
 WRAPPERS = ("body", "request")  # batch files and logs keep the request under one of these
 _LISTS = {dialect.names.items for dialect in DIALECTS.values()}
 _next_value = re.compile(r"[^\s\ufeff]").search  # files that were joined may each bring a byte order mark
-_STEP = re.compile("Aa*")
 
 
 class Saved(NamedTuple):
@@ -45,27 +45,31 @@ def saved_in(name: str, text: str) -> list[Saved]:
     return [Saved(where, encode(_conversation(where, value))) for where, value in values]
 
 
-def distinct(jobs: list[Job]) -> list[Job]:
-    """Less those that another begins with, as in a log of requests. Leading instructions may differ, by a clock."""
+class Conversation(NamedTuple):
+    call: Call
+    prompt: Prompt
+
+
+def distinct(conversations: list[Conversation]) -> list[Conversation]:
+    """Leaves out those that another begins with, as in a log of requests. Instructions may differ, by a clock."""
     seen: set[bytes] = set()
     kept = []
-    for job in sorted(jobs, key=lambda job: job.history.systems - len(job.history)):
-        running, beginnings = xxh3_128(encode(job.route.model)), []
-        for digest in job.measures.digests(job.history.systems, len(job.history)):
+    for call, prompt in sorted(conversations, key=lambda one: one.prompt.history.systems - len(one.prompt.history)):
+        running, beginnings = xxh3_128(encode(call.route.model)), []
+        for digest in prompt.table.digests(prompt.history.systems, len(prompt.history)):
             running.update(digest)
             beginnings.append(running.digest())
         if beginnings[-1] not in seen:
-            kept.append(job)
+            kept.append(Conversation(call, prompt))
             seen.update(beginnings)
     return kept
 
 
-def turns_of(job: Job) -> list[Turn]:
-    """One for each step of the assistant's but a greeting, and one for a last message that has no answer."""
-    kinds = job.history.kinds
-    steps = _STEP.finditer(kinds, job.history.systems + 1)
-    turns = [Turn(step.start(), sum(job.measures.part(*step.span()).tokens())) for step in steps]
-    return turns if kinds.rstrip("S").endswith(("A", "a")) else [*turns, Turn(len(kinds), 0)]
+def turns_of(prompt: Prompt) -> list[Turn]:
+    """Returns one for each step of the assistant's but a greeting, and one for a last message that has no answer."""
+    history = prompt.history
+    turns = [Turn(step.start, sum(prompt.table.part(step.start, step.stop).tokens())) for step in history.answers()]
+    return turns if history.ends_with_answer() else [*turns, Turn(len(history), 0)]
 
 
 def _values(name: str, text: str) -> Iterator[tuple[str, Any]]:

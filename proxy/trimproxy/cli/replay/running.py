@@ -2,26 +2,24 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
+from contextlib import aclosing
 from itertools import compress, count
 from operator import ne
-from typing import NamedTuple
 
 from msgspec import Struct
 
-from trimproxy.cli.replay.conversations import Turn
+from trimproxy.cli.replay.conversations import Conversation, turns_of
 from trimproxy.cli.replay.strategies import Strategy
 from trimproxy.content import Usage
-from trimproxy.fitting.job import Job, Outcome, scaled
-from trimproxy.fitting.measures import DIGEST_BYTES
+from trimproxy.fitting.prompt import Prompt
+from trimproxy.fitting.result import Result
+from trimproxy.fitting.table import DIGEST_BYTES
 from trimproxy.ledger import prices
 from trimproxy.ledger.record import Record
-from trimproxy.offline import Offline
-from trimproxy.policy.rules import Policy, Route
-
-
-class Conversation(NamedTuple):
-    job: Job
-    turns: list[Turn]
+from trimproxy.memory.summary import Summariser
+from trimproxy.pipeline import Pipeline
+from trimproxy.policy.rules import Route
+from trimproxy.stub.sender import StubSender
 
 
 class Bill(Struct):
@@ -37,16 +35,16 @@ class Bill(Struct):
     summariser_calls: int = 0
     cost_usd: float | None = 0.0  # None if any call's price is unknown
 
-    def add_request(self, route: Route, outcome: Outcome, cached: int, answer: int) -> None:
-        if outcome.budget not in self.budgets:
-            self.budgets.append(outcome.budget)
+    def add_request(self, route: Route, result: Result, cached: int, answer: int) -> None:
+        if result.budget.tokens not in self.budgets:
+            self.budgets.append(result.budget.tokens)
         self.requests += 1
-        self.input_tokens += outcome.after
+        self.input_tokens += result.tokens_after
         self.cache_read_tokens += cached
         self.output_tokens += answer
-        self.peak_tokens = max(self.peak_tokens, outcome.after)
-        self.over_budget += outcome.over_budget > 0
-        self._charge(route, Usage(outcome.after, answer, cached, outcome.after - cached))
+        self.peak_tokens = max(self.peak_tokens, result.tokens_after)
+        self.over_budget += result.over_budget > 0
+        self._charge(route, Usage(result.tokens_after, answer, cached, result.tokens_after - cached))
 
     def add_summary(self, record: Record) -> None:
         self.summariser_calls += 1
@@ -57,31 +55,30 @@ class Bill(Struct):
         self.cost_usd = None if cost is None or self.cost_usd is None else self.cost_usd + cost
 
 
-async def run(
-    policy: Policy, strategy: Strategy, conversations: Sequence[Conversation], advance: Callable[[], None]
-) -> Bill:
+async def run(strategy: Strategy, conversations: Sequence[Conversation], advance: Callable[[], None]) -> Bill:
     bill = Bill(strategy.name)
-    async with Offline(policy, bill.add_summary) as offline:
-        for whole, turns in conversations:
-            route = dataclasses.replace(whole.route, rules=strategy.rules(whole.route.rules))
-            whole, last, dropped = dataclasses.replace(whole, route=route), None, 0
-            for turn in turns:
-                job = whole.until(turn.end)
-                outcome = await offline.refit(job)
-                sent = job if outcome.body is None else await offline.read(job.dialect, outcome.body)
-                cached = 0 if last is None else min(outcome.after, scaled(_shared_tokens(last, sent), outcome.scale))
-                bill.add_request(route, outcome, cached, scaled(turn.answer, outcome.scale))
-                bill.cuts += outcome.dropped > dropped
-                last, dropped = sent, outcome.dropped
+    async with aclosing(Pipeline(StubSender(), summariser=Summariser(record=bill.add_summary))) as pipeline:
+        for call, whole in conversations:
+            route = dataclasses.replace(call.route, rules=strategy.rules(call.route.rules))
+            call, last, dropped = dataclasses.replace(call, route=route), None, 0
+            for turn in turns_of(whole):
+                sent = whole.until(turn.end)
+                result = await pipeline.fit(call, sent)
+                if result.body is not None:
+                    _, sent = await pipeline.read(call.policy, call.dialect, result.body)
+                shared = 0 if last is None else result.budget.theirs(_shared_tokens(last, sent))
+                bill.add_request(route, result, min(result.tokens_after, shared), result.budget.theirs(turn.answer))
+                bill.cuts += result.dropped > dropped
+                last, dropped = sent, result.dropped
                 advance()
     return bill
 
 
-def _shared_tokens(last: Job, sent: Job) -> int:
-    """The tools, and the whole messages with which both prompts begin. One whose reasoning has lapsed differs."""
-    contents = [job.measures.content(0, len(job.measures)) for job in (last, sent)]
+def _shared_tokens(last: Prompt, sent: Prompt) -> int:
+    """Counts the tools, and the whole messages with which both prompts begin. Lapsed reasoning makes one differ."""
+    contents = [prompt.table.content(0, len(prompt.table)) for prompt in (last, sent)]
     messages = min(_shared(*contents) // DIGEST_BYTES, _shared(last.history.billed, sent.history.billed))
-    return sent.overhead.tokens + sent.history.tokens - sum(sent.history.billed[messages:])
+    return sent.tokens - sum(sent.history.billed[messages:])
 
 
 def _shared(last: Sequence[object], now: Sequence[object]) -> int:

@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from trimproxy.content import Counter, Message
-from trimproxy.memory.blocks import block, quote
+from trimproxy.fitting.quoting import quote, tagged
 from trimproxy.memory.recall.index import Passage, parts_of
 
 _MISSES = 8  # passages that may fail to fit before the block counts as full
@@ -30,9 +30,9 @@ class _Part(NamedTuple):
 def quote_best(
     ranked: Iterable[Passage], message: Callable[[int], Message], allowance: int, counter: Counter
 ) -> Quotes | None:
-    chosen = _choose(ranked, message, allowance - counter.text(block("recalled", "")), counter)
+    chosen = _choose(ranked, message, allowance - counter.text(tagged("recalled", "")), counter)
     while chosen:
-        text = block("recalled", _body(chosen))
+        text = tagged("recalled", _body(chosen))
         excess = counter.text(text) - allowance
         if excess <= 0:
             return Quotes(text, len({passage.message for passage in chosen}))

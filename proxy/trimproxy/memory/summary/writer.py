@@ -13,12 +13,13 @@ from trimproxy.cache import Cache
 from trimproxy.content import Counter, Message, Usage
 from trimproxy.counting.counters import counter_for
 from trimproxy.dialects import Dialect
+from trimproxy.fitting.quoting import clipped, ends_of, quote, shrunk, tagged
 from trimproxy.json_values import as_object, parse
-from trimproxy.memory.blocks import block, clipped, ends_of, quote, shrunk
 from trimproxy.policy.rules import Route
 from trimproxy.policy.schema import Summary
 from trimproxy.upstream.caller import Caller
-from trimproxy.upstream.client import Client
+from trimproxy.upstream.own_calls import ask
+from trimproxy.upstream.sender import Sender
 
 PROMPT = (
     "You keep the record of a conversation that is too long to show in full. You are given the summary so far, if "
@@ -39,7 +40,7 @@ _needs_reasoning: Cache[tuple[str, str], bool] = Cache(1 << 20)
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class Spending:
     """One call to a summariser, for the ledger."""
 
     status: int
@@ -51,7 +52,7 @@ class Call:
 
 @dataclass(frozen=True, slots=True)
 class Writer:
-    client: Client
+    sender: Sender
     budgets: Budgets
     route: Route
     caller: Caller
@@ -59,7 +60,7 @@ class Writer:
     url: str
     rules: Summary
     max_tokens: int
-    spent: Callable[[Call], None]
+    spent: Callable[[Spending], None]
 
     @property
     def prompt(self) -> str:
@@ -72,28 +73,32 @@ class Writer:
         route, replies, name = self.route, self.dialect.replies, (self.route.upstream.url, self.route.model)
         counter = await asyncio.to_thread(counter_for, route.model, route.rules.tokenizer, self.dialect.name)
         reasoning = _needs_reasoning.get(name) or bool(_REASONS.search(route.model.lower()))
+        retry = None
         for _ in range(ATTEMPTS):
-            budget = await self.budgets.budget(route, self.caller, max_output=self.max_tokens, scale=counter.margin)
+            budget = await self.budgets.budget(
+                route, self.caller, max_output=self.max_tokens, scale=counter.margin, retry=retry
+            )
             limit = int(min(budget.tokens or USUAL_CHUNK, USUAL_CHUNK) / counter.margin)
             text, reached, tokens = await asyncio.to_thread(self._text, summary, message, start, end, limit, counter)
             question = replies.question(route.model, self.prompt, text, self.max_tokens, reasoning=reasoning)
             began = time.monotonic()
-            status, body = await self.client.ask(route, self.caller, self.dialect, self.url, question)
+            status, body = await ask(self.sender, route, self.caller, self.dialect, self.url, question)
             answer = replies.answer(body) if status == 200 else None
             usage = replies.usage(as_object(parse(body)), None)
-            self.spent(Call(status, time.monotonic() - began, tokens, usage, len(answer or "")))
+            self.spent(Spending(status, time.monotonic() - began, tokens, usage, len(answer or "")))
             if answer:
                 _needs_reasoning.put(name, reasoning, 1000)
                 answer = await asyncio.to_thread(clipped, answer, self.max_tokens, counter.text)
                 return (answer, reached) if answer else None
             if overflow := read_overflow(status, body):
-                self.budgets.learn(
+                retry = self.budgets.learn(
                     route,
                     self.caller.tenant,
                     overflow,
                     counted=tokens,
                     scale=counter.margin,
                     max_output=self.max_tokens,
+                    retry=retry,
                 )
             elif status in (200, 400) and not reasoning:  # it may have refused the cap's name, or spent it on thought
                 reasoning = True
@@ -105,7 +110,7 @@ class Writer:
         self, summary: str | None, message: Callable[[int], Message], start: int, end: int, limit: int, counter: Counter
     ) -> tuple[str, int, int]:
         """What to ask, where the messages in it end, and the tokens of the whole question."""
-        earlier = [block("earlier", summary)] if summary else []
+        earlier = [tagged("earlier", summary)] if summary else []
         fixed = FRAME_TOKENS + counter.text("\n".join([self.prompt, *earlier]))
         room = left = max(limit - fixed, SMALLEST_CHUNK)
         lines: list[str] = []
@@ -117,7 +122,7 @@ class Writer:
             left -= tokens
             start += 1
         closing = CLOSING_LINE.format(words=max(1, int(WORDS_PER_TOKEN * self.max_tokens)))
-        return "\n".join([*earlier, block("transcript", "\n".join(lines)), closing]), start, fixed + room - left
+        return "\n".join([*earlier, tagged("transcript", "\n".join(lines)), closing]), start, fixed + room - left
 
 
 def _lines(message: Message, characters: int) -> str:

@@ -24,7 +24,7 @@ _POSING_LINE = re.compile(
 )
 
 
-def block(label: str, body: str) -> str:
+def tagged(label: str, body: str) -> str:
     tag = TAGS[label]
     return f"<{tag}>\n{_OPENS_A_TAG.sub('&lt;', body)}\n</{tag}>"
 
@@ -39,7 +39,7 @@ def pinned_block(message: Message) -> str | None:
     quotes = [quote("tool", result) for result in message.results]
     if message.role != "user":
         quotes += [quote(message.role, text) for text in message.texts]
-    return block("pinned", "\n".join(quotes)) if quotes else None
+    return tagged("pinned", "\n".join(quotes)) if quotes else None
 
 
 def ends_of(text: str, characters: int) -> str:

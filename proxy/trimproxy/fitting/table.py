@@ -16,7 +16,7 @@ from msgspec import Struct
 DIGEST_BYTES = 16
 
 
-class Entry(NamedTuple):
+class Row(NamedTuple):
     """A row, unpacked."""
 
     tokens: int
@@ -26,7 +26,7 @@ class Entry(NamedTuple):
     digest: bytes  # of its content, less cache markers and ids; the same in every process
     kind: bytes  # as `Writing.bind` takes it, or Z for a step that stands for all before it
     pinned: bool
-    is_vague: bool  # some of its size is an allowance
+    has_allowance: bool  # some of its size is an allowance
     has_words: bool
     loads_tools: bool
 
@@ -43,34 +43,34 @@ def with_loads(row: bytes, names: Sequence[str]) -> bytes:
     return row + msgspec.msgpack.encode(names)
 
 
-class Measures(Struct, gc=False):
+class Table(Struct, gc=False):
     rows: bytes
     loads: Mapping[bytes, Sequence[str]]  # by digest
 
     @classmethod
-    def of(cls, rows: Sequence[bytes]) -> "Measures":
+    def of(cls, rows: Sequence[bytes]) -> "Table":
         if len(whole := b"".join(rows)) == ROW.size * len(rows):
             return cls(whole, {})
-        loads = {_entry(row).digest: msgspec.msgpack.decode(row[ROW.size :]) for row in rows if len(row) > ROW.size}
+        loads = {_row(row).digest: msgspec.msgpack.decode(row[ROW.size :]) for row in rows if len(row) > ROW.size}
         return cls(b"".join([row[: ROW.size] for row in rows]), loads)
 
     @classmethod
-    def joined(cls, parts: Sequence["Measures"]) -> "Measures":
+    def joined(cls, parts: Sequence["Table"]) -> "Table":
         loads = {digest: names for part in parts for digest, names in part.loads.items()}
         return cls(b"".join([part.rows for part in parts]), loads)
 
     def __len__(self) -> int:
         return len(self.rows) // ROW.size
 
-    def __getitem__(self, at: int) -> Entry:
-        return _entry(self.rows, at)
+    def __getitem__(self, at: int) -> Row:
+        return _row(self.rows, at)
 
     def size(self) -> int:
         """In memory, about."""
         return len(self.rows) + sum([200 + 4 * len(name) for names in self.loads.values() for name in names])
 
-    def part(self, start: int, end: int) -> "Measures":
-        return Measures(self.rows[start * ROW.size : end * ROW.size], self.loads)
+    def part(self, start: int, end: int) -> "Table":
+        return Table(self.rows[start * ROW.size : end * ROW.size], self.loads)
 
     def kinds(self) -> str:
         return self.rows[_KIND :: ROW.size].decode()
@@ -78,7 +78,7 @@ class Measures(Struct, gc=False):
     def is_instructed(self) -> bool:
         return self.rows.startswith(b"S", _KIND)
 
-    def is_vague(self) -> bool:
+    def has_allowance(self) -> bool:
         return 1 in self.rows[_VAGUE :: ROW.size]
 
     def has_words(self) -> bytes:
@@ -113,5 +113,5 @@ class Measures(Struct, gc=False):
         return [found.start() for found in _SET.finditer(self.rows[flag :: ROW.size], start)]
 
 
-def _entry(rows: bytes, at: int = 0) -> Entry:
-    return Entry._make(ROW.unpack_from(rows, at * ROW.size))
+def _row(rows: bytes, at: int = 0) -> Row:
+    return Row._make(ROW.unpack_from(rows, at * ROW.size))

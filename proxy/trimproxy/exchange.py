@@ -1,0 +1,83 @@
+"""One call's traffic with its upstream: what was sent last, and the reply as the client gets it."""
+
+from trimproxy.dialects.reports import ReplyReader, Report
+from trimproxy.fitting.prompt import Prompt
+from trimproxy.fitting.result import Result
+from trimproxy.ledger.record import Record
+from trimproxy.ledger.recording import record_of
+from trimproxy.upstream.call import Call
+from trimproxy.upstream.caller import Headers
+from trimproxy.upstream.headers import ABOUT_THE_BODY, client_headers, upstream_headers, with_flags
+from trimproxy.upstream.sender import Reply, Sender, read_up_to
+
+LARGEST_HELD_BACK = 1 << 20
+CLIENT_LEFT = 499
+
+
+class Exchange:
+    """Once it has been sent, it reads as a `Reply`, and keeps a report on all that was read."""
+
+    status: int
+    headers: Headers
+
+    def __init__(self, call: Call, prompt: Prompt, result: Result, received: bytes) -> None:
+        self.call, self.prompt, self.result = call, prompt, result
+        self.report = Report()
+        self.whole_body: bytes | None = None  # A reply that has all arrived can still be swapped for a retry's.
+        self.ending = CLIENT_LEFT  # The ledger records this status.
+        self._received = received
+        self._reply: Reply | None = None
+
+    async def send(self, sender: Sender) -> None:
+        """Sends the result, and reads as much of the reply as can be held back. Raises a Refusal if none comes."""
+        call, body = self.call, self.result.body
+        headers = upstream_headers(call.caller.headers, call.route, call.dialect)
+        if body is not None:
+            headers = with_flags([header for header in headers if header[0] not in ABOUT_THE_BODY], self.result.flags)
+        self.report, self.whole_body, self.ending = Report(), None, CLIENT_LEFT
+        reply = await sender.send(call.route, "POST", call.target.url(call.route), headers, body or self._received)
+
+        header = dict(reply.headers).get
+        content_type = header(b"content-type", b"").decode("latin-1")
+        encoding = header(b"content-encoding", b"").decode("latin-1")
+        self._reply, self._reader = reply, ReplyReader(call.dialect.replies, content_type, encoding)
+        self.status, self.headers = reply.status, client_headers(reply.headers) + self.own_headers()
+        # A reply of known length is complete already. Any other success may be a stream, whatever its type says.
+        is_held_back = reply.status >= 400 or (header(b"content-length") and "event-stream" not in content_type)
+        self._held, is_whole = await read_up_to(reply, LARGEST_HELD_BACK) if is_held_back else (b"", False)
+        self._reader.feed(self._held)
+        if is_whole:
+            self.whole_body, self.ending = self._held, reply.status
+            self.close()
+
+    async def read(self) -> bytes:
+        if self._held or self._reply is None:
+            chunk, self._held = self._held, b""
+        elif chunk := await self._reply.read():
+            self._reader.feed(chunk)
+        else:
+            self.ending = self.status
+        return chunk
+
+    @property
+    def is_open(self) -> bool:
+        return self._reply is not None
+
+    def close(self) -> None:
+        """Ends the upstream call, and completes the report."""
+        if self._reply is not None:
+            self._reply.close()
+            self._reply, self.report = None, self._reader.finish()
+
+    def own_headers(self) -> Headers:
+        return [(f"x-trim-{name}".encode(), str(value).encode()) for name, value in self.result.figures().items()]
+
+    def record(self) -> Record:
+        """Tells the ledger how the call ended."""
+        result, report = self.result, self.report
+        sent = result.budget.theirs(result.counted)
+        record = record_of(self.call, self.prompt, self.ending, sent, report.usage, report.output_chars)
+        record.tokens_before, record.tokens_after = result.tokens_before, result.tokens_after
+        record.budget, record.dropped = result.budget.tokens, result.dropped
+        record.summary, record.shadow = result.summary, result.is_shadow
+        return record

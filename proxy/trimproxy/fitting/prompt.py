@@ -1,0 +1,101 @@
+"""The first step: reads a request, and sizes its messages."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+
+from trimproxy.cache import Cache
+from trimproxy.content import Counter, Overhead
+from trimproxy.counting.counters import counter_for
+from trimproxy.dialects import Dialect, Request
+from trimproxy.fitting.sizer import Caches, Found, Sizer
+from trimproxy.fitting.table import Table
+from trimproxy.policy.rules import Route
+from trimproxy.trimming.history import History
+
+BLANK_LINE_TOKENS = 2  # A blank line joins a block to its message.
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """What a request says, with every size in our own tokens."""
+
+    request: Request
+    sizer: Sizer
+    table: Table
+    overhead: Overhead
+    history: History
+
+    @property
+    def dialect(self) -> Dialect:
+        return self.sizer.dialect
+
+    @property
+    def counter(self) -> Counter:
+        return self.sizer.counter
+
+    @property
+    def tokens(self) -> int:
+        return self.overhead.tokens + self.history.tokens
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether no part of the count is an allowance, such as a file's."""
+        return not (self.overhead.open_ended or self.table.has_allowance())
+
+    @property
+    def conversation(self) -> bytes:
+        """Tells this conversation from others, however it grows."""
+        return self.table.content(self.history.systems, self.history.systems + 3)
+
+    def until(self, end: int) -> "Prompt":
+        """Returns the prompt as it was when it had this many messages."""
+        table, history = self.table.part(0, end), self.history
+        is_compacted = history.head > history.systems  # The compaction may lie past the end.
+        history = self.sizer.history(table, self.overhead) if is_compacted else history.until(end)
+        return replace(self, request=self.request.until(end), table=table, history=history)
+
+    def joining_tokens(self) -> int:
+        """Returns what it may cost to attach a block, since a message may have to be made for it."""
+        history, sizer = self.history, self.sizer
+        if not history.systems:
+            instructed = sizer.overhead(self.request, instructed=True)
+            return BLANK_LINE_TOKENS + sizer.message_frame + max(0, instructed.tokens - self.overhead.tokens)
+        has_both_places = history.opens_with_user() and self.table[history.systems - 1].has_words
+        return BLANK_LINE_TOKENS + (0 if has_both_places else sizer.message_frame)
+
+
+class Reader:
+    """Turns requests into prompts, and counts each message only once. Threads may share it."""
+
+    def __init__(self) -> None:
+        self._caches = Caches()
+        self._sizers: dict[tuple[object, ...], Sizer] = {}  # Model families and the policy bound these.
+        self._sizers_by_model: Cache[Hashable, Sizer] = Cache(1 << 20)
+
+    def read(self, request: Request, dialect: Dialect, route: Route) -> Prompt:
+        """Raises SetupError if the route's tokenizer cannot be loaded, and a Refusal for a bad message."""
+        key = _key(dialect, route)
+        if (sizer := self._sizers_by_model.get(key)) is None:
+            counter, pins = counter_for(route.model, route.rules.tokenizer, dialect.name), route.rules.pin
+            sizer = self._sizers.setdefault((counter, pins, dialect), Sizer(dialect, counter, pins, self._caches))
+            self._sizers_by_model.put(key, sizer, 300 + 4 * len(route.model))
+        return _prompt(request, sizer, sizer.look_up(request.hashes))
+
+    def read_if_quick(self, request: Request, dialect: Dialect, route: Route, most_bytes: int) -> Prompt | None:
+        """Reads the request, unless that would load a tokenizer or count more than `most_bytes` of new text."""
+        if (sizer := self._sizers_by_model.get(_key(dialect, route))) is None:
+            return None
+        found = sizer.look_up(request.hashes)
+        if len(request.body) > most_bytes and request.size_to_count(found.missing) > most_bytes:
+            return None
+        return _prompt(request, sizer, found)
+
+
+def _key(dialect: Dialect, route: Route) -> Hashable:
+    return route.model, route.rules.tokenizer, route.rules.pin, dialect
+
+
+def _prompt(request: Request, sizer: Sizer, found: Found) -> Prompt:
+    table = sizer.complete(found, request.raw_item)
+    overhead = sizer.overhead(request, instructed=table.is_instructed())
+    return Prompt(request, sizer, table, overhead, sizer.history(table, overhead))

@@ -1,0 +1,69 @@
+"""What became of a request."""
+
+from msgspec import Struct
+
+from trimproxy.dialects.writing import HeaderList
+from trimproxy.fitting.block import Block
+from trimproxy.fitting.budget import Budget
+from trimproxy.trimming.cut import Cut
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    budget: Budget
+    cut: Cut
+    tokens_before: int  # These two are in the upstream's tokens, as far as those are known.
+    tokens_after: int
+    counted: int  # This is our own count of what is really sent.
+    is_exact: bool  # No part of that count is an allowance.
+    body: bytes | None = None  # With None, the request goes on as it came.
+    flags: HeaderList = ()
+    dropped: int = 0
+    blocks: tuple[Block, ...] = ()
+    is_shadow: bool = False
+    passes_whole: bool = False
+
+    @property
+    def shortened(self) -> int:
+        return len(self.cut.shortened)
+
+    @property
+    def over_budget(self) -> int:
+        return 0 if self.budget.tokens is None else max(0, self.tokens_after - self.budget.tokens)
+
+    @property
+    def summary(self) -> str | None:
+        """What stands in for the dropped messages, as `x-trim-summary` names it."""
+        return next((block.state for block in self.blocks if block.source in ("summary", "extract")), None)
+
+    @property
+    def recalled(self) -> int:
+        return sum([block.messages for block in self.blocks if block.source == "recall"])
+
+    @property
+    def recall_skipped(self) -> str | None:
+        return next((block.state for block in self.blocks if block.source == "recall"), None)
+
+    @property
+    def missing(self) -> list[str]:
+        return [part for block in self.blocks for part in block.missing]
+
+    def figures(self) -> dict[str, int | str]:
+        """Returns what the `x-trim-*` headers and the log report, by name."""
+        figures: dict[str, int | str] = {
+            "tokens-before": self.tokens_before,
+            "tokens-after": self.tokens_after,
+            "dropped": self.dropped,
+        }
+        where_they_apply = {"budget": self.budget.tokens, "shortened": self.shortened, "over-budget": self.over_budget}
+        figures |= {name: value for name, value in where_they_apply.items() if value}
+        if self.blocks:
+            of_blocks: dict[str, int | str | None] = {
+                "recalled": self.recalled,
+                "recall-skipped": self.recall_skipped,
+                "summary": self.summary,
+                "missing": ", ".join(self.missing),
+            }
+            figures |= {name: value for name, value in of_blocks.items() if value}
+        if self.is_shadow:
+            figures["shadow"] = "true"
+        return figures

@@ -1,0 +1,77 @@
+"""The last step: writes the body that a plan and its blocks call for, and counts it."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from trimproxy.dialects.outgoing import Outgoing
+from trimproxy.fitting.block import Block
+from trimproxy.fitting.budget import Budget
+from trimproxy.fitting.plan import Plan
+from trimproxy.fitting.prompt import Prompt
+from trimproxy.fitting.result import Result
+from trimproxy.fitting.shortening import shortened
+from trimproxy.trimming.cut import Cut
+
+
+def untouched(
+    prompt: Prompt, budget: Budget, blocks: Sequence[Block] = (), *, is_shadow: bool, passes_whole: bool = False
+) -> Result:
+    """Returns the result of a request that goes on as it came."""
+    tokens = budget.theirs(prompt.tokens)
+    return Result(
+        budget=budget,
+        cut=Cut(prompt.history.head, prompt.history.tokens),
+        tokens_before=tokens,
+        tokens_after=tokens,
+        counted=prompt.tokens,
+        is_exact=prompt.is_exact,
+        blocks=tuple(blocks),
+        is_shadow=is_shadow,
+        passes_whole=passes_whole,
+    )
+
+
+def write(plan: Plan, blocks: Sequence[Block], needs_amendment: bool | None = None) -> Result:
+    """`needs_amendment` is what this upstream has said of the dialect's amendment, if it has said anything."""
+    prompt, sizer, request = plan.prompt, plan.prompt.sizer, plan.prompt.request
+    as_it_came = untouched(prompt, plan.budget, blocks, is_shadow=plan.rules.shadow)
+    if not (plan.trims or any(block.text for block in blocks)):
+        return as_it_came
+
+    outgoing = _edited(plan, blocks)
+    amendment = prompt.dialect.writing.amend(outgoing, plan.first_fresh, needs_amendment)
+    pieces = outgoing.pieces()
+    table, overhead = sizer.table_of_pieces(pieces, prompt.table), prompt.overhead
+    if table.is_instructed() and not prompt.history.systems:
+        overhead = sizer.overhead(request, instructed=True)
+    counted = overhead.tokens + sizer.history(table, overhead).tokens
+
+    reported = replace(as_it_came, cut=plan.cut, dropped=plan.dropped, tokens_after=plan.budget.theirs(counted))
+    if plan.rules.shadow:
+        return reported
+    return replace(
+        reported,
+        body=outgoing.body(pieces, amendment.fields),
+        flags=amendment.flags,
+        counted=counted,
+        is_exact=not (overhead.open_ended or table.has_allowance()),
+    )
+
+
+def _edited(plan: Plan, blocks: Sequence[Block]) -> Outgoing:
+    prompt, writing = plan.prompt, plan.prompt.dialect.writing
+    outgoing = writing.outgoing(prompt.request, prompt.history, plan.cut)
+    outgoing.replace({at: shortened(prompt, at, aim)[0] for at, aim in plan.cut.shortened.items()})
+    for block in blocks:
+        if not block.text:
+            continue
+        if block.place == "system":
+            outgoing.add_to_system(block.text)
+        elif block.place == "opening":
+            outgoing.add_to_opening(block.text)
+        else:
+            outgoing.append(block.place, block.text)
+    if plan.dropped and writing.must_mention_json(prompt.request):
+        outgoing.mention_json()
+    return outgoing

@@ -1,0 +1,51 @@
+"""Makes the ledger's record of one upstream call."""
+
+import time
+from hashlib import sha256
+from itertools import pairwise
+
+from trimproxy.content import Usage
+from trimproxy.counting.chars4 import tokens_in
+from trimproxy.fitting.prompt import Prompt
+from trimproxy.fitting.table import DIGEST_BYTES
+from trimproxy.ledger.record import Lineage, Record
+from trimproxy.upstream.call import Call
+
+EARLIER_STEPS = 4
+
+
+def record_of(call: Call, prompt: Prompt, status: int, tokens: int, usage: Usage | None, output_chars: int) -> Record:
+    """Records that this many tokens were sent upstream on the call's behalf."""
+    is_estimated = usage is None and (status < 300 or output_chars > 0)
+    return Record(
+        at=time.time(),
+        seconds=time.monotonic() - call.began,
+        tenant=call.caller.tenant,
+        user=call.user,
+        session=call.session,
+        lineage=lineage_of(call.caller.tenant, prompt),
+        api=call.dialect.name,
+        route=call.route,
+        status=status,
+        tokens_before=tokens,
+        tokens_after=tokens,
+        usage=usage or (Usage(tokens, tokens_in(output_chars)) if is_estimated else Usage()),
+        estimated=is_estimated,
+    )
+
+
+def lineage_of(tenant: str, prompt: Prompt) -> Lineage:
+    """Hashes the history, and what it was before each of its last few steps.
+
+    Leading system messages are left out, because they often hold a clock.
+    """
+    history = prompt.history
+    first, ends = history.systems, [len(history)]
+    while len(ends) <= EARLIER_STEPS and (step := history.last_step(first + 1, ends[-1])) is not None:
+        ends.append(step)
+    content = prompt.table.content(first, len(history))
+    running, hashes = sha256(tenant.encode() + b"\0"), []
+    for start, end in pairwise([first, *reversed(ends)]):
+        running.update(content[(start - first) * DIGEST_BYTES : (end - first) * DIGEST_BYTES])
+        hashes.append(running.digest()[:DIGEST_BYTES])
+    return Lineage(hashes[-1], tuple(hashes[-2::-1]))
