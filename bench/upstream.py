@@ -11,7 +11,8 @@ from aiohttp import web
 from bench.conversations import MODEL
 from trimproxy.content import Usage
 from trimproxy.dialects import Dialect, dialect_at
-from trimproxy.dialects.protocols import Completion
+from trimproxy.stub.apis import SERVING
+from trimproxy.stub.serving import Completion
 
 BYTES_A_TOKEN = 5  # a little over the truth, so that reported usage never teaches the proxy to count higher
 Handler = Callable[[web.BaseRequest, bytes], Awaitable[web.StreamResponse]]
@@ -23,7 +24,7 @@ def _completion(words: int, prompt: int) -> Completion:
 
 @cache
 def events(dialect: Dialect, words: int) -> list[bytes]:
-    return dialect.serving.events(_completion(words, 100), {"stream_options": {"include_usage": True}})
+    return SERVING[dialect.name].events(_completion(words, 100), {"stream_options": {"include_usage": True}})
 
 
 async def open_stream(request: web.BaseRequest) -> web.StreamResponse:
@@ -44,7 +45,7 @@ def streaming(words: int, pause: float) -> Handler:
 
 
 async def whole(request: web.BaseRequest, body: bytes) -> web.StreamResponse:
-    reply = _dialect_of(request).serving.whole(_completion(40, len(body) // BYTES_A_TOKEN))
+    reply = SERVING[_dialect_of(request).name].whole(_completion(40, len(body) // BYTES_A_TOKEN))
     return web.Response(body=json.dumps(reply).encode(), content_type="application/json")
 
 

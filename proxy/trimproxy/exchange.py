@@ -1,6 +1,6 @@
 """One call's traffic with its upstream: what was sent last, and the reply as the client gets it."""
 
-from trimproxy.dialects.reports import ReplyReader, Report
+from trimproxy.dialects.reports import Report
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.result import Result
 from trimproxy.ledger.record import Record
@@ -40,10 +40,12 @@ class Exchange:
         header = dict(reply.headers).get
         content_type = header(b"content-type", b"").decode("latin-1")
         encoding = header(b"content-encoding", b"").decode("latin-1")
-        self._reply, self._reader = reply, ReplyReader(call.dialect.replies, content_type, encoding)
+        self._reply, self._reader = reply, call.dialect.reply_reader(content_type, encoding)
         self.status, self.headers = reply.status, client_headers(reply.headers) + self.own_headers()
         # A reply of known length is complete already. Any other success may be a stream, whatever its type says.
-        is_held_back = reply.status >= 400 or (header(b"content-length") and "event-stream" not in content_type)
+        is_held_back = reply.status >= 400 or (
+            header(b"content-length") and call.dialect.stream.content_type not in content_type
+        )
         self._held, is_whole = await read_up_to(reply, LARGEST_HELD_BACK) if is_held_back else (b"", False)
         self._reader.feed(self._held)
         if is_whole:

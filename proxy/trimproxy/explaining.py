@@ -9,10 +9,9 @@ from msgspec import Struct
 
 from trimproxy.content import Message
 from trimproxy.dialects import DIALECTS, Dialect, dialect_of_body, dialect_of_items, raw
-from trimproxy.dialects.parts import as_object
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.result import Result
-from trimproxy.json_values import encode
+from trimproxy.json_values import as_object, encode
 from trimproxy.offload import LARGE_TO_TOKENISE, offload
 from trimproxy.pipeline import Pipeline
 from trimproxy.policy.overriding import with_rules

@@ -8,13 +8,13 @@ import pytest
 from aiohttp import web
 
 from tests.harness import run
+from trimproxy.budgets import windows
 from trimproxy.budgets.budgets import Budgets, room_for_prompt
 from trimproxy.budgets.discovery import lists_windows
 from trimproxy.policy.rules import Route
 from trimproxy.policy.schema import ModelPolicy
 from trimproxy.policy.schema import Upstream as Settings
 from trimproxy.store.learnt import Learnt
-from trimproxy.upstream import windows
 from trimproxy.upstream.caller import Caller
 from trimproxy.upstream.http import Http
 from trimproxy.upstream.own_calls import fetch

@@ -16,8 +16,9 @@ from aiohttp import web
 from tests.harness import ROOT
 from trimproxy.compression import unpack
 from trimproxy.content import ToolCall
-from trimproxy.dialects.sse import data_of, named_event
-from trimproxy.stub import Entry, Stub
+from trimproxy.dialects.sse import data_of
+from trimproxy.stub import ScriptedReply, Stub
+from trimproxy.stub.serving import named_event
 
 MODULES = Path(os.environ.get("TRIMPROXY_AGENTS", "")) / "node_modules"
 BUDGET, ROUNDS = 32_000, 20
@@ -51,7 +52,7 @@ class Session:
         upstream.handler = self._answer
 
     def play(self, read, opening=()):
-        reads = [Entry(calls=[read(f"{page}.txt")]) for page in range(ROUNDS)]
+        reads = [ScriptedReply(calls=[read(f"{page}.txt")]) for page in range(ROUNDS)]
         self.upstream.stub = Stub(1_000_000, [*opening, *reads, "First done.", *reads, "Second done."])
 
     async def _answer(self, call):
@@ -124,7 +125,7 @@ def test_codex(session, model):
 
 @pytest.mark.parametrize("model", ["openai/gpt-5.5", "anthropic/claude-sonnet-5-5", "local/qwen3"])
 def test_opencode(session, model):
-    session.play(lambda file: call("read", filePath=file), [Entry(calls=[call("skill", name="tidy")])])
+    session.play(lambda file: call("read", filePath=file), [ScriptedReply(calls=[call("skill", name="tidy")])])
     options = {"options": {"baseURL": session.proxy.url}}
     local = {"npm": "@ai-sdk/openai-compatible", **options, "models": {"qwen3": {}}}
     providers = {"openai": options, "anthropic": options, "local": local}

@@ -10,7 +10,7 @@ from aiohttp import web
 from tests.clients.sdks import BUDGET, INSTRUCTIONS, Chat, Messages, Responses
 from tests.harness import turns
 from trimproxy.content import ToolCall
-from trimproxy.stub import Entry, Stub
+from trimproxy.stub import ScriptedReply, Stub
 
 FILLER = "The wind was fresh from the west and the lamp burned well. " * 12
 streamed_or_not = pytest.mark.parametrize("stream", [False, True], ids=["plain", "streamed"])
@@ -56,7 +56,7 @@ def test_a_long_chat(talk, model_server, stream):
 
 @streamed_or_not
 def test_an_agent_keeps_its_task_through_many_tool_rounds(talk, model_server, stream):
-    rounds = [Entry(calls=[ToolCall("read_log", f'{{"page":{page}}}')] * (1 + page % 2)) for page in range(24)]
+    rounds = [ScriptedReply(calls=[ToolCall("read_log", f'{{"page":{page}}}')] * (1 + page % 2)) for page in range(24)]
     model_server.stub, replies = Stub(script=[*rounds, "All read."]), replies_to(talk)
     talk.say("Read every page.")
     for entry in rounds:

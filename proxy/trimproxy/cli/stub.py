@@ -19,8 +19,8 @@ def stub(
     import uvicorn
 
     from trimproxy.cli.listening import listen, origin_of
+    from trimproxy.server.stub import StubApp
     from trimproxy.stub import DEFAULT_WINDOW, Stub, load_script
-    from trimproxy.stub.app import StubApp
 
     app = StubApp(Stub(window or DEFAULT_WINDOW, load_script(script) if script else ()), delay)
     with listen(host, port) as listener:

@@ -11,7 +11,6 @@ from msgspec import Struct
 from trimproxy.compression import DECOMPRESSORS, NO_ENCODING, Unpacker
 from trimproxy.content import Usage
 from trimproxy.dialects.protocols import Replies
-from trimproxy.dialects.sse import SSE
 from trimproxy.dialects.streams import MAX_EVENT, Events, StreamFormat
 from trimproxy.json_values import (
     as_object,
@@ -119,7 +118,7 @@ class _Whole:
 class ReplyReader:
     """Reads one reply as it arrives, and never raises. If it cannot be unpacked within bounds, its report is empty."""
 
-    def __init__(self, replies: Replies, content_type: str, content_encoding: str, stream: StreamFormat = SSE) -> None:
+    def __init__(self, replies: Replies, content_type: str, content_encoding: str, stream: StreamFormat) -> None:
         is_stream = stream.content_type in content_type.lower()
         self._reader = _Stream(replies, stream) if is_stream else _Whole(replies, stream)
         encoding = content_encoding.strip().lower()

@@ -1,10 +1,6 @@
 """Server-sent events, the stream format of the hosted APIs."""
 
-from functools import partial
-
-from trimproxy.dialects import streams
 from trimproxy.dialects.streams import StreamFormat
-from trimproxy.json_values import Json, encode
 
 _NOT_DATA = (b":", b"event:", b"id:", b"retry:")
 
@@ -19,11 +15,3 @@ def data_of(event: bytes) -> bytes:
 
 
 SSE = StreamFormat("text/event-stream", b"\n\n", data_of, openings=(b"data:", b"event:"))
-
-# The rest goes once the terminal chat uses `Dialect.text_reader`, and the agents' tests the stub's `named_event`.
-END = SSE.separator
-Events = partial(streams.Events, END)
-
-
-def named_event(event: Json) -> bytes:
-    return b"event: %b\ndata: %b\n\n" % (event["type"].encode(), encode(event))

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from trimproxy import json_values
 from trimproxy.cache import Cache
 from trimproxy.fitting.block import Block, Source
 from trimproxy.fitting.plan import Plan
@@ -126,9 +127,8 @@ def decode(document: bytes | None) -> dict[str, Any]:
     return json.loads(document) if document else {}
 
 
-def to_json(value: object, indent: int | None = None) -> bytes:
-    text = json.dumps(value, ensure_ascii=False, allow_nan=False, indent=indent)
-    return text.encode("utf-8", "backslashreplace")  # which writes a lone surrogate as its JSON escape
+def to_json(value: object, indent: int = 0) -> bytes:
+    return json_values.encode(value, indent=indent, refuse_nan=True)
 
 
 def too_large() -> Refusal:

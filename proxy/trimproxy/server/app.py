@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from starlette.types import Message, Receive, Scope, Send
 
-from trimproxy.dialects import DIALECTS, dialect_of_client
+from trimproxy.dialects import dialect_of_client
 from trimproxy.policy.rules import Policy
 from trimproxy.refusal import Refusal
 from trimproxy.server import logs
@@ -19,7 +19,6 @@ from trimproxy.upstream.target import Target, target_of
 
 log = logging.getLogger("trimproxy")
 
-_TRIMMED = {dialect.path: dialect for dialect in DIALECTS.values()}
 _target_of = lru_cache(maxsize=64)(target_of)
 
 
@@ -56,7 +55,7 @@ class App:
             await self._refuse(connection, path, Refusal(500, "The proxy failed. Its log has the cause."))
 
     async def _proxy(self, policy: Policy, connection: Connection, target: Target) -> None:
-        services, dialect = self._services, _TRIMMED.get(target.path)
+        services, dialect = self._services, target.dialect
         if not (dialect or target.has_base or target.is_stateless(connection.method)) or target.path == "/":
             raise Refusal(404, "This is trimproxy. Give a client the base URL that ends in /v1, or open /trim/.")
         if connection.header(b"upgrade", b"").lower() == b"websocket":

@@ -6,8 +6,7 @@ from contextlib import suppress
 from urllib.parse import unquote
 
 from trimproxy.compression import unpack
-from trimproxy.dialects import Dialect, raw
-from trimproxy.dialects.provider import MODELS_PATH
+from trimproxy.dialects import MODELS_PATH, Dialect, raw
 from trimproxy.offload import LARGE_TO_SCAN, offload
 from trimproxy.policy.rules import Policy, Route
 from trimproxy.refusal import Refusal
@@ -18,7 +17,6 @@ from trimproxy.upstream.headers import client_headers, upstream_headers
 from trimproxy.upstream.sender import Sender
 from trimproxy.upstream.target import Target
 
-_NEED_A_MODEL = ("/completions", "/embeddings", "/rerank", "/count_tokens", "/speech", "/transcriptions")
 _FORM_MODEL = re.compile(rb'form-data; ?name="?model"?\r\n(?:[^\r\n]{1,200}\r\n){0,4}\r\n([^\r\n]{1,1024})\r\n--')
 
 
@@ -60,6 +58,4 @@ def _route(policy: Policy, dialect: Dialect, target: Target, method: str, model:
     if target.path.startswith(MODELS_PATH + "/"):
         with suppress(Refusal):
             return policy.route(unquote(target.path.removeprefix(MODELS_PATH + "/")))
-    return policy.route_without_model(
-        dialect.name, may_guess=not (method == "POST" and target.path.endswith(_NEED_A_MODEL))
-    )
+    return policy.route_without_model(dialect.name, may_guess=not target.needs_model(method))

@@ -4,5 +4,3 @@ from trimproxy.stub.script import ScriptedReply, load_script
 from trimproxy.stub.upstream import DEFAULT_WINDOW, Answer, Stub
 
 __all__ = ["DEFAULT_WINDOW", "Answer", "ScriptedReply", "Stub", "load_script"]
-
-Entry = ScriptedReply  # this goes once the clients' tests use the new name

@@ -3,11 +3,10 @@
 from collections.abc import Callable
 
 from trimproxy.dialects import Dialect
-from trimproxy.dialects.sse import END, Events, data_of
-from trimproxy.dialects.talking import TALKING, complaint
+from trimproxy.dialects.answers import error_message
 from trimproxy.exchange import Exchange
 from trimproxy.fitting.result import Result
-from trimproxy.json_values import Json, as_object, encode, parse
+from trimproxy.json_values import Json
 from trimproxy.ledger import prices
 from trimproxy.ledger.record import Record
 from trimproxy.memory.summary import Summariser
@@ -40,16 +39,16 @@ class Session:
     async def say(self, text: str, show: Callable[[str], None]) -> Result:
         """Shows the answer as it arrives. After a Refusal or a cancellation, the history is as it was."""
         dialect, messages = self._dialect, [*self._messages, {"role": "user", "content": text}]
-        body = encode({"model": self._model, "stream": True, **TALKING[dialect.name].fields(self._system, messages)})
+        body = dialect.chat_request(self._model, self._system, messages)
         caller = Caller("chat", [(b"content-type", b"application/json"), *dialect.required_headers])
         call, prompt = await self._pipeline.read(self._policy, dialect, body, caller=caller)
         async with self._pipeline.send(call, prompt) as reply:
             answer = await self._shown_answer(reply, show)
         if reply.status != 200:
-            cause = complaint(reply.whole_body or b"")
+            cause = error_message(reply.whole_body or b"")
             raise Refusal(reply.status, f"The upstream answered {reply.status}. {cause}".strip())
         if reply.report.error:
-            raise Refusal(502, f"The upstream failed. {complaint(reply.report.error)}")
+            raise Refusal(502, f"The upstream failed. {error_message(reply.report.error)}")
         if not answer.strip():
             raise Refusal(502, "The model's answer has no text. Ask again.")
         self._messages = [*messages, {"role": "assistant", "content": answer}]
@@ -60,14 +59,15 @@ class Session:
         await self._http.close()
 
     async def _shown_answer(self, reply: Exchange, show: Callable[[str], None]) -> str:
-        events, body, answer = Events(), b"", ""
+        reader, body, answer = self._dialect.text_reader(), bytearray(), ""
         while chunk := await reply.read():
             body += chunk
-            for event in events.add(chunk).split(END):
-                show(text := TALKING[self._dialect.name].delta(as_object(parse(data_of(event)))))
-                answer += text
+            show(text := reader.feed(chunk))
+            answer += text
+        show(text := reader.finish())
+        answer += text
         if not answer:  # Some servers do not stream.
-            show(answer := self._dialect.replies.answer(body) or "")
+            show(answer := self._dialect.replies.answer(bytes(body)) or "")
         return answer
 
     def _record(self, record: Record) -> None:

@@ -1,5 +1,0 @@
-"""This goes once nothing imports it."""
-
-from trimproxy.dialects import MODELS_PATH
-
-__all__ = ["MODELS_PATH"]
