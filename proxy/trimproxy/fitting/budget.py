@@ -8,6 +8,7 @@ from msgspec import Struct
 class Budget(Struct, frozen=True, gc=False):
     tokens: int | None  # These are the upstream's tokens. With None, nothing is trimmed for size.
     scale: float = 1.0  # One of our tokens is worth this many of the upstream's.
+    most_messages: int | None = None  # The upstream refuses a request with more messages than this.
 
     @property
     def ours(self) -> int | None:
