@@ -1,5 +1,6 @@
 """Reads the body of a Starlette request, within a limit."""
 
+from codecs import BOM_UTF8
 from collections.abc import Callable
 
 from starlette.requests import ClientDisconnect, Request
@@ -8,7 +9,7 @@ from trimproxy.refusal import Refusal
 
 
 async def read_body(request: Request, limit: int, too_large: Callable[[], Refusal], code: str | None = None) -> bytes:
-    """Raises a Refusal. `code` is that of the one for a body that is cut short."""
+    """The body, less any byte-order mark. Raises a Refusal, which has `code` if the body is cut short."""
     body = bytearray()
     try:
         async for chunk in request.stream():
@@ -17,4 +18,4 @@ async def read_body(request: Request, limit: int, too_large: Callable[[], Refusa
                 raise too_large()
     except ClientDisconnect:
         raise Refusal(400, "The body was cut short. Send it again.", code) from None
-    return bytes(body)
+    return bytes(body).removeprefix(BOM_UTF8)
