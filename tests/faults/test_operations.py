@@ -1,44 +1,19 @@
 """What an operator does to a proxy that is in use: stop it, and edit its policy."""
 
 import signal
-import socket
-import threading
 from contextlib import ExitStack
-from http.client import HTTPResponse, IncompleteRead
+from http.client import IncompleteRead
 
 import pytest
 
+from tests.faults.stopping import STREAMS, begin_streams, refuses_connections
 from tests.faults.traffic import Traffic, booked
-from tests.faults.wire import DONE, EVENT, STREAM_HEAD, chunk, request, send
+from tests.faults.wire import DONE, EVENT
 from tests.harness import PATIENCE, Proxy, wait_for
-
-STREAMS = 6
-
-
-def begin_streams(stack, proxy, wire):
-    """Their replies, and an event that lets the upstream finish them."""
-    may_finish = threading.Event()
-    stack.callback(may_finish.set)
-
-    def script(connection):
-        connection.sendall(STREAM_HEAD + chunk(EVENT))
-        may_finish.wait(PATIENCE)
-        connection.sendall(chunk(DONE) + chunk(b""))
-
-    wire.script = script
-    replies = [stack.enter_context(HTTPResponse(stack.enter_context(send(proxy, request())))) for _ in range(STREAMS)]
-    for reply in replies:
-        reply.begin()
-    return replies, may_finish
 
 
 def policy_for(wire):
     return {"upstreams": {"up": wire.url}, "defaults": {"upstream": "up", "tokenizer": "chars4", "budget": 600}}
-
-
-def refuses_connections(proxy):
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", proxy.port)) != 0
 
 
 @pytest.mark.parametrize("workers", [1, 2])
@@ -87,8 +62,10 @@ def test_edits_under_load_lose_no_request_and_a_bad_one_changes_nothing(serve):
             proxy.write(bad)
             wait_for(lambda number=number: proxy.log.count("last good policy") == number)
             assert budgets(traffic.more()) == {"300"}
+            assert proxy.http.get("/healthz").json() == {"status": "ok", "policy": "stale"}
         proxy.edit(policy(450))
         assert budgets(traffic.more()) == {"450"}
+        assert proxy.http.get("/healthz").json() == {"status": "ok"}
     assert traffic.statuses == {200}
     assert budgets(traffic.replies) == {"600", "300", "450"}
 

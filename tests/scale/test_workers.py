@@ -1,13 +1,15 @@
 """`trimproxy serve --workers 2`"""
 
 import re
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import httpx
 import psutil
 import pytest
 
+from tests.faults.stopping import begin_streams, refuses_connections
 from tests.faults.traffic import ledger
+from tests.faults.wire import DONE, EVENT, Wire
 from tests.harness import PATIENCE, Proxy, turns, wait_for
 
 
@@ -85,3 +87,75 @@ def test_a_stop_leaves_no_process_or_file_and_loses_no_record(started, tmp_path)
     assert "Traceback" not in proxy.log
     with Proxy(proxy.folder) as restarted:
         assert [row["requests"] for row in ledger(restarted, "conversations")["data"]] == [10]
+
+
+def replace_a_worker(proxy, clients, stack):
+    """Kills one, and gives a client of each worker once it has been replaced."""
+    victim = next(iter(clients))
+    victim.kill()
+    wait_for(lambda: f"WARNING Worker {victim.pid} died (killed" in proxy.log)
+    return client_of_each_worker(proxy, stack).values()
+
+
+def state_of_policy(http):
+    return http.get("/healthz").json(), re.search(r"\ntrimproxy_policy_stale (.+)", http.get("/metrics").text)[1]
+
+
+@pytest.mark.parametrize("mistake", ["a typo", "no file"])
+def test_a_new_worker_takes_the_last_good_policy_and_all_say_that_it_is_stale(started, upstream, mistake):
+    proxy, clients = started
+    proxy.write(policy_for(upstream, 200))
+    wait_for(lambda: proxy.log.count("Reloaded") == 2)
+    if mistake == "a typo":
+        proxy.write(policy_for(upstream, "plenty"))
+    else:
+        (proxy.folder / "policies.yaml").unlink()
+    wait_for(lambda: proxy.log.count("last good policy") == 2)
+    with ExitStack() as stack:
+        clients = replace_a_worker(proxy, clients, stack)
+        assert [chat(http, 12).headers["x-trim-budget"] for http in clients] == ["200", "200"]
+        assert [state_of_policy(http) for http in clients] == [({"status": "ok", "policy": "stale"}, "1.0")] * 2
+        proxy.write(policy_for(upstream, 250))
+        wait_for(lambda: proxy.log.count("Reloaded") == 4)
+        assert [chat(http, 12).headers["x-trim-budget"] for http in clients] == ["250", "250"]
+        assert [state_of_policy(http) for http in clients] == [({"status": "ok"}, "0.0")] * 2
+    assert "Traceback" not in proxy.log
+
+
+def test_a_new_worker_keeps_to_the_store_of_the_others(started, upstream):
+    proxy, clients = started
+    proxy.edit(policy_for(upstream) | {"store": "other.sqlite"})
+    with ExitStack() as stack:
+        replace_a_worker(proxy, clients, stack)
+    assert not (proxy.folder / "other.sqlite").exists()
+
+
+def test_workers_finish_their_streams_and_free_the_port_when_the_parent_is_killed(serve, tmp_path):
+    with Wire() as wire, ExitStack() as stack:
+        proxy = serve(policy_for(wire), "--workers", 2, env={"TMPDIR": str(tmp_path)})
+        workers = client_of_each_worker(proxy, stack)
+        for worker in workers:
+            stack.callback(kill_if_running, worker)
+        replies, may_finish = begin_streams(stack, proxy, wire)
+        proxy.process.kill()
+        wait_for(lambda: refuses_connections(proxy))
+        restarted = serve(policy_for(wire), "--port", proxy.port)
+        may_finish.set()
+        assert {reply.read() for reply in replies} == {EVENT + DONE}
+        wait_for(lambda: not any(map(is_running, workers)))
+    assert restarted.port == proxy.port
+    assert proxy.log.count("The parent process is gone") == 2
+    assert "Traceback" not in proxy.log
+
+
+def is_running(process):
+    """An orphan that has ended stays listed until something adopts it, which in a container may be never."""
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def kill_if_running(process):
+    with suppress(psutil.NoSuchProcess):
+        process.kill()

@@ -2,6 +2,7 @@
 
 import errno
 import socket
+from ipaddress import ip_address
 
 from trimproxy.refusal import SetupError
 
@@ -16,6 +17,10 @@ def listen(host: str, port: int) -> socket.socket:
         if getattr(error, "errno", None) == errno.EADDRINUSE:
             raise SetupError(f"Port {port} is in use. Stop what holds it, or pass another --port.") from None
         raise SetupError(f"Cannot listen on {host}, port {port} ({error}). Check --host and --port.") from None
+
+
+def is_on_loopback(listener: socket.socket) -> bool:
+    return ip_address(listener.getsockname()[0]).is_loopback
 
 
 def origin_of(listener: socket.socket) -> str:

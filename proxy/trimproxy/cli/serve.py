@@ -26,36 +26,36 @@ def serve(
     from functools import partial
 
     import uvicorn
-    from uvicorn.supervisors import Multiprocess
 
-    from trimproxy.cli.listening import BACKLOG, listen, origin_of
+    from trimproxy.cli.listening import BACKLOG, is_on_loopback, listen, origin_of
     from trimproxy.policy.live import LivePolicy
     from trimproxy.policy.loading import Overrides
 
-    class Workers(Multiprocess):
-        def terminate_all(self) -> None:
-            listener.close()  # or new clients would queue, unanswered, for as long as streams take to finish
-            super().terminate_all()
-
     overrides = Overrides(upstream, budget)
-    policy = LivePolicy(config, overrides).policy
     with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="trimproxy-")) if workers > 1 else None
+        live = LivePolicy(config, overrides, folder)
+        policy = live.policy
         listener = stack.enter_context(listen(host, port))
         _check_store(policy.settings.store or "")
         _allow_many_connections()
 
+        from trimproxy.server import logs
         from trimproxy.server.app import App
+        from trimproxy.server.http11 import Http11
         from trimproxy.server.services import Options
+        from trimproxy.server.workers import SILENCE_SECONDS, Workers
 
-        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="trimproxy-")) if workers > 1 else None
+        options = Options(live.file, overrides, policy.settings, is_on_loopback(listener), json_logs, folder)
         settings = uvicorn.Config(
-            partial(App, Options(config, overrides, json_logs, folder)),
+            partial(App, options),
             factory=True,
             workers=workers,
             lifespan="on",
+            http=Http11,
             ws="none",
             log_config=None,
-            log_level="error",
+            log_level="warning",
             access_log=False,
             proxy_headers=False,
             server_header=False,
@@ -63,6 +63,7 @@ def serve(
             backlog=BACKLOG,
             timeout_keep_alive=KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=grace,
+            timeout_worker_healthcheck=SILENCE_SECONDS,
         )
         origin, names = origin_of(listener), list(policy.models)
         models = [
@@ -76,6 +77,7 @@ def serve(
         )
         with suppress(KeyboardInterrupt):
             if workers > 1:
+                logs.set_up(as_json=json_logs)
                 Workers(settings, [listener]).run()
             else:
                 uvicorn.Server(settings).run([listener])

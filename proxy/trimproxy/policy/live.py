@@ -1,6 +1,7 @@
 """The policy of a running server, which follows its file."""
 
 import logging
+import os
 from pathlib import Path
 
 from trimproxy.counting.counters import counter_for
@@ -23,28 +24,66 @@ def load_tokenizers(policy: Policy) -> None:
 
 
 class LivePolicy:
-    def __init__(self, config: Path | None, overrides: loading.Overrides) -> None:
-        self._file, self._overrides = loading.find(config), overrides
-        self._seen = self._tried = loading.read(self._file)
-        self._adopt(self._seen)
+    """`policy` is the last good one. `is_stale` says that the file now holds something else, which was rejected.
+
+    Workers keep a copy of the last good file in their shared folder, for a new worker that finds the file broken.
+    """
+
+    def __init__(self, config: Path | None, overrides: loading.Overrides, shared_folder: str | None = None) -> None:
+        self.file, self._overrides = loading.find(config), overrides
+        self._copy = Path(shared_folder, "last-good-policy.yaml") if shared_folder else None
+        self.is_stale = False
+        self._seen = self._tried = self._read()
+        try:
+            self._adopt(self._seen)
+        except SetupError as error:
+            if self._copy is None or not self._copy.exists():
+                raise
+            self._load(loading.read(self._copy))
+            self._reject(error)
 
     def refresh(self) -> None:
         """Blocks. A change counts once it has been read twice, since a file that is half written can be valid."""
-        try:
-            data = loading.read(self._file)
-        except SetupError:
-            data = b""
+        data = self._read()
         is_settled, self._seen = data == self._seen, data
         if is_settled and data != self._tried:
             self._tried = data
             try:
-                self._adopt(data or loading.read(self._file))
+                self._adopt(data)
             except SetupError as error:
-                log.warning("%s The last good policy stays in force.", error)
+                self._reject(error)
             else:
-                log.info("Reloaded %s.", self._file)
+                log.info("Reloaded %s.", self.file)
+
+    def _read(self) -> bytes:
+        """The file's bytes, or none if it cannot be read."""
+        try:
+            return loading.read(self.file)
+        except SetupError:
+            return b""
 
     def _adopt(self, data: bytes) -> None:
-        policy = loading.from_bytes(data, self._file, self._overrides)
+        data = data or loading.read(self.file)  # a file that could not be read raises its cause here
+        self._load(data)
+        self.is_stale = False
+        if self._copy is not None:
+            _save(data, self._copy)
+
+    def _reject(self, error: SetupError) -> None:
+        self.is_stale = True
+        log.warning("%s The last good policy stays in force.", error)
+
+    def _load(self, data: bytes) -> None:
+        policy = loading.from_bytes(data, self.file, self._overrides)
         load_tokenizers(policy)
         self.admin_key, self.policy = admin_key(policy.settings), policy
+
+
+def _save(data: bytes, copy: Path) -> None:
+    """Replaces the copy whole, since other workers may read or write it at the same time."""
+    draft = copy.with_suffix(f".{os.getpid()}")
+    try:
+        draft.write_bytes(data)
+        draft.replace(copy)
+    except OSError as error:
+        log.warning("Cannot write %s: %s. A new worker will need a valid policy file.", copy, error.strerror)

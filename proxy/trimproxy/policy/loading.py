@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from trimproxy.dialects import DIALECTS, dialect_at
-from trimproxy.policy import document
+from trimproxy.policy import document, hosts
 from trimproxy.policy.admin import data_folder, key_from
 from trimproxy.policy.checking import mapping_at, model_policy, section, suggestion
 from trimproxy.policy.rules import Policy
@@ -151,13 +151,16 @@ def _keys(
 
 
 def _settings(top: dict[str, Any], file: Path) -> Settings:
-    if isinstance(top.get("cors_origins"), str):
-        top["cors_origins"] = [top["cors_origins"]]
+    for key in ("allowed_hosts", "cors_origins"):
+        if isinstance(top.get(key), str):
+            top[key] = [top[key]]
     settings = section(Settings, {key: value for key, value in top.items() if value is not None}, "")
     origins = tuple(origin.rstrip("/").lower() for origin in settings.cors_origins)
     for origin in origins:
         if not re.fullmatch(r"\*|[a-z][\w+.-]*://[^/\s*]+", origin):
             raise SetupError(f"cors_origins: {origin!r} must be a scheme and a host, such as https://chat.example.org.")
+    if settings.allowed_hosts:
+        settings = replace(settings, allowed_hosts=tuple(map(hosts.listed_name, settings.allowed_hosts)))
     store = settings.store or str(data_folder() / "trimproxy.sqlite")
     if "://" not in store:
         store = str((file.parent / os.path.expanduser(store)).absolute())

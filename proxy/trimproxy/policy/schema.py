@@ -117,6 +117,10 @@ class Settings(Section, frozen=True):
     admin_key_env: Annotated[
         str | None, doc("The variable that holds the admin key; unset, one is made and kept in the data folder")
     ] = None
+    allowed_hosts: Annotated[
+        tuple[str, ...] | None,
+        doc("Public names or globs that the proxy answers to; unset, none on loopback and any elsewhere"),
+    ] = None
     cors_origins: Annotated[tuple[str, ...], doc("Web origins whose pages may call the proxy")] = ()
     max_body_mb: Annotated[Count, doc("MiB, once unpacked, past which a request gets 413")] = 64
     max_requests: Annotated[Count, doc("Requests under way in one worker, past which the next gets 503")] = 4096

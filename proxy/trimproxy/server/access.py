@@ -3,11 +3,13 @@
 from functools import lru_cache
 from hmac import compare_digest
 
-from trimproxy.policy import tenants
+from trimproxy.policy import hosts, tenants
 from trimproxy.policy.rules import Policy
 from trimproxy.refusal import Refusal
 from trimproxy.upstream.caller import Caller, Headers
 from trimproxy.upstream.headers import KEY_HEADERS
+
+_is_allowed_host = lru_cache(maxsize=64)(hosts.is_allowed)
 
 
 def keys_in(headers: Headers) -> list[bytes]:
@@ -37,6 +39,17 @@ def check_admin(admin_key: str, headers: Headers) -> None:
         refusal = Refusal(401, "This needs the admin key as a bearer token. `trimproxy dashboard` shows it.")
         refusal.headers = [(b"www-authenticate", b"Bearer")]
         raise refusal
+
+
+def check_host(policy: Policy, host: bytes | None, is_on_loopback: bool) -> None:
+    """Refuses a name that is not the proxy's. Off loopback its names are unknown, unless `allowed_hosts` is set."""
+    listed = policy.settings.allowed_hosts
+    if not host or (listed is None and not is_on_loopback):  # a browser always names the host
+        return
+    name = host.decode("latin-1")
+    if not _is_allowed_host(name, listed or ()):
+        message = f"The proxy does not answer to the host {name[:200]!r}. List it under `allowed_hosts`."
+        raise Refusal(403, message, "host_not_allowed")
 
 
 def cors_headers(policy: Policy, origin: bytes, asked_headers: bytes | None) -> Headers:

@@ -9,12 +9,13 @@ from trimproxy.dialects import dialect_of_client
 from trimproxy.policy.rules import Policy
 from trimproxy.refusal import Refusal
 from trimproxy.server import logs
-from trimproxy.server.access import caller_of, cors_headers
+from trimproxy.server.access import caller_of, check_host, cors_headers
 from trimproxy.server.connection import ClientLeft, Connection, Load
 from trimproxy.server.own_routes import OwnRoutes, is_open_to_pages, is_own
 from trimproxy.server.relay import relay
 from trimproxy.server.services import Options, Services
 from trimproxy.server.trimming import trim
+from trimproxy.server.workers import stop_with_parent
 from trimproxy.upstream.target import Target, target_of
 
 log = logging.getLogger("trimproxy")
@@ -25,6 +26,8 @@ _target_of = lru_cache(maxsize=64)(target_of)
 class App:
     def __init__(self, options: Options) -> None:
         logs.set_up(as_json=options.json_logs)
+        stop_with_parent()
+        self._is_on_loopback = options.is_on_loopback
         self._services = Services(options)
         self._own_routes = OwnRoutes(self._services)
         self._load = Load()
@@ -36,6 +39,7 @@ class App:
         policy, path = self._services.live.policy, scope["path"]
         connection = Connection(scope, receive, send, policy.settings, self._load)
         try:
+            check_host(policy, connection.header(b"host"), self._is_on_loopback)
             if (origin := connection.header(b"origin")) is not None and not is_open_to_pages(path):
                 connection.send = _with_cors(policy, connection, origin)
                 if connection.method == "OPTIONS":

@@ -1,5 +1,6 @@
 """The server's log: a line a request, as text or JSON. It holds no message text and no key."""
 
+import atexit
 import json
 import logging
 import sys
@@ -33,6 +34,7 @@ def set_up(*, as_json: bool) -> None:
     _as_json = as_json
     logging.basicConfig(handlers=[_Handler()], level=logging.WARNING, force=True)
     log.setLevel(logging.INFO)
+    atexit.register(flush)  # or the lines that say why a start failed would be lost
 
 
 def flush() -> None:

@@ -6,7 +6,7 @@ from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
 from trimproxy.refusal import Refusal
-from trimproxy.server import dashboard, facts, ledger, playground
+from trimproxy.server import dashboard, facts, ledger, playground, policy_metric
 from trimproxy.server.access import caller_of, check_admin
 from trimproxy.server.services import Services
 from trimproxy.store.errors import StoreDown
@@ -48,10 +48,13 @@ class OwnRoutes:
             raise refusal from None
 
     async def _health(self, request: Request) -> Response:
+        if self._services.live.is_stale:  # the cause stays in the log, since this route needs no key
+            return JSONResponse({"status": "ok", "policy": "stale"})
         return JSONResponse({"status": "ok"})
 
     async def _metrics(self, request: Request) -> Response:
-        return Response(self._services.metrics.render(), media_type=PROMETHEUS_TEXT)
+        text = self._services.metrics.render() + policy_metric.render(self._services.live.is_stale)
+        return Response(text, media_type=PROMETHEUS_TEXT)
 
     def _tenant_of(self, request: Request) -> str:
         policy = self._services.live.policy

@@ -21,6 +21,7 @@ from trimproxy.memory.summary import Summariser
 from trimproxy.pipeline import Pipeline
 from trimproxy.policy.live import LivePolicy
 from trimproxy.policy.loading import Overrides
+from trimproxy.policy.schema import Settings
 from trimproxy.server import logs
 from trimproxy.server.connection import Load
 from trimproxy.store.database import Store
@@ -41,10 +42,12 @@ CLEAN_UP_SECONDS = 2
 
 @dataclass(frozen=True)
 class Options:
-    config: Path | None
+    config: Path
     overrides: Overrides
+    first_settings: Settings  # for those that need a restart, so that a new worker agrees with the others
+    is_on_loopback: bool
     json_logs: bool = False
-    metrics_folder: str | None = None  # shared by workers
+    shared_folder: str | None = None  # where workers leave their metrics and the last good policy
 
 
 class Services:
@@ -52,11 +55,11 @@ class Services:
     pipeline: Pipeline
 
     def __init__(self, options: Options) -> None:
-        self.live = LivePolicy(options.config, options.overrides)
-        settings = self.live.policy.settings
+        self.live = LivePolicy(options.config, options.overrides, options.shared_folder)
+        settings = options.first_settings
         self.store = Store(settings.store or "")
         self.facts, self.ledger = Facts(self.store), Ledger(self.store, settings.ledger_days)
-        self.metrics = Metrics(options.metrics_folder)
+        self.metrics = Metrics(options.shared_folder)
         self._summaries = StoredSummaries(self.store)
 
     async def live_through(self, receive: Receive, send: Send, load: Load) -> None:

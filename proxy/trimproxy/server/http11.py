@@ -1,0 +1,42 @@
+"""HTTP/1.1 for every client, including one that offers to switch protocols.
+
+Java's HttpClient and `curl --http2` send `Upgrade: h2c` with an ordinary POST. A server may ignore the offer, but
+httptools takes all that follows the head for the new protocol, so uvicorn alone would serve an empty body.
+"""
+
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+
+class Http11(HttpToolsProtocol):
+    """uvicorn's protocol, which here parses a request again without its offer. Other requests cost no more."""
+
+    def data_received(self, data: bytes | memoryview) -> None:
+        self._unset_keepalive_if_required()
+        try:
+            while data:
+                try:
+                    self.parser.feed_data(data)
+                    return
+                except HttpParserUpgrade as upgrade:
+                    end_of_head = upgrade.args[0]
+                self._start_without_upgrade()
+                data = memoryview(data)[end_of_head:]
+        except (HttpParserError, HttpParserUpgrade):  # CONNECT is an upgrade even with no header to take away
+            message = "A request was not valid HTTP/1.1. Use an http:// base URL, with no TLS, HTTP/2 or CONNECT."
+            self.logger.warning(message)
+            self.send_400_response(message)
+
+    def _should_upgrade(self) -> bool:
+        """Makes uvicorn hold back every request that offers an upgrade. It asks about no other."""
+        return True
+
+    def _start_without_upgrade(self) -> None:
+        """Feeds the head that was just read to a new parser, which then expects the body."""
+        offers = [header for header in self.headers if header[0] == b"upgrade"]
+        lines = [b"%b %b HTTP/%b" % (self.parser.get_method(), self.url, self.parser.get_http_version().encode())]
+        lines += [b"%b: %b" % header for header in self.headers if header[0] != b"upgrade"]
+        self.parser = HttpRequestParser(self)
+        self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # as uvicorn sets up its own
+        self.parser.feed_data(b"\r\n".join(lines) + b"\r\n\r\n")
+        self.headers += offers  # the app has not run yet, and needs them to refuse a WebSocket
