@@ -1,0 +1,133 @@
+"""A Claude Code session, ~/.claude/projects/…/*.jsonl.
+
+Its records form a tree by `parentUuid`. An answer is split into a record for each block, and each result hangs from
+its own call, so parallel calls lie partly beside the live branch. A compaction starts the history again.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from trimproxy.json_values import Json, as_object, as_objects, as_string, encode
+from trimproxy.saved.claude_code_messages import answer_id, blocks_of, messages_of
+from trimproxy.saved.conversation import Conversation
+from trimproxy.saved.entries import Entry
+
+_SETTINGS = ("max_tokens", "thinking", "output_config", "context_management")
+
+
+def recognises(value: object) -> bool:
+    record = as_object(value)
+    return record.get("type") in ("user", "assistant") and "role" in as_object(record.get("message"))
+
+
+def read(name: str, entries: list[Entry]) -> Iterator[Conversation]:
+    """Gives a conversation for each stretch of the live branch between compactions."""
+    records = [as_object(entry.value) for entry in entries]
+    session, requests = _Session(records), _requests(records)
+    for branch in session.live_branches():
+        for stretch, inherited in _stretches(session.with_parallel_calls(branch)):
+            messages = messages_of(stretch)
+            if not any(message["role"] == "user" for message in messages):
+                continue
+            request: Json = {}
+            for record in filter(answer_id, stretch):
+                model = as_string(record["message"].get("model"))
+                request |= requests.get(as_string(record.get("requestRef")), {}) | ({"model": model} if model else {})
+            steps = len(set(filter(None, map(answer_id, inherited))))
+            yield Conversation(name, encode(request | {"messages": messages}), "messages", inherited_steps=steps)
+
+
+class _Session:
+    """The tree of records, each known by its place in `_records`."""
+
+    def __init__(self, records: list[Json]) -> None:
+        nodes = [record for record in records if "uuid" in record or recognises(record)]
+        # Older versions wrote subagents into the session's file. A subagent's own file has nothing else.
+        main = [node for node in nodes if not (node.get("isSidechain") or node.get("parent_tool_use_id"))]
+        self._records: list[Json] = []
+        self._parents: list[int | None] = []
+        self._answers: dict[str, list[int]] = defaultdict(list)  # each answer's records, and those of its results
+        places: dict[str, int] = {}
+        for record in main if any(map(recognises, main)) else nodes:
+            uuid, place = as_string(record.get("uuid")), len(self._records)
+            if uuid in places:  # a resumed session may write its history again
+                continue
+            parent = self._parent_of(record, places)
+            self._records.append(record)
+            self._parents.append(parent)
+            if uuid:
+                places[uuid] = place
+            is_result = any(block.get("type") == "tool_result" for block in blocks_of(record))
+            if answer := answer_id(self._records[parent] if is_result and parent is not None else record):
+                self._answers[answer].append(place)
+
+    def _parent_of(self, record: Json, places: dict[str, int]) -> int | None:
+        parent = as_string(record.get("parentUuid") or record.get("logicalParentUuid"))
+        if parent in places:
+            return places[parent]
+        if "parentUuid" in record and not parent and record.get("subtype") != "compact_boundary":
+            return None
+        # The parent was never written, so the record before stands for it.
+        if self._records and _thread(self._records[-1]) == _thread(record):
+            return len(self._records) - 1
+        return None
+
+    def live_branches(self) -> list[list[int]]:
+        """Gives the branch that each session ended on. There are several where files were joined."""
+        spoken = ((at, record) for at, record in enumerate(self._records) if recognises(record) or "rendered" in record)
+        leaves = {_thread(record): at for at, record in spoken}
+        branches: list[list[int]] = []
+        seen: set[int] = set()
+        for leaf in sorted(leaves.values(), reverse=True):
+            if leaf in seen:  # it was resumed under a new id
+                continue
+            branch = [leaf]
+            while (parent := self._parents[branch[-1]]) is not None:
+                branch.append(parent)
+            seen.update(branch)
+            branches.append(branch[::-1])
+        return branches[::-1]
+
+    def with_parallel_calls(self, branch: list[int]) -> list[Json]:
+        places = set(branch)
+        for answer in {answer_id(self._records[at]) for at in branch}:
+            places.update(self._answers.get(answer, ()))
+        return [self._records[at] for at in sorted(places)]
+
+
+def _thread(record: Json) -> tuple[str, str]:
+    return as_string(record.get("sessionId")), as_string(record.get("agentId"))
+
+
+def _stretches(records: list[Json]) -> Iterator[tuple[list[Json], list[Json]]]:
+    """Gives the records between compactions, each with those of them that it kept from the stretch before."""
+    stretch: list[Json] = []
+    kept: list[Json] = []
+    anchor = None
+    for record in records:
+        if record.get("subtype") == "compact_boundary":
+            yield stretch, kept
+            segment = as_object(as_object(record.get("compactMetadata")).get("preservedSegment"))
+            uuids = [earlier.get("uuid") for earlier in stretch]
+            head, tail, anchor = map(segment.get, ("headUuid", "tailUuid", "anchorUuid"))
+            kept = stretch[uuids.index(head) : uuids.index(tail) + 1] if head in uuids and tail in uuids else []
+            stretch = []
+        stretch.append(record)
+        if anchor and record.get("uuid") == anchor:
+            stretch += kept
+    yield stretch, kept
+
+
+def _requests(records: list[Json]) -> dict[str, Json]:
+    """Gives each request's instructions, tools and settings by its id. Older versions do not save them."""
+    shapes: dict[str, Json] = {}
+    requests = {}
+    for record in records:
+        shape_hash = as_string(record.get("shapeHash"))
+        if record.get("type") == "api-request-shape":
+            shape = as_object(record.get("shape"))
+            shapes[shape_hash] = {name: shape[name] for name in ("system", "tools") if as_objects(shape.get(name))}
+        elif record.get("type") == "api-request":
+            settings = {name: value for name, value in as_object(record.get("params")).items() if name in _SETTINGS}
+            requests[as_string(record.get("id"))] = shapes.get(shape_hash, {}) | settings
+    return requests

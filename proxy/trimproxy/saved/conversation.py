@@ -1,0 +1,68 @@
+"""A saved conversation, and the request that it stands for."""
+
+from dataclasses import dataclass
+
+from trimproxy.content import Api
+from trimproxy.dialects import DIALECTS, Dialect, dialect_of_body, dialect_of_items, raw
+from trimproxy.json_values import Json, as_object, as_string, encode
+from trimproxy.refusal import Refusal, SetupError
+
+_ROLES = ("system", "developer", "user", "assistant", "model", "tool", "function")
+# The types of the Responses items that have no role end in one of these.
+_ITEM_TYPES = ("_call", "_output", "_request", "_response", "_tools", "reasoning", "item_reference", "compaction")
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    where: str  # its place in the text, for errors
+    body: bytes  # a request, or a bare list of messages
+    api: Api | None = None  # set where the format settles it
+    title: str = ""
+    updated: float = 0  # in seconds since 1970, where an export says
+    inherited_steps: int = 0  # the assistant's steps that a compaction kept from the conversation before
+    warning: str = ""  # what the figures cannot include
+
+    def as_request(self, api: str | None = None, model: str | None = None) -> tuple[Dialect, bytes]:
+        """Gives the body to send, and its dialect. `api` counts only if the format has none. Raises SetupError."""
+        try:
+            dialect, body = (DIALECTS[self.api], self.body) if self.api else self._checked(api)
+            return dialect, raw.with_members(body, {"model": encode(model)}) if model else body
+        except Refusal as refusal:
+            raise SetupError(f"{self.where}: {refusal.message}") from None
+
+    def _checked(self, api: str | None) -> tuple[Dialect, bytes]:
+        saved = raw.value(self.body)
+        if isinstance(saved, list):
+            dialect = DIALECTS[api] if api else dialect_of_items(saved)
+            items, body = saved, b'{"%b":%b}' % (dialect.names.items.encode(), self.body)
+        else:
+            dialect = DIALECTS[api] if api else dialect_of_body(saved)
+            items, body = saved.get(dialect.names.items), self.body
+        is_responses = dialect.name == "responses"
+        if is_responses and items and isinstance(items, str):
+            return dialect, body
+        if not items or not isinstance(items, list):
+            fix = " Check --api." if api else ""
+            raise SetupError(f'{self.where} has no messages: "{dialect.names.items}" should be a list of them.{fix}')
+        for number, item in enumerate(map(as_object, items), 1):
+            if is_responses and _needs_no_role(item, is_in_request=isinstance(saved, dict)):
+                continue
+            if item.get("role") not in _ROLES:
+                cause = f"has the unknown role {as_string(item['role'])[:40]!a}" if item.get("role") else "has no role"
+                example = '{"role": "user", "content": "Hi"}'
+                raise SetupError(f"{self.where}: message {number} {cause}. It should look like {example}.")
+        return dialect, body
+
+
+def is_message(value: object) -> bool:
+    """Whether this is a message, or another item of a request's history, in any API."""
+    fields = as_object(value)
+    return "role" in fields or as_string(fields.get("type")).endswith(_ITEM_TYPES)
+
+
+def _needs_no_role(item: Json, *, is_in_request: bool) -> bool:
+    """Whether this Responses item is not a message. A type that we do not know is trusted only inside a request."""
+    kind = as_string(item.get("type"))
+    if not kind:
+        return item.keys() - {"type"} == {"id"}  # a reference to a stored item
+    return kind.endswith(_ITEM_TYPES) or (is_in_request and kind != "message" and "content" not in item)

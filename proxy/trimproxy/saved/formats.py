@@ -1,0 +1,96 @@
+"""The table of formats, and the reading of a text by it. A new format is a file with two functions, and a row here."""
+
+from collections.abc import Callable, Iterable
+from itertools import chain
+from typing import Any, NamedTuple
+
+from trimproxy.json_values import as_object
+from trimproxy.refusal import SetupError
+from trimproxy.saved import chatgpt, claude_ai, claude_code, codex, open_webui, requests, sharegpt
+from trimproxy.saved.conversation import Conversation, is_message
+from trimproxy.saved.entries import Entry, entries_in
+
+FORMS = (
+    'Give a request such as {"model": "lab", "messages": [{"role": "user", "content": "Hi"}]}, a list of messages, '
+    "a Claude Code or Codex session, a ChatGPT, claude.ai or Open WebUI export, or ShareGPT."
+)
+
+
+class Document(NamedTuple):
+    """A format in which each entry is a conversation. `read` gives None for one in which the user says nothing."""
+
+    recognises: Callable[[Any], bool]
+    read: Callable[[Entry], Conversation | None]
+    is_export: bool = True  # the user did not write it and cannot mend it, so a damaged entry is only left out
+
+
+class Log(NamedTuple):
+    """A format in which each entry is a message or an event. One entry that it recognises settles the whole text."""
+
+    recognises: Callable[[Any], bool]
+    read: Callable[[str, list[Entry]], Iterable[Conversation]]
+
+
+# The first row that recognises an entry reads it.
+FORMATS: tuple[Document | Log, ...] = (
+    Document(chatgpt.recognises, chatgpt.read),
+    Document(claude_ai.recognises, claude_ai.read),
+    Document(open_webui.recognises, open_webui.read),
+    Document(requests.recognises, requests.read, is_export=False),
+    Document(sharegpt.recognises, sharegpt.read),
+    Log(claude_code.recognises, claude_code.read),
+    Log(codex.recognises, codex.read),
+    Log(is_message, requests.read_lines),
+)
+
+
+class Contents(NamedTuple):
+    conversations: list[Conversation]  # at least one, in the order of the text
+    left_out: int = 0  # entries of an export that are damaged, or in which the user says nothing
+
+
+def read(text: str, name: str) -> Contents:
+    """Finds the conversations in a text, which errors call by this name. Raises SetupError."""
+    try:
+        contents = _read(text, name)
+    except RecursionError:
+        raise SetupError(f"{name} is nested too deeply.") from None
+    if not contents.conversations:
+        raise SetupError(f"{name} has no messages from a user." if text.strip() else f"{name} is empty. {FORMS}")
+    return contents
+
+
+def _read(text: str, name: str) -> Contents:
+    entries = entries_in(text, name, _opens_history)
+    found: list[Conversation | None] = []
+    unknown: list[Entry] = []
+    is_export = True
+    for entry in entries:
+        match _format_of(entry.value):
+            case Document() as document:
+                found.append(document.read(entry))
+                is_export = is_export and document.is_export
+            case Log() as log if not found:
+                return Contents(list(log.read(name, list(chain(unknown, [entry], entries)))))
+            case _:
+                unknown.append(entry)
+    if unknown and not (found and is_export):
+        raise SetupError(f"{unknown[0].where} has no messages: {_described(unknown[0].value)}. {FORMS}")
+    conversations = [conversation for conversation in found if conversation]
+    return Contents(conversations, len(found) - len(conversations) + len(unknown))
+
+
+def _format_of(value: object) -> Document | Log | None:
+    return next((known for known in FORMATS if known.recognises(value)), None)
+
+
+def _opens_history(value: object) -> bool:
+    return is_message(value) and not isinstance(_format_of(value), Document)
+
+
+def _described(value: object) -> str:
+    if is_message(value):
+        return "it is one message, among whole conversations"
+    if keys := [ascii(key[:40]) for key in list(as_object(value))[:6]]:
+        return f'it has {", ".join(keys)}, and no "role" or "messages"'
+    return "it is empty" if value in ({}, []) else "it is not a JSON object"
