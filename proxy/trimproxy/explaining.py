@@ -1,17 +1,16 @@
 """What the pipeline would do to a saved request. Nothing is sent or stored, and the stub writes any summary."""
 
-import codecs
 from collections.abc import Mapping
 from contextlib import aclosing
 from typing import Any, Literal
 
 from msgspec import Struct
 
+from trimproxy import saved
 from trimproxy.content import Message
-from trimproxy.dialects import DIALECTS, Dialect, dialect_of_body, dialect_of_items, raw
+from trimproxy.dialects import Dialect
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.result import Result
-from trimproxy.json_values import as_object, encode
 from trimproxy.offload import LARGE_TO_TOKENISE, offload
 from trimproxy.pipeline import Pipeline
 from trimproxy.policy.overriding import with_rules
@@ -46,27 +45,28 @@ class Explanation(Struct):
     body: str  # what would be sent
 
 
-def as_request(saved: bytes, api: str | None = None, model: str | None = None) -> tuple[Dialect, bytes]:
-    """From a saved request, or a bare list of messages. Raises a Refusal."""
-    body = saved.removeprefix(codecs.BOM_UTF8).strip()
-    if body.startswith(b"["):
-        dialect = DIALECTS[api] if api else dialect_of_items(raw.value(body))
-        body = b'{"%b":%b}' % (dialect.names.items.encode(), body)
-    else:
-        dialect = DIALECTS[api] if api else dialect_of_body(as_object(raw.value(body)))
-    return dialect, raw.with_members(body, {"model": encode(model)}) if model else body
-
-
 async def explain(
     policy: Policy,
-    saved: bytes,
+    pasted: bytes,
     api: str | None = None,
     overrides: Mapping[str, Any] | None = None,
     model: str | None = None,
 ) -> Explanation:
+    """Explains the newest conversation in pasted text. Raises SetupError if it has none, and as `explain_request`."""
+    dialect, body = await offload(len(pasted) > LARGE_TO_TOKENISE, _newest_request, pasted, api, model)
+    return await explain_request(policy, dialect, body, overrides)
+
+
+def _newest_request(pasted: bytes, api: str | None, model: str | None) -> tuple[Dialect, bytes]:
+    conversations = saved.read(pasted.decode(), "The text").conversations
+    return conversations[saved.choose(conversations)].as_request(api, model)
+
+
+async def explain_request(
+    policy: Policy, dialect: Dialect, body: bytes, overrides: Mapping[str, Any] | None = None
+) -> Explanation:
     """Raises a Refusal for a bad request, and SetupError for a bad override."""
-    is_long = len(saved) > LARGE_TO_TOKENISE
-    dialect, body = await offload(is_long, as_request, saved, api, model)
+    is_long = len(body) > LARGE_TO_TOKENISE
     async with aclosing(Pipeline(StubSender())) as pipeline:
         call, prompt = await pipeline.read(with_rules(policy, overrides or {}), dialect, body)
         result = await pipeline.fit(call, prompt)

@@ -4,6 +4,7 @@ import pytest
 
 from tests.harness import assistant, run, system, turns, user
 from tests.replay.samples import histories, request
+from tests.saved.samples import TALK, chatgpt, in_every_format, node
 from trimproxy.dialects import DIALECTS
 from trimproxy.refusal import SetupError
 
@@ -45,6 +46,28 @@ def test_a_log_of_requests_counts_its_conversation_once(replay, api):
     assert replay(lines(*log, log[-1])) == replay(log[-1]) | {"merged": len(log)}
 
 
+@pytest.mark.parametrize("name", in_every_format())
+def test_a_session_or_an_export_has_a_request_for_each_answer(replay, name):
+    found = replay(in_every_format()[name].encode("utf-16"), options=[*NAMED, "--api", "messages"])
+    assert (found["conversations"], found["strategies"][0]["requests"]) == (1, len(TALK) // 2)
+
+
+def test_explain_says_which_conversation_it_shows(tmp_path):
+    export = [chatgpt([node("user", title)], title=title, update_time=-age) for age, title in enumerate(["Rye", "Oat"])]
+    (tmp_path / "export.json").write_text(json.dumps([*export, chatgpt([])]))
+    newest, picked = (run(tmp_path, "explain", "export.json", "--json", *more) for more in ([], ["--conversation=oat"]))
+    assert [json.loads(done.stdout)["messages"][0]["preview"] for done in (newest, picked)] == ["Rye", "Oat"]
+    assert "Of 2 conversations, this is number 1, 'Rye'. Pick another with --conversation." in newest.stderr
+    assert "Left out 1 empty or damaged item. The first: export.json, item 3 has no messages" in newest.stderr
+
+
+def test_the_limit_on_a_request_holds_for_each_conversation_and_not_for_the_file(tmp_path):
+    (tmp_path / "policies.yaml").write_text("{max_body_mb: 1, defaults: {upstream: stub}}")
+    (tmp_path / "log.jsonl").write_bytes(lines([user("ink " * 300_000)], [user("Hi")]))
+    assert run(tmp_path, "explain", "log.jsonl").returncode == 0
+    assert "line 1 is over 1 MiB" in run(tmp_path, "explain", "log.jsonl", "--conversation", "1").stderr
+
+
 def test_a_clock_does_not_split_a_log_but_a_branch_does(replay):
     log = [[system("09:00"), *ONE[:1]], [system("09:01"), *ONE[:3]], [system("09:02"), *ONE[:2], user("Or else?")]]
     found = replay(lines(*log), options=NAMED)
@@ -60,14 +83,15 @@ def test_a_greeting_and_a_last_answer_are_not_requests(replay):
     ("saved", "cause"),
     [
         (b" \n", "saved0.json is empty"),
-        (lines(ONE) + b'\n\n[{"role": "us', "line 3 is not valid JSON"),
-        (b"role,content\nuser,Hi", "line 1 is not valid JSON"),
+        (lines(ONE) + b'\n\n[{"role": "us', "not a valid JSON text: Unterminated string starting at line 3, column 11"),
+        (b"role,content\nuser,Hi", "at line 1, column 1"),
         (b'[{"role": "user", "content": "caf\xe9"}]', "not text in UTF-8"),
         (b"[" * 100_000, "nested too deeply"),
-        (lines(ONE, {"conversations": []}), "line 2 has no messages"),
+        (lines(ONE, {"chats": []}), "line 2 has no messages"),
+        (b"PK\x03\x04", "is an archive"),
         (b"[]", "has no messages"),
         (b'{"messages": 7}', "has no messages"),
-        (b'{"messages": [{"from": "human", "value": "Hi"}]}', "message 1 should look like"),
+        (b'{"messages": [{"from": "human", "value": "Hi"}]}', "message 1 has no role"),
         (lines([system("Be brief.")]), 'no message with "role": "user"'),
         (lines({"model": 4, "messages": ONE}), "saved0.json: `model` must be a string"),
     ],
@@ -78,7 +102,9 @@ def test_a_bad_file_names_the_place_and_the_cause(replay, saved, cause):
         replay(saved)
 
 
-@pytest.mark.parametrize(("options", "cause"), [(["absent"], "Cannot read absent"), (["--budget", "lots"], "`lots`")])
+@pytest.mark.parametrize(
+    ("options", "cause"), [(["absent"], "Cannot read absent"), (["."], "is a folder"), (["--budget", "lots"], "`lots`")]
+)
 def test_a_bad_argument_is_named(replay, options, cause):
     with pytest.raises(SetupError, match=cause):
         replay(ONE, options=options)

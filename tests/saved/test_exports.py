@@ -130,7 +130,8 @@ def test_sharegpt_has_its_calls_tools_and_system_prompt():
     assert messages_in({"conversation": [system("Be brief."), user("Hi")]}) == [system("Be brief."), user("Hi")]
 
 
-def test_empty_and_damaged_entries_of_an_export_are_left_out_and_counted():
-    export = [{"title": "Damaged"}, chatgpt([node("user", "Hi")]), chatgpt([node("system")])]
+def test_empty_and_damaged_entries_of_an_export_are_left_out_with_their_causes():
+    export = [{"title": "Damaged"}, chatgpt([node("user", "Hi")]), chatgpt([node("system")]), chatgpt([node("")])]
     contents = saved.read(json.dumps(export), "saved")
-    assert (len(contents.conversations), contents.left_out) == (1, 2)
+    assert [conversation.where for conversation in contents.conversations] == ["saved, item 2"]
+    assert [cause[:13] for cause in contents.left_out] == ["saved, item 1", "saved, item 3", "saved, item 4"]

@@ -47,6 +47,8 @@ def test_a_request_keeps_its_bytes():
         ('{"role": "user", "content": "Hi"}\n{"type": "message", "message": {}}', "message 2 has no role"),
         ('[{"role": "user", "content": "Hi"}, {"role": "ai"}]', "message 2 has the unknown role 'ai'"),
         ('{"conversations": [{"from": "Ife", "value": "Hi"}]}', "message 1 has no role"),
+        ('{"mapping": {"n": {"message": {"content": {"parts": ["Hi"]}}}}}', "message 1 has no role"),
+        (FILES["claude_code"].replace('"type": "user"', '"type": "human"'), "line 2 has a message with no role"),
         ('{"chat_messages": [{"text": "Hi"}]}', "message 1 has no role"),
         ('{"chat": {"messages": [{"content": "Hi"}]}}', "message 1 has no role"),
         ('{"instruction": "Add.", "input": "1, 2", "output": "3"}', "has no messages"),

@@ -1,5 +1,6 @@
 """`trimproxy explain`"""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,10 +10,15 @@ from trimproxy.refusal import Refusal, SetupError
 
 if TYPE_CHECKING:
     from trimproxy.explaining import Explanation
+    from trimproxy.saved import SavedConversation
 
 
 def explain(
-    file: Annotated[typer.FileBinaryRead, typer.Argument(help="A request body or a list of messages; - for stdin.")],
+    file: Annotated[Path, typer.Argument(help="A request, messages, an agent's session or an export; - for stdin.")],
+    conversation: Annotated[
+        str | None,
+        typer.Option(metavar="WHICH", help="Of a file with several: a number, or words of a title. Unset: the newest."),
+    ] = None,
     config: Config = None,
     model: Annotated[str | None, typer.Option(help="In place of the request's.")] = None,
     budget: Budget = None,
@@ -25,22 +31,34 @@ def explain(
     import msgspec
 
     from trimproxy import explaining
-    from trimproxy.cli.saved import read_saved
+    from trimproxy.cli.saved import admit, conversations_at
     from trimproxy.policy.loading import Overrides, load
 
     policy = load(config, Overrides(budget=budget, needs_keys=False))
-    saved = read_saved(file, policy.settings.max_body_mb)
+    chosen = _chosen(conversations_at(file, policy.settings.max_body_mb), conversation)
+    admit(chosen, policy.settings.max_body_mb)
+    dialect, body = chosen.as_request(api, model)
+    overrides = {"budget": budget} if budget else {}
     try:
-        explanation = asyncio.run(explaining.explain(policy, saved, api, {"budget": budget} if budget else {}, model))
+        explanation = asyncio.run(explaining.explain_request(policy, dialect, body, overrides))
     except Refusal as refusal:
-        raise SetupError(f"{file.name}: {refusal.message}") from None
-    if not explanation.messages:
-        raise SetupError(f'{file.name} has no messages. It should look like {{"model": "lab", "messages": […]}}.')
+        raise SetupError(f"{chosen.where}: {refusal.message}") from None
     if as_json:
         fields = msgspec.structs.asdict(explanation) | {"body": msgspec.Raw(explanation.body)}
         typer.echo(msgspec.json.encode(fields))
     else:
         _print(explanation)
+
+
+def _chosen(conversations: "list[SavedConversation]", wanted: str | None) -> "SavedConversation":
+    from trimproxy.cli.saved import note
+    from trimproxy.saved import choose, label
+
+    at = choose(conversations, wanted)
+    if len(conversations) > 1:
+        others = " Pick another with --conversation." if wanted is None else ""
+        note(f"Of {len(conversations):,} conversations, this is number {label(conversations, at)}.{others}")
+    return conversations[at]
 
 
 def _print(explanation: "Explanation") -> None:

@@ -4,11 +4,11 @@ An entry is one JSON value of the text: a line of JSON Lines, or an item of a li
 A format is one program's way to write them. `formats.py` has the table, and each format has a file of its own.
 The live branch is what is left of a conversation without the messages that were edited, retried or rewound.
 
-Every format's reader gives a `Conversation`, which is the request that the program would send next.
+Every format's reader gives a `SavedConversation`, which is the request that the program would send next.
 """
 
 from trimproxy.saved.choosing import choose, label
-from trimproxy.saved.conversation import Conversation
+from trimproxy.saved.conversation import SavedConversation
 from trimproxy.saved.formats import Contents, read
 
-__all__ = ["Contents", "Conversation", "choose", "label", "read"]
+__all__ = ["Contents", "SavedConversation", "choose", "label", "read"]

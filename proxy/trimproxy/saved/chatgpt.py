@@ -3,11 +3,13 @@
 from itertools import groupby
 
 from trimproxy.json_values import Json, as_object, as_objects, as_string
+from trimproxy.refusal import SetupError
 from trimproxy.saved.branches import live_branch
-from trimproxy.saved.conversation import Conversation
+from trimproxy.saved.conversation import SavedConversation
 from trimproxy.saved.entries import Entry
 from trimproxy.saved.transcript import UNSAVED_IMAGE, Transcript
 
+_ROLES = ("system", "developer", "user", "assistant", "tool")
 _REASONING = ("thoughts", "reasoning_recap")  # shown to the user, and not sent again
 _MEMORY = ("user_editable_context", "model_editable_context")  # custom instructions, and what ChatGPT remembers
 _TEXT_FIELDS = ("text", "result", "user_profile", "user_instructions", "model_set_context")
@@ -17,14 +19,17 @@ def recognises(value: object) -> bool:
     return isinstance(as_object(value).get("mapping"), dict)
 
 
-def read(entry: Entry) -> Conversation | None:
+def read(entry: Entry) -> SavedConversation:
     saved, transcript = entry.value, Transcript()
     nodes = {key: as_object(node) for key, node in saved["mapping"].items()}
     messages = [as_object(node.get("message")) for node in live_branch(nodes, saved.get("current_node"), "parent")]
+    for number, message in enumerate(filter(None, messages), 1):
+        if _author(message).get("role") not in _ROLES:
+            raise SetupError(f'{entry.where}: message {number} has no role that is known, under "author".')
     for role, run in groupby(messages, _role):
         if role == "tool":  # one call, such as a search, may be answered by many nodes
             results = list(run)
-            transcript.result("\n".join(filter(None, map(_text, results))), results[0]["author"].get("name"))
+            transcript.result("\n".join(filter(None, map(_text, results))), _author(results[0]).get("name"))
         elif role:
             for message in run:
                 _add(transcript, role, message)
@@ -35,11 +40,11 @@ def read(entry: Entry) -> Conversation | None:
 
 def _role(message: Json) -> str:
     """Gives the role in which the model saw this node on later turns. Empty if it did not."""
-    role = as_string(as_object(message.get("author")).get("role"))
+    role = as_string(_author(message).get("role"))
     kind = as_object(message.get("content")).get("content_type")
     if kind in _MEMORY:
         return "system"
-    if kind in _REASONING or message.get("weight") == 0 or role not in ("system", "user", "assistant", "tool"):
+    if kind in _REASONING or message.get("weight") == 0:
         return ""
     if role == "user" and _metadata(message).get("is_visually_hidden_from_conversation"):
         return "system"  # ChatGPT wrote it in the user's name
@@ -60,6 +65,10 @@ def _text(message: Json) -> str:
     parts = content["parts"] if isinstance(content.get("parts"), list) else []
     texts = [part.get("text") if isinstance(part, dict) else part for part in parts]  # speech has its words in `text`
     return "\n".join(filter(None, map(as_string, [*texts, *map(content.get, _TEXT_FIELDS)])))
+
+
+def _author(message: Json) -> Json:
+    return as_object(message.get("author"))
 
 
 def _metadata(message: Json) -> Json:

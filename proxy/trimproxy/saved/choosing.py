@@ -1,12 +1,12 @@
 """Picks one of a text's conversations."""
 
 from trimproxy.refusal import SetupError
-from trimproxy.saved.conversation import Conversation
+from trimproxy.saved.conversation import SavedConversation
 
 MOST_LISTED = 20
 
 
-def choose(conversations: list[Conversation], wanted: str | None = None) -> int:
+def choose(conversations: list[SavedConversation], wanted: str | None = None) -> int:
     """Gives the place of the conversation with this number, or with these words in its title. Raises SetupError.
 
     With neither it is the newest, or the last where no times are saved.
@@ -28,7 +28,7 @@ def choose(conversations: list[Conversation], wanted: str | None = None) -> int:
     raise SetupError(f"{cause}. Give a number from 1 to {len(conversations)}. Newest first:{''.join(listed)}")
 
 
-def label(conversations: list[Conversation], at: int) -> str:
+def label(conversations: list[SavedConversation], at: int) -> str:
     """Names a conversation by its number and title, with no character that a terminal would act on."""
     conversation = conversations[at]
     return f"{at + 1}, {conversation.title[:80]!r}" if conversation.title else f"{at + 1} ({conversation.where})"

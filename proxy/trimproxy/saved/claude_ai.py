@@ -3,7 +3,7 @@
 from trimproxy.json_values import Json, as_object, as_objects, as_string
 from trimproxy.refusal import SetupError
 from trimproxy.saved.branches import live_branch
-from trimproxy.saved.conversation import Conversation
+from trimproxy.saved.conversation import SavedConversation
 from trimproxy.saved.entries import Entry
 from trimproxy.saved.transcript import UNSAVED_IMAGE, Transcript, text_of
 
@@ -14,7 +14,7 @@ def recognises(value: object) -> bool:
     return isinstance(as_object(value).get("chat_messages"), list)
 
 
-def read(entry: Entry) -> Conversation | None:
+def read(entry: Entry) -> SavedConversation:
     saved, transcript = entry.value, Transcript()
     messages = as_objects(saved["chat_messages"])
     if any(message.get("parent_message_uuid") for message in messages):  # older exports are a plain list

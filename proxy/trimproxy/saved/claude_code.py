@@ -8,8 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from trimproxy.json_values import Json, as_object, as_objects, as_string, encode
+from trimproxy.refusal import SetupError
 from trimproxy.saved.claude_code_messages import answer_id, blocks_of, messages_of
-from trimproxy.saved.conversation import Conversation
+from trimproxy.saved.conversation import SavedConversation
 from trimproxy.saved.entries import Entry
 
 _SETTINGS = ("max_tokens", "thinking", "output_config", "context_management")
@@ -20,12 +21,15 @@ def recognises(value: object) -> bool:
     return record.get("type") in ("user", "assistant") and "role" in as_object(record.get("message"))
 
 
-def read(name: str, entries: list[Entry]) -> Iterator[Conversation]:
+def read(name: str, entries: list[Entry]) -> Iterator[SavedConversation]:
     """Gives a conversation for each stretch of the live branch between compactions."""
     records = [as_object(entry.value) for entry in entries]
+    for entry, record in zip(entries, records, strict=True):
+        if "uuid" in record and as_object(record.get("message")) and not recognises(record):
+            raise SetupError(f'{entry.where} has a message with no role. Its "type" should be user or assistant.')
     session, requests = _Session(records), _requests(records)
     for branch in session.live_branches():
-        for stretch, inherited in _stretches(session.with_parallel_calls(branch)):
+        for compactions, (stretch, inherited) in enumerate(_stretches(session.with_parallel_calls(branch))):
             messages = messages_of(stretch)
             if not any(message["role"] == "user" for message in messages):
                 continue
@@ -34,7 +38,9 @@ def read(name: str, entries: list[Entry]) -> Iterator[Conversation]:
                 model = as_string(record["message"].get("model"))
                 request |= requests.get(as_string(record.get("requestRef")), {}) | ({"model": model} if model else {})
             steps = len(set(filter(None, map(answer_id, inherited))))
-            yield Conversation(name, encode(request | {"messages": messages}), "messages", inherited_steps=steps)
+            title = f"After compaction {compactions}" if compactions else ""
+            body = encode(request | {"messages": messages})
+            yield SavedConversation(name, body, "messages", title, inherited_steps=steps)
 
 
 class _Session:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from trimproxy.json_values import Json, as_count, as_object, as_objects, as_string, encode
-from trimproxy.saved.conversation import Conversation, is_message
+from trimproxy.saved.conversation import SavedConversation, is_message
 from trimproxy.saved.entries import Entry
 from trimproxy.saved.transcript import text_of
 
@@ -22,11 +22,11 @@ class _Thread:
     warning: str = ""
     items: list[Json] = field(default_factory=list)
 
-    def conversations(self) -> Iterator[Conversation]:
+    def conversations(self) -> Iterator[SavedConversation]:
         if any(item.get("role") == "user" for item in self.items):
             fields = {"model": self.model, "instructions": self.instructions, "input": self.items}
             body = encode({name: value for name, value in fields.items() if value})
-            yield Conversation(self.where, body, "responses", warning=self.warning)
+            yield SavedConversation(self.where, body, "responses", warning=self.warning)
 
     def roll_back(self, turns: int) -> None:
         while turns and self.items:
@@ -39,7 +39,7 @@ def recognises(value: object) -> bool:
     return "record_type" in record or ("payload" in record and record.get("type") in ("session_meta", "response_item"))
 
 
-def read(name: str, entries: list[Entry]) -> Iterator[Conversation]:
+def read(name: str, entries: list[Entry]) -> Iterator[SavedConversation]:
     """Gives a conversation for each stretch between compactions."""
     thread = _Thread(name)
     for entry in entries:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from trimproxy.content import Api
 from trimproxy.dialects import DIALECTS, Dialect, dialect_of_body, dialect_of_items, raw
-from trimproxy.json_values import Json, as_object, as_string, encode
+from trimproxy.json_values import Json, as_object, as_text, encode, kind_of
 from trimproxy.refusal import Refusal, SetupError
 
 _ROLES = ("system", "developer", "user", "assistant", "model", "tool", "function")
@@ -13,7 +13,7 @@ _ITEM_TYPES = ("_call", "_output", "_request", "_response", "_tools", "reasoning
 
 
 @dataclass(frozen=True, slots=True)
-class Conversation:
+class SavedConversation:
     where: str  # its place in the text, for errors
     body: bytes  # a request, or a bare list of messages
     api: Api | None = None  # set where the format settles it
@@ -48,7 +48,7 @@ class Conversation:
             if is_responses and _needs_no_role(item, is_in_request=isinstance(saved, dict)):
                 continue
             if item.get("role") not in _ROLES:
-                cause = f"has the unknown role {as_string(item['role'])[:40]!a}" if item.get("role") else "has no role"
+                cause = f"has the unknown role {as_text(item['role'])[:40]!a}" if item.get("role") else "has no role"
                 example = '{"role": "user", "content": "Hi"}'
                 raise SetupError(f"{self.where}: message {number} {cause}. It should look like {example}.")
         return dialect, body
@@ -57,12 +57,12 @@ class Conversation:
 def is_message(value: object) -> bool:
     """Whether this is a message, or another item of a request's history, in any API."""
     fields = as_object(value)
-    return "role" in fields or as_string(fields.get("type")).endswith(_ITEM_TYPES)
+    return "role" in fields or kind_of(fields).endswith(_ITEM_TYPES)
 
 
 def _needs_no_role(item: Json, *, is_in_request: bool) -> bool:
     """Whether this Responses item is not a message. A type that we do not know is trusted only inside a request."""
-    kind = as_string(item.get("type"))
+    kind = kind_of(item)
     if not kind:
         return item.keys() - {"type"} == {"id"}  # a reference to a stored item
     return kind.endswith(_ITEM_TYPES) or (is_in_request and kind != "message" and "content" not in item)

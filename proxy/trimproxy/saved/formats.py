@@ -1,13 +1,12 @@
 """The table of formats, and the reading of a text by it. A new format is a file with two functions, and a row here."""
 
 from collections.abc import Callable, Iterable
-from itertools import chain
 from typing import Any, NamedTuple
 
 from trimproxy.json_values import as_object
 from trimproxy.refusal import SetupError
 from trimproxy.saved import chatgpt, claude_ai, claude_code, codex, open_webui, requests, sharegpt
-from trimproxy.saved.conversation import Conversation, is_message
+from trimproxy.saved.conversation import SavedConversation, is_message
 from trimproxy.saved.entries import Entry, entries_in
 
 FORMS = (
@@ -17,10 +16,10 @@ FORMS = (
 
 
 class Document(NamedTuple):
-    """A format in which each entry is a conversation. `read` gives None for one in which the user says nothing."""
+    """A format in which each entry is a conversation. `read` raises SetupError for one that is of no use."""
 
     recognises: Callable[[Any], bool]
-    read: Callable[[Entry], Conversation | None]
+    read: Callable[[Entry], SavedConversation]
     is_export: bool = True  # the user did not write it and cannot mend it, so a damaged entry is only left out
 
 
@@ -28,7 +27,7 @@ class Log(NamedTuple):
     """A format in which each entry is a message or an event. One entry that it recognises settles the whole text."""
 
     recognises: Callable[[Any], bool]
-    read: Callable[[str, list[Entry]], Iterable[Conversation]]
+    read: Callable[[str, list[Entry]], Iterable[SavedConversation]]
 
 
 # The first row that recognises an entry reads it.
@@ -45,8 +44,8 @@ FORMATS: tuple[Document | Log, ...] = (
 
 
 class Contents(NamedTuple):
-    conversations: list[Conversation]  # at least one, in the order of the text
-    left_out: int = 0  # entries of an export that are damaged, or in which the user says nothing
+    conversations: list[SavedConversation]  # at least one, in the order of the text
+    left_out: list[str]  # why each empty or damaged entry of an export was left out
 
 
 def read(text: str, name: str) -> Contents:
@@ -62,22 +61,26 @@ def read(text: str, name: str) -> Contents:
 
 def _read(text: str, name: str) -> Contents:
     entries = entries_in(text, name, _opens_history)
-    found: list[Conversation | None] = []
-    unknown: list[Entry] = []
+    found: list[SavedConversation] = []
+    unknown: list[Entry] = []  # a log may open with records that no format recognises
+    faults: list[str] = []
     is_export = True
     for entry in entries:
         match _format_of(entry.value):
             case Document() as document:
-                found.append(document.read(entry))
                 is_export = is_export and document.is_export
+                try:
+                    found.append(document.read(entry))
+                except SetupError as fault:
+                    faults.append(str(fault))
             case Log() as log if not found:
-                return Contents(list(log.read(name, list(chain(unknown, [entry], entries)))))
+                return Contents(list(log.read(name, [*unknown, entry, *entries])), [])
             case _:
                 unknown.append(entry)
-    if unknown and not (found and is_export):
-        raise SetupError(f"{unknown[0].where} has no messages: {_described(unknown[0].value)}. {FORMS}")
-    conversations = [conversation for conversation in found if conversation]
-    return Contents(conversations, len(found) - len(conversations) + len(unknown))
+                faults.append(f"{entry.where} has no messages: {_described(entry.value)}.")
+    if faults and not (found and is_export):
+        raise SetupError(f"{faults[0]} {FORMS}" if unknown else faults[0])
+    return Contents(found, faults)
 
 
 def _format_of(value: object) -> Document | Log | None:

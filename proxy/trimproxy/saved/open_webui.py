@@ -6,7 +6,7 @@ import re
 from trimproxy.json_values import Json, as_object, as_objects, as_string, parse
 from trimproxy.refusal import SetupError
 from trimproxy.saved.branches import live_branch
-from trimproxy.saved.conversation import Conversation
+from trimproxy.saved.conversation import SavedConversation
 from trimproxy.saved.entries import Entry
 from trimproxy.saved.transcript import UNSAVED_IMAGE, Transcript, text_of
 
@@ -20,7 +20,7 @@ def recognises(value: object) -> bool:
     return bool(_tree(_chat(saved))) or isinstance(as_object(saved.get("chat")).get("messages"), list)
 
 
-def read(entry: Entry) -> Conversation | None:
+def read(entry: Entry) -> SavedConversation:
     chat, transcript = _chat(entry.value), Transcript()
     if tree := _tree(chat):
         nodes = {key: as_object(node) for key, node in tree.items()}

@@ -2,7 +2,7 @@
 
 from trimproxy.dialects import DIALECTS
 from trimproxy.json_values import Json, as_object, encode
-from trimproxy.saved.conversation import Conversation
+from trimproxy.saved.conversation import SavedConversation
 from trimproxy.saved.entries import Entry
 
 _WRAPPERS = ("body", "request")  # batch files and logs keep the request under one of these
@@ -13,15 +13,15 @@ def recognises(value: object) -> bool:
     return bool(value) if isinstance(value, list) else _request_in(as_object(value)) is not None
 
 
-def read(entry: Entry) -> Conversation:
+def read(entry: Entry) -> SavedConversation:
     request = _request_in(as_object(entry.value))
     is_wrapped = request is not None and request is not entry.value
-    return Conversation(entry.where, encode(request) if is_wrapped else _as_written(entry))
+    return SavedConversation(entry.where, encode(request) if is_wrapped else _as_written(entry))
 
 
-def read_lines(name: str, entries: list[Entry]) -> list[Conversation]:
+def read_lines(name: str, entries: list[Entry]) -> list[SavedConversation]:
     """Reads a message on each line as one conversation."""
-    return [Conversation(name, b"[%b]" % b",".join(map(_as_written, entries)))]
+    return [SavedConversation(name, b"[%b]" % b",".join(map(_as_written, entries)))]
 
 
 def _as_written(entry: Entry) -> bytes:

@@ -4,7 +4,7 @@ from typing import Any
 
 from trimproxy.json_values import Json, as_object, as_objects, as_string, parse
 from trimproxy.refusal import SetupError
-from trimproxy.saved.conversation import Conversation
+from trimproxy.saved.conversation import SavedConversation
 from trimproxy.saved.entries import Entry
 from trimproxy.saved.transcript import Transcript, text_of
 
@@ -22,7 +22,7 @@ def recognises(value: object) -> bool:
     return any(isinstance(as_object(value).get(field), list) for field in _HISTORY_FIELDS)
 
 
-def read(entry: Entry) -> Conversation | None:
+def read(entry: Entry) -> SavedConversation:
     saved, transcript = entry.value, Transcript()
     messages = next(saved[field] for field in _HISTORY_FIELDS if isinstance(saved.get(field), list))
     transcript.say("system", as_string(saved.get("system")))

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 
-from trimproxy.dialects.parts import as_text
-from trimproxy.json_values import Json, as_objects, as_string, encode
-from trimproxy.saved.conversation import Conversation
+from trimproxy.json_values import Json, as_objects, as_string, as_text, encode
+from trimproxy.refusal import SetupError
+from trimproxy.saved.conversation import SavedConversation
 
 UNSAVED_IMAGE = "file:image"  # counted as any image that is given by its URL
 
@@ -46,13 +46,13 @@ class Transcript:
             self.call(name, None)
         self._messages.append({"role": "tool", "tool_call_id": self._unanswered.popleft(), "content": text})
 
-    def conversation(self, where: str, title: object, updated: object, **fields: object) -> Conversation | None:
-        """Gives the request, with those of these fields that are set. None if the user said nothing."""
+    def conversation(self, where: str, title: object, updated: object, **fields: object) -> SavedConversation:
+        """Gives the request, with those of these fields that are set. Raises SetupError if the user said nothing."""
         self._close_calls()
         if not any(message["role"] == "user" for message in self._messages):
-            return None
+            raise SetupError(f"{where} has no messages from a user.")
         request = {name: value for name, value in fields.items() if value} | {"messages": self._messages}
-        return Conversation(where, encode(request), "chat", as_string(title), _seconds(updated))
+        return SavedConversation(where, encode(request), "chat", as_string(title), _seconds(updated))
 
     def _last_role(self) -> str:
         return self._messages[-1]["role"] if self._messages else ""

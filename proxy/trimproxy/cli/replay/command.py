@@ -1,6 +1,5 @@
 """`trimproxy replay`"""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,10 +10,11 @@ from trimproxy.cli.wording import counted
 from trimproxy.refusal import Refusal, SetupError
 
 if TYPE_CHECKING:
-    from trimproxy.cli.replay.conversations import Conversation, Saved
+    from trimproxy.cli.replay.conversations import Conversation
     from trimproxy.cli.replay.running import Bill
     from trimproxy.cli.replay.strategies import Strategy
     from trimproxy.policy.rules import Policy
+    from trimproxy.saved import SavedConversation
 
 HEADINGS = ("strategy", "budget", "tokens", "uncached", "largest", "cuts", "cost", "vs full")
 
@@ -22,7 +22,7 @@ HEADINGS = ("strategy", "budget", "tokens", "uncached", "largest", "cuts", "cost
 def replay(
     files: Annotated[
         list[Path],
-        typer.Argument(help="A request, a list of messages, or JSON Lines of either; - for stdin."),
+        typer.Argument(help="Requests, messages, agents' sessions or exports; - for stdin."),
     ],
     config: Config = None,
     model: Annotated[str | None, typer.Option(help="In place of each conversation's.")] = None,
@@ -47,12 +47,13 @@ def replay(
 
     from trimproxy.cli.replay.conversations import distinct
     from trimproxy.cli.replay.strategies import strategies
+    from trimproxy.cli.saved import conversations_at
     from trimproxy.policy.loading import Overrides, load
     from trimproxy.policy.overriding import with_rules
 
     policy = with_rules(load(config, Overrides(needs_keys=False)), {})
     compared = strategies(budget or [], window)
-    saved = [found for path in files for found in _saved_in(path, policy.settings.max_body_mb)]
+    saved = [found for path in files for found in conversations_at(path, policy.settings.max_body_mb)]
     conversations = distinct(asyncio.run(_read(policy, saved, api, model)))
     bills = asyncio.run(_run(compared, conversations))
     merged = len(saved) - len(conversations)
@@ -62,32 +63,23 @@ def replay(
         _print(conversations, merged, bills)
 
 
-def _saved_in(path: Path, megabytes: int) -> "list[Saved]":
-    """Opens one file at a time: a log may be thousands."""
-    from trimproxy.cli.replay.conversations import saved_in
-    from trimproxy.cli.saved import read_saved
-
-    try:
-        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
-            return saved_in(file.name, read_saved(file, megabytes).decode())
-    except OSError as error:
-        raise SetupError(f"Cannot read {path}: {error.strerror}. Name files of saved conversations.") from None
-
-
-async def _read(policy: "Policy", saved: "list[Saved]", api: str | None, model: str | None) -> "list[Conversation]":
+async def _read(
+    policy: "Policy", saved: "list[SavedConversation]", api: str | None, model: str | None
+) -> "list[Conversation]":
     from trimproxy.cli.replay.conversations import Conversation
-    from trimproxy.explaining import as_request
+    from trimproxy.cli.saved import admit
     from trimproxy.pipeline import Pipeline
     from trimproxy.stub.sender import StubSender
 
     pipeline, conversations = Pipeline(StubSender()), []
-    for where, data in saved:
+    for found in saved:
+        admit(found, policy.settings.max_body_mb)
         try:
-            call, prompt = await pipeline.read(policy, *as_request(data, api, model))
+            call, prompt = await pipeline.read(policy, *found.as_request(api, model))
         except Refusal as refusal:
-            raise SetupError(f"{where}: {refusal.message}") from None
+            raise SetupError(f"{found.where}: {refusal.message}") from None
         if not prompt.history.has_input():
-            raise SetupError(f'{where} has no message with "role": "user". Check its roles, and --api.')
+            raise SetupError(f'{found.where} has no message with "role": "user". Check its roles, and --api.')
         conversations.append(Conversation(call, prompt))
     return conversations
 
