@@ -1,4 +1,4 @@
-"""The other proxies, each in an environment of its own under .cache/. Only installing them needs the network."""
+"""The other proxies and libraries, in their own environments under .cache/. Only installing them needs the network."""
 
 import shutil
 import subprocess
@@ -12,8 +12,10 @@ from bench.conversations import MODEL
 from bench.servers import BUDGET, KEY, ROOT, Launch
 
 CLIFF_VERSION = "0.1.0"
+LANGCHAIN_VERSION, LANGCHAIN_OPENAI_VERSION = "1.9.8", "1.8.11"
 LITELLM_VERSION = "1.108.22"
 LITELLM_BUNDLED = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES")
+LITELLM_OFFLINE = {f"LITELLM_LOCAL_{name}": "True" for name in LITELLM_BUNDLED}  # Otherwise it fetches them.
 
 
 def _installed(name: str, *requirements: str) -> Path:
@@ -48,5 +50,11 @@ def litellm(folder: Path, port: int, upstream: str) -> Launch:
     shutil.copy(Path(__file__).with_name("litellm_hook.py"), folder)
     return Launch(
         [str(programs / "litellm"), "--config", "config.yaml", "--host", "127.0.0.1", "--port", str(port), *keep_alive],
-        {"BUDGET": str(BUDGET)} | {f"LITELLM_LOCAL_{name}": "True" for name in LITELLM_BUNDLED},  # or it fetches them
+        {"BUDGET": str(BUDGET)} | LITELLM_OFFLINE,
     )
+
+
+def libraries() -> Path:
+    """Returns a Python that has LangChain and LiteLLM."""
+    langchain = f"langchain-core=={LANGCHAIN_VERSION}", f"langchain-openai=={LANGCHAIN_OPENAI_VERSION}"
+    return _installed("libraries", *langchain, f"litellm=={LITELLM_VERSION}") / "python"
