@@ -1,6 +1,6 @@
 """What `trimproxy.trim` costs beside LangChain's and LiteLLM's `trim_messages`, on histories that grow.
 
-    python -m bench.library
+    python -m bench.library [--write]
 
 Each call has two more messages than the one before. The first call loads the tokenizer and fills any cache, so it is
 left out. A figure is the mean CPU time of the others.
@@ -68,7 +68,7 @@ def main() -> None:
         theirs = [milliseconds(name, *workload, options.calls) for name in options.peers]
         rows.append([title, page.figure(ours), *[f"{page.figure(ms)} ({page.figure(ms / ours)}×)" for ms in theirs]])
     headings = ["CPU ms a call", *[TRIMMERS[name] for name in ("trimproxy", *options.peers)]]
-    page.publish("library", [page.table(headings, rows)], write=page.should_write(parser, options))
+    page.publish("library", [page.table(headings, rows)], write=options.write)
 
 
 if __name__ == "__main__":
