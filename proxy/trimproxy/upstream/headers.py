@@ -17,7 +17,10 @@ _HOP_BY_HOP = frozenset(
 # Cookies and the origin are the proxy's host's, and say nothing that the upstream should hear.
 _NOT_SENT = _HOP_BY_HOP | {b"host", b"content-length", b"expect", b"cookie", b"origin"}
 ABOUT_THE_BODY = frozenset({b"content-encoding", b"content-md5", b"content-digest", b"digest"})
-_ABOUT_THE_CALL = ABOUT_THE_BODY | {b"content-type", b"accept", b"accept-encoding", b"idempotency-key"}
+# These describe the client's own call, or Codex's current turn, and would be untrue of a call that the proxy writes.
+_ABOUT_THE_CALL = ABOUT_THE_BODY | frozenset(
+    b"content-type accept accept-encoding idempotency-key x-codex-turn-state x-codex-turn-metadata".split()
+)
 _READABLE = {b"identity", *(name.encode() for name in DECOMPRESSORS)}
 
 
