@@ -47,6 +47,17 @@ def test_one_replica_at_a_time_holds_a_lease(store):
     assert not run(second.claim(b"k", 60))
 
 
+def test_only_its_holder_renews_a_lease_and_not_after_its_end(store):
+    first, second = StoredSummaries(store), StoredSummaries(store)
+    assert run(first.claim(b"k", -1))
+    run(first.renew(b"k", 60))
+    run(second.renew(b"k", -1))
+    assert not run(second.claim(b"k", 60))
+    run(first.release(b"k"))
+    run(first.renew(b"k", 60))
+    assert run(second.claim(b"k", 60))
+
+
 def test_unused_summaries_expire_and_facts_do_not(store, monkeypatch):
     monkeypatch.setattr(summaries, "DELETES_A_TRANSACTION", 2)
     stored, keys = StoredSummaries(store), [b"%d" % number for number in range(6)]

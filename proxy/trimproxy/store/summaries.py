@@ -11,7 +11,7 @@ from trimproxy.store.database import Store, StoreDown, insert
 from trimproxy.store.schema import leases, summaries
 
 LIFETIME = 30 * 86_400
-USE_NOTED_EVERY = 3600  # so that reading a summary is seldom a write
+USE_NOTED_EVERY = 3600  # This way, reading a summary is seldom a write.
 KEYS_A_QUERY = 500
 DELETES_A_TRANSACTION = 500
 
@@ -20,14 +20,14 @@ _TEXT = select(summaries.c.text).where(summaries.c.key == bindparam("key"))
 
 
 class StoredSummaries:
-    """Every method raises StoreDown."""
+    """The summaries and leases in a store. Any method may raise StoreDown."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self._holder = secrets.token_hex(8)
 
     async def latest(self, keys: Sequence[bytes]) -> tuple[int, str] | None:
-        """The highest index in `keys` that is stored, and its text."""
+        """Finds the last of `keys` that is stored, and returns its index and its text."""
         found = await self._store.run(lambda connection: _latest(connection, keys)) if keys else None
         if found is None:
             return None
@@ -39,7 +39,7 @@ class StoredSummaries:
         return index, text
 
     async def put(self, key: bytes, text: str) -> str:
-        """Returns the first text that was written under `key`, and ends any lease on it."""
+        """Stores a summary and ends any lease on it. Returns the first text that was stored under `key`."""
 
         def work(connection: Connection) -> str:
             now = time.time()
@@ -51,7 +51,7 @@ class StoredSummaries:
         return await self._store.run(work, write=True)
 
     async def claim(self, key: bytes, seconds: float) -> bool:
-        """Whether the caller is the one to write this summary. If not, it is stored or on its way: ask `latest`."""
+        """Tries to take the lease on a summary. If that fails, the summary is stored or on its way: ask `latest`."""
 
         def work(connection: Connection) -> bool:
             now = time.time()
@@ -68,13 +68,19 @@ class StoredSummaries:
 
         return await self._store.run(work, write=True)
 
+    async def renew(self, key: bytes, seconds: float) -> None:
+        """Makes a lease last this long from now, unless it has ended or another replica has taken it."""
+        own = leases.update().where(leases.c.key == key, leases.c.holder == self._holder)
+        renewal = own.values(expires=time.time() + seconds)
+        await self._store.run(lambda connection: connection.execute(renewal).close(), write=True)
+
     async def release(self, key: bytes) -> None:
         """Ends a lease early, unless it ran out and another replica has taken it."""
         own = leases.delete().where(leases.c.key == key, leases.c.holder == self._holder)
         await self._store.run(lambda connection: connection.execute(own).close(), write=True)
 
     async def expire(self) -> None:
-        """Deletes in short transactions, between which other writers get their turn."""
+        """Deletes unused summaries and old leases, in short transactions so that other writers get their turn."""
         while await self._store.run(_expire_some, write=True, timeout=30) == DELETES_A_TRANSACTION:
             pass
 
