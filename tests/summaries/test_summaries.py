@@ -1,77 +1,14 @@
-"""Summaries through a real proxy. The summariser is a model of its own, whose calls the upstream numbers."""
+"""Summaries through a real proxy."""
 
 import asyncio
-import secrets
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from aiohttp import web
 
 from tests.conversations import APIS, Round, Said, request
-from tests.harness import Proxy, Upstream, system, turns, user, wait_for
-
-
-def policy(url):
-    summary = {"model": "small", "max_tokens": 100, "prefetch": False}
-    return {
-        "upstreams": {"up": url, "other": {"url": url.replace("/v1", "/other/v1"), "api": "responses"}},
-        "defaults": {"upstream": "up", "tokenizer": "chars4", "budget": 2100},
-        "models": {
-            "m": {"summary": summary},
-            "eager": {"summary": summary | {"prefetch": True}},
-            "turns": {"summary": summary | {"prefetch": True}, "budget": "none", "max_turns": 6, "keep_turns": 3},
-            "hasty": {"summary": summary | {"timeout": 0.2}},
-            "abroad": {"summary": summary | {"model": "foreign"}},
-            "own": {"summary": {"prefetch": False}},
-            "small": {"budget": 1500},
-            "foreign": {"upstream": "other"},
-        },
-    }
-
-
-def answer(text, reason="stop"):
-    return web.json_response({"choices": [{"message": {"content": text}, "finish_reason": reason}]})
-
-
-class Rig:
-    """Each has a key, and so a tenant, of its own."""
-
-    def __init__(self, proxy, upstream):
-        self.proxy, self.upstream, self.asked, self.sent = proxy, upstream, [], []
-        self.key = {"authorization": f"Bearer {secrets.token_hex()}"}
-        upstream.handler = self.handle
-
-    async def summarise(self, call):
-        return answer(f"Summary {len(self.asked)}.")
-
-    async def handle(self, call):
-        if call.headers.get("authorization") not in (None, self.key["authorization"]):  # an earlier test's prefetch
-            return web.Response(status=500)
-        if b"<transcript>" not in call.body:
-            self.sent.append(call.json)
-            return await self.upstream.as_stub(call)
-        self.asked.append(call)
-        return await self.summarise(call)
-
-    def state(self, messages, model="m"):
-        reply = self.proxy.chat(messages, model, self.key)
-        assert reply.is_success and "x-trim-over-budget" not in reply.headers
-        return reply.headers.get("x-trim-summary")
-
-    @property
-    def opening(self):
-        return self.sent[-1]["messages"][0]
-
-
-@pytest.fixture(scope="module")
-def servers(tmp_path_factory):
-    with Upstream() as upstream, Proxy(tmp_path_factory.mktemp("summaries"), policy(upstream.url)) as proxy:
-        yield proxy, upstream
-
-
-@pytest.fixture
-def rig(servers):
-    return Rig(*servers)
+from tests.harness import Proxy, system, turns, user, wait_for
+from tests.summaries.rig import Rig, answer, policy
 
 
 def test_one_call_a_cut_and_each_extends_the_last(rig):

@@ -4,20 +4,27 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from trimproxy.budgets.budgets import Budgets
+from trimproxy.cache import Cache
+from trimproxy.content import Counter
 from trimproxy.dialects import DIALECTS
 from trimproxy.fitting.block import Block, Source
 from trimproxy.fitting.plan import Plan
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.quoting import clipped, tagged
 from trimproxy.ledger.recording import record_of
-from trimproxy.memory.summary.summariser import Assignment, Summariser
+from trimproxy.memory.summary.assignment import Assignment, RecentKeys
+from trimproxy.memory.summary.sliding import SlidingWindows
+from trimproxy.memory.summary.summariser import Summariser
 from trimproxy.memory.summary.writer import Spending, Writer
+from trimproxy.offload import MANY_ITEMS, offload
 from trimproxy.policy.schema import Summary
 from trimproxy.upstream.call import Call
 from trimproxy.upstream.caller import Caller
 from trimproxy.upstream.sender import Sender
 
 LAST_GOOD_SHARE = 2 / 3  # After a failure, the last good summary leaves the rest of the allowance to the extract.
+START_LEFT_OUT = "summary-start"  # `x-trim-missing` says this of a summary that leaves out the oldest messages.
+MESSAGES_FOLLOWED_IN_PLACE = 1000  # A longer history is compared with the last on a thread.
 
 
 class Summaries:
@@ -25,6 +32,8 @@ class Summaries:
 
     def __init__(self, summariser: Summariser, sender: Sender, budgets: Budgets) -> None:
         self._summariser, self._sender, self._budgets = summariser, sender, budgets
+        self._keys, self._windows = RecentKeys(), SlidingWindows()
+        self._block_texts: Cache[tuple[str, int, Counter], str] = Cache(8 << 20)
 
     def applies(self, plan: Plan) -> bool:
         return isinstance(plan.rules.summary, Summary) and not plan.rules.shadow
@@ -33,42 +42,66 @@ class Summaries:
         rules = plan.rules.summary
         assert isinstance(rules, Summary)
         block = await self._current(call, plan, rules) if plan.dropped else None
-        if rules.prefetch:
-            self._prefetch(call, plan, rules)
+        if rules.prefetch and not (block and START_LEFT_OUT in block.missing):
+            await self._prefetch(call, plan, rules)
         return block
 
     async def _current(self, call: Call, plan: Plan, rules: Summary) -> Block:
         prompt, history = plan.prompt, plan.prompt.history
         allowance = plan.allowances().summary - prompt.joining_tokens()
-        if (assignment := self._assignment(call, prompt, rules, plan.cut.start, allowance)) is None:
+        if (writer := self._writer(call, prompt, rules, allowance)) is None:
             return Block("summary", missing=("summary",))
-        found = await self._summariser.summary(assignment)
-        if found.state == "failed":
+        before_cut = plan.cut.start - history.head
+        covered, assignment = await self._choose(call, prompt, writer, before_cut)
+        outcome = await self._summariser.summary(assignment)
+        if outcome.state == "failed":
             allowance = int(LAST_GOOD_SHARE * allowance)
-        text = found.text and clipped(found.text, allowance, lambda text: prompt.counter.text(tagged("summary", text)))
         # What a tool wrote must not gain the system message's authority.
-        is_second_hand = plan.rules.keep_first or history.has_results(history.head, plan.cut.start)
+        is_second_hand = plan.rules.keep_first or history.has_results(history.head, history.head + covered.stop)
         into = rules.into or ("user" if is_second_hand else "system")
+        missing = [START_LEFT_OUT] if covered.start else []
+        if outcome.store_is_down:
+            missing.append("store")
         return Block(
             "summary",
-            tagged("summary", text) if text else "",
+            self._block_text(outcome.text, allowance, prompt.counter) if outcome.text else "",
             "opening" if into == "user" else "system",
-            messages=found.covers,
-            state=found.state,
-            missing=("store",) if found.store_is_down else (),
+            messages=min(covered.start + outcome.covers, before_cut) if outcome.covers else 0,
+            state=outcome.state,
+            missing=tuple(missing),
         )
 
-    def _prefetch(self, call: Call, plan: Plan, rules: Summary) -> None:
+    async def _prefetch(self, call: Call, plan: Plan, rules: Summary) -> None:
         """Starts on the next cut's summary, so that no request has to wait for it."""
-        if not (coming := plan.next_cut()):
+        if not (coming := await offload(len(plan.prompt.history) > MANY_ITEMS, plan.next_cut)):
             return
         prompt, (cut, reserves) = plan.prompt, coming
         allowance = reserves.summary - prompt.joining_tokens()
-        if cut.dropped(prompt.history) and (assignment := self._assignment(call, prompt, rules, cut.start, allowance)):
-            self._summariser.prefetch(assignment)
+        if cut.dropped(prompt.history) and (writer := self._writer(call, prompt, rules, allowance)):
+            covered, assignment = await self._choose(call, prompt, writer, cut.start - prompt.history.head)
+            if covered.start == 0:  # The next cut of a sliding window cannot be foreseen.
+                await self._summariser.prefetch(assignment)
 
-    def _assignment(self, call: Call, prompt: Prompt, rules: Summary, end: int, allowance: int) -> Assignment | None:
-        """Describes the summary of all that comes before `end`. Returns None if there is no room for one."""
+    async def _choose(self, call: Call, prompt: Prompt, writer: Writer, before_cut: int) -> tuple[range, Assignment]:
+        """Returns the messages to summarise, counted from the end of the head, and the assignment to do so."""
+        usual = range(before_cut)
+        assignment = await self._assignment(prompt, writer, usual)
+        if self._summariser.has(assignment.key):
+            return usual, assignment
+        history = prompt.table.part(prompt.history.head, len(prompt.table))
+        is_long = len(history) > MESSAGES_FOLLOWED_IN_PLACE
+        owner = writer.author, hash((call.user, call.session))
+        covered = await offload(is_long, self._windows.to_cover, owner, history, before_cut)
+        return covered, assignment if covered == usual else await self._assignment(prompt, writer, covered)
+
+    async def _assignment(self, prompt: Prompt, writer: Writer, covered: range) -> Assignment:
+        request, first = prompt.request, prompt.history.head + covered.start
+        table = prompt.table.part(first, first + len(covered))
+        key = await self._keys.key(writer.author, table)
+        return Assignment(key, table, lambda at: request.message(first + at), writer, len(request.body))
+
+    def _writer(self, call: Call, prompt: Prompt, rules: Summary, allowance: int) -> Writer | None:
+        """Sets up the calls to the summariser. Returns None if there is no room for a summary."""
         max_tokens = min(rules.max_tokens, allowance - prompt.counter.text(tagged("summary", "")))
         if max_tokens < 1:
             return None
@@ -80,12 +113,19 @@ class Summaries:
         elif rules.model and target.deployment:
             target = target._replace(deployment=quote(rules.model, safe=""))
 
-        def spent(spending: Spending) -> None:
+        def on_call(spending: Spending) -> None:
             record = record_of(call, prompt, spending.status, spending.tokens, spending.usage, spending.output_chars)
             record.summariser, record.route, record.api, record.seconds = True, route, dialect.name, spending.seconds
             self._summariser.record(record)
 
-        url, head = target.url(route), prompt.history.head
-        writer = Writer(self._sender, self._budgets, route, caller, dialect, url, rules, max_tokens, spent)
-        digests = prompt.table.digests(head, end)
-        return Assignment(digests, lambda at: prompt.request.message(head + at), writer, len(prompt.request.body))
+        url = target.url(route)
+        return Writer(self._sender, self._budgets, route, caller, dialect, url, rules, max_tokens, on_call)
+
+    def _block_text(self, summary: str, allowance: int, counter: Counter) -> str:
+        """Returns as much of the summary as fits, in its tags."""
+        key = summary, allowance, counter
+        if (text := self._block_texts.get(key)) is None:
+            fitting = clipped(summary, allowance, lambda part: counter.text(tagged("summary", part)))
+            text = tagged("summary", fitting) if fitting else ""
+            self._block_texts.put(key, text, 500 + 8 * len(summary))
+        return text

@@ -1,118 +1,100 @@
-"""One summary for each cut, however many requests, workers and replicas want it.
-
-A summary is stored under a hash of all that it covers. So the hashes of a history's beginnings find the latest one
-to extend, with no session id.
-"""
+"""Has each summary written once, however many requests, workers and replicas want it."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from hashlib import sha256
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from trimproxy.cache import Cache
-from trimproxy.content import Message
-from trimproxy.json_values import encode
 from trimproxy.ledger.record import Record
-from trimproxy.memory.summary.writer import Writer
-from trimproxy.store.errors import StoreDown
+from trimproxy.memory.summary.archive import Archive, Progress
+from trimproxy.memory.summary.assignment import Assignment, KeysByCovered
+from trimproxy.memory.summary.failures import AFTER_A_REFUSAL, AFTER_AN_OUTAGE, BackOffs, Failure
+from trimproxy.offload import MANY_ITEMS, offload
 
 if TYPE_CHECKING:
     from trimproxy.store.summaries import StoredSummaries
 
-CACHE_BYTES = 16 << 20
-DRAFTS_BYTES = 256 << 20
-DRAFT_UPKEEP = 1 << 18
-MESSAGES_SEARCHED = 4000  # back from the cut, for a summary to extend
-FIRST_BACK_OFF, LONGEST_BACK_OFF = 5.0, 300.0
+DRAFTS_BYTES = 256 << 20  # No draft is started while those under way keep this much in memory.
+DRAFT_UPKEEP_BYTES = 1 << 18
+# A summary to extend is sought this many messages back from the cut: near by at first, since it is usually there.
+NEAR_MESSAGES, FAR_MESSAGES = 200, 4000
 POLL_SECONDS = 0.1
-SHORTEST_LEASE = 30.0
 
 log = logging.getLogger("trimproxy")
 
 
-class Found(NamedTuple):
+class Outcome(NamedTuple):
     state: Literal["cached", "fresh", "failed"]
-    text: str | None  # after a failure, the last good one
-    covers: int  # messages
+    text: str | None  # After a failure, this is the last good summary, if there is one.
+    covers: int
     store_is_down: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class Assignment:
-    digests: Sequence[bytes]
-    message: Callable[[int], Message]
-    writer: Writer
-    size: int  # bytes that it keeps alive
-
-    def author(self) -> bytes:
-        writer = self.writer
-        who = writer.caller.tenant, writer.route.upstream.url, writer.route.model
-        return sha256(encode([*who, writer.prompt, writer.rules.max_tokens])).digest()
-
-    def key(self) -> bytes:
-        return sha256(b"".join([self.author(), *self.digests])).digest()
-
-    def keys(self) -> dict[int, bytes]:
-        """By the number of messages covered."""
-        skipped = max(0, len(self.digests) - MESSAGES_SEARCHED)
-        running, keys = sha256(b"".join([self.author(), *self.digests[:skipped]])), {}
-        for covers, digest in enumerate(self.digests[skipped:], skipped + 1):
-            running.update(digest)
-            keys[covers] = running.digest()
-        return keys
 
 
 @dataclass(slots=True)
 class _Draft:
-    deadline: float
-    size: int
+    """A summary on its way, which all the requests that want it share."""
+
+    assignment: Assignment
+    keys: KeysByCovered
+    deadline: float  # Requests wait until then. The work goes on afterwards, for the next request.
+    progress: Progress = field(default_factory=Progress)
     task: asyncio.Task[None] = field(init=False)
-    text: str | None = None
-    covers: int = 0
-    was_ready: bool = True
-    store_is_down: bool = False
-    waiting: int = 0
+    was_stored: bool = True  # It only had to be read.
+    requests_waiting: int = 0
     outlives_requests: bool = False
+
+    @property
+    def is_complete(self) -> bool:
+        return self.progress.covers == len(self.assignment)
+
+    def outcome(self) -> Outcome:
+        text, covers, store_is_down = self.progress.text, self.progress.covers, self.progress.store_is_down
+        if not self.is_complete:
+            return Outcome("failed", text, covers, store_is_down)
+        return Outcome("cached" if self.was_stored else "fresh", text, covers, store_is_down)
 
 
 class Summariser:
-    """`record` hears of each call to a model. With no store, summaries last as long as the process."""
+    """Finds or writes summaries. With no store, they last as long as the process.
+
+    `record` hears of each call to a model.
+    """
 
     def __init__(
         self, stored: "StoredSummaries | None" = None, record: Callable[[Record], None] = lambda record: None
     ) -> None:
-        self._stored, self.record = stored, record
-        self._texts: Cache[bytes, str] = Cache(CACHE_BYTES)
-        self._back_offs: Cache[bytes, tuple[float, float]] = Cache(1 << 20)  # by author: until when, and how long
+        self.record = record
+        self._archive, self._back_offs = Archive(stored), BackOffs()
         self._drafts: dict[bytes, _Draft] = {}
 
-    async def summary(self, assignment: Assignment) -> Found:
-        key = assignment.key()
-        if (text := self._texts.get(key)) is not None:
-            return Found("cached", text, len(assignment.digests))
-        if (draft := self._drafts.get(key) or self._start(key, assignment)) is None:
-            return Found("failed", None, 0)
-        draft.waiting += 1
+    def has(self, key: bytes) -> bool:
+        """Says whether this summary is in memory or on its way."""
+        return key in self._drafts or self._archive.in_memory(key) is not None
+
+    async def summary(self, assignment: Assignment) -> Outcome:
+        """Returns the summary, or the best that there is once it has failed or its time is up."""
+        if (text := self._archive.in_memory(assignment.key)) is not None:
+            return Outcome("cached", text, len(assignment))
+        if (draft := await self._draft(assignment)) is None:
+            return Outcome("failed", None, 0)
+        draft.requests_waiting += 1
         try:
             await asyncio.wait([draft.task], timeout=max(0, draft.deadline - time.monotonic()))
             draft.outlives_requests = True
         finally:
-            draft.waiting -= 1
-            if not (draft.waiting or draft.outlives_requests):  # every client that wanted it has left
-                self._drafts.pop(key, None)
+            draft.requests_waiting -= 1
+            if not (draft.requests_waiting or draft.outlives_requests):  # Every client that wanted it has left.
+                self._forget(draft)
                 draft.task.cancel()
-        if draft.covers < len(assignment.digests):
-            return Found("failed", draft.text, draft.covers, draft.store_is_down)
-        return Found("cached" if draft.was_ready else "fresh", draft.text, draft.covers, draft.store_is_down)
+        return draft.outcome()
 
-    def prefetch(self, assignment: Assignment) -> None:
-        key = assignment.key()
-        is_wanted = key not in self._drafts and self._texts.get(key) is None and not self._is_backed_off(assignment)
-        if is_wanted and (draft := self._start(key, assignment)):
+    async def prefetch(self, assignment: Assignment) -> None:
+        """Starts on a summary, and does not wait for it."""
+        if self.has(assignment.key) or self._back_offs.is_waiting(assignment.writer.author):
+            return
+        if draft := await self._draft(assignment):
             draft.outlives_requests = True
 
     async def close(self) -> None:
@@ -121,100 +103,99 @@ class Summariser:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    def _start(self, key: bytes, assignment: Assignment) -> _Draft | None:
-        if sum([draft.size for draft in self._drafts.values()]) > DRAFTS_BYTES:
+    async def _draft(self, assignment: Assignment) -> _Draft | None:
+        """Returns the draft of this summary, which it starts if need be. Returns None if too many are under way."""
+        if draft := self._drafts.get(assignment.key):
+            return draft
+        keys = await offload(len(assignment) > MANY_ITEMS, assignment.last_keys, NEAR_MESSAGES)
+        if len(keys) < len(assignment) and not any(map(self.has, reversed(keys.values()))):
+            keys = await offload(True, assignment.last_keys, FAR_MESSAGES)
+        # Another request may have started it in the meantime.
+        return self._drafts.get(assignment.key) or self._start(assignment, keys)
+
+    def _start(self, assignment: Assignment, keys: KeysByCovered) -> _Draft | None:
+        if sum(draft.assignment.request_bytes + DRAFT_UPKEEP_BYTES for draft in self._drafts.values()) > DRAFTS_BYTES:
             return None
-        keys, now = assignment.keys(), time.monotonic()
-        earlier = next(filter(None, map(self._drafts.get, reversed(keys.values()))), None)
-        draft = self._drafts[key] = _Draft(now + assignment.writer.rules.timeout, assignment.size + DRAFT_UPKEEP)
-        if earlier:
-            earlier.outlives_requests = True
-            draft.text, draft.covers = earlier.text, earlier.covers
-            draft.deadline = earlier.deadline if earlier.deadline < now else draft.deadline
-        draft.task = asyncio.create_task(self._run(key, draft, assignment, keys, earlier))
+        now = time.monotonic()
+        draft = _Draft(assignment, keys, now + assignment.writer.rules.timeout)
+        # If a summary of the first part of these messages is on its way, this one waits for it and extends it.
+        forerunner = next(filter(None, map(self._drafts.get, reversed(keys.values()))), None)
+        if forerunner:
+            forerunner.outlives_requests = True
+            draft.progress, draft.was_stored = Progress(forerunner.progress.text, forerunner.progress.covers), False
+            if forerunner.deadline < now:  # No request waits behind a summary that is late already.
+                draft.deadline = forerunner.deadline
+        self._drafts[assignment.key] = draft
+        draft.task = asyncio.create_task(self._complete(draft, forerunner))
         return draft
 
-    async def _run(
-        self, key: bytes, draft: _Draft, assignment: Assignment, keys: dict[int, bytes], earlier: _Draft | None
-    ) -> None:
+    def _forget(self, draft: _Draft) -> None:
+        if self._drafts.get(draft.assignment.key) is draft:
+            del self._drafts[draft.assignment.key]
+
+    async def _complete(self, draft: _Draft, forerunner: _Draft | None) -> None:
         try:
-            if earlier:
-                draft.was_ready = False
-                await asyncio.wait([earlier.task])
-            await self._catch_up(draft, keys)
-            if draft.covers < len(assignment.digests) and not self._is_backed_off(assignment):
-                draft.was_ready = False
-                await self._write_or_await(key, draft, assignment, keys)
+            if forerunner:
+                await asyncio.wait([forerunner.task])
+            await self._archive.catch_up(draft.progress, draft.keys)
+            if not (draft.is_complete or self._is_backed_off(draft)):
+                draft.was_stored = False
+                if await self._wait_for_lease(draft):
+                    async with self._archive.holding(draft.assignment.key):
+                        await self._write(draft)
         except Exception:
             log.exception("A summary failed.")
-            self._back_off(assignment)
+            self._back_off(draft, Failure("an error", is_the_summarisers=False, covers=len(draft.assignment)))
         finally:
-            if self._drafts.get(key) is draft:
-                del self._drafts[key]
+            self._forget(draft)
 
-    async def _write_or_await(self, key: bytes, draft: _Draft, assignment: Assignment, keys: dict[int, bytes]) -> None:
-        while not await self._claim(key, draft, max(SHORTEST_LEASE, 2 * assignment.writer.rules.timeout)):
+    async def _wait_for_lease(self, draft: _Draft) -> bool:
+        """Waits until this process may write the summary. Returns False if another has written it instead."""
+        key, has_waited = draft.assignment.key, False
+        while not await self._archive.claim(draft.progress, key):
+            has_waited = True
             await asyncio.sleep(POLL_SECONDS)
-            await self._catch_up(draft, {len(assignment.digests): key})
-            if draft.covers == len(assignment.digests):
+            await self._archive.catch_up(draft.progress, {len(draft.assignment): key})
+            if draft.is_complete:
+                return False
+        if has_waited:  # The last holder may have got part of the way.
+            await self._archive.catch_up(draft.progress, draft.keys)
+        return True
+
+    async def _write(self, draft: _Draft) -> None:
+        """Extends the summary by one chunk of messages after another, and keeps the summary of each."""
+        assignment, progress, writer = draft.assignment, draft.progress, draft.assignment.writer
+        while not draft.is_complete:
+            written = await writer.extend(progress.text, assignment.message, range(progress.covers, len(assignment)))
+            if isinstance(written, Failure):
+                log.warning("The summariser %r failed: %s. The extract stands in.", writer.route.model, written.reason)
+                self._back_off(draft, written)
                 return
-        try:
-            while draft.covers < len(assignment.digests):
-                written = await assignment.writer.extend(
-                    draft.text, assignment.message, draft.covers, len(assignment.digests)
-                )
-                if written is None:
-                    log.warning(
-                        "The summariser %r failed. The extract stands in for now.", assignment.writer.route.model
-                    )
-                    self._back_off(assignment)
-                    return
-                await self._keep(draft, keys.get(written[1]), *written)
-            self._back_offs.put(assignment.author(), (0, 0), 200)
-        finally:
-            if self._stored and draft.covers < len(assignment.digests):
-                with suppress(StoreDown):
-                    await self._stored.release(key)
+            self._back_offs.worked(writer.author)
+            text = written.text
+            if key := draft.keys.get(written.covers):
+                text = await self._archive.add(progress, key, text)
+            progress.text, progress.covers = text, written.covers
 
-    async def _catch_up(self, draft: _Draft, keys: dict[int, bytes]) -> None:
-        """Moves the draft on to the latest summary that memory or the store has."""
-        for covers, key in reversed(keys.items()):
-            if covers > draft.covers and (text := self._texts.get(key)) is not None:
-                draft.text, draft.covers = text, covers
-                break
-        later = [covers for covers in keys if covers > draft.covers]
-        try:
-            found = self._stored and await self._stored.latest([keys[covers] for covers in later])
-        except StoreDown:
-            draft.store_is_down = True
-        else:
-            if found:
-                draft.covers, draft.text = later[found[0]], found[1]
-                self._remember(keys[draft.covers], found[1])
+    def _failed_key(self, draft: _Draft) -> bytes | None:
+        """Returns the key of messages that have failed before, if the draft has yet to get past them."""
+        return self._back_offs.first_failed([key for at, key in draft.keys.items() if at > draft.progress.covers])
 
-    async def _claim(self, key: bytes, draft: _Draft, seconds: float) -> bool:
-        try:
-            return self._stored is None or await self._stored.claim(key, seconds)
-        except StoreDown:
-            draft.store_is_down = True
+    def _is_backed_off(self, draft: _Draft) -> bool:
+        if self._back_offs.is_waiting(draft.assignment.writer.author):
             return True
+        failed = self._failed_key(draft)
+        return failed is not None and self._back_offs.is_waiting(failed)
 
-    async def _keep(self, draft: _Draft, key: bytes | None, text: str, covers: int) -> None:
-        if key:
-            try:
-                text = await self._stored.put(key, text) if self._stored else text
-            except StoreDown:
-                draft.store_is_down = True
-            self._remember(key, text)
-        draft.text, draft.covers = text, covers
+    def _back_off(self, draft: _Draft, failure: Failure) -> None:
+        """Has the chat wait, and the tenant's other chats too if the fault is the summariser's.
 
-    def _remember(self, key: bytes, text: str) -> None:
-        self._texts.put(key, text, 300 + 4 * len(text))
-
-    def _is_backed_off(self, assignment: Assignment) -> bool:
-        return time.monotonic() < (self._back_offs.get(assignment.author()) or (0, 0))[0]
-
-    def _back_off(self, assignment: Assignment) -> None:
-        _, last = self._back_offs.get(assignment.author()) or (0, 0)
-        seconds = min(max(2 * last, FIRST_BACK_OFF), LONGEST_BACK_OFF)
-        self._back_offs.put(assignment.author(), (time.monotonic() + seconds, seconds), 200)
+        The chat has a wait of its own even then. If it is this chat that makes the server fail, the others' successes
+        keep their wait short, while its own grows.
+        """
+        key = self._failed_key(draft) or draft.keys.get(failure.covers, draft.assignment.key)
+        if failure.is_the_summarisers:
+            self._back_offs.failed(draft.assignment.writer.author, AFTER_AN_OUTAGE)
+            self._back_offs.failed(key, AFTER_AN_OUTAGE)
+        else:
+            self._back_offs.failed(key, AFTER_A_REFUSAL)
