@@ -1,0 +1,84 @@
+"""Puts markers in place of an item's images, audio, video and files."""
+
+from trimproxy.dialects import raw
+from trimproxy.dialects.attachments import DATA_URL_IN_JSON
+from trimproxy.dialects.names import Names
+from trimproxy.json_values import encode
+
+MARKER = "[{} was removed here to fit the request's limits]"
+
+# What a marker calls each type of content part.
+_MEDIA_TYPES = {
+    b'"%b"' % kind: name
+    for name, kinds in {
+        "an image": b"image image_url input_image",
+        "a file": b"document document_url file input_file",
+        "an audio clip": b"audio audio_url input_audio",
+        "a video": b"video video_url input_video",
+    }.items()
+    for kind in kinds.split()
+}
+_TEXT_TYPES = (b'"text"', b'"input_text"', b'"output_text"')
+_WRITTEN_SOURCES = (b'"text"', b'"content"')  # A document with such a source is words, not a file.
+_CACHE_MARKERS = ("cache_control", "prompt_cache_breakpoint")
+
+
+def without_media(item: bytes, names: Names) -> bytes:
+    """Returns the item with a text marker in place of each attachment, those in its tool results too.
+
+    An item with none comes back as it is. So does one whose API takes no text there, such as a computer's screenshot.
+    """
+    fields = raw.members(item)
+    changes = {}
+    for name in {"content", names.result}:
+        if (content := fields.get(name, b"")).startswith(b"["):
+            parts = raw.elements(content)
+            edited = [_part_without_media(part, names) for part in parts]
+            if edited != parts:
+                changes[name] = raw.array(edited)
+    return raw.with_members(item, changes) if changes else item
+
+
+def without_citations(item: bytes) -> bytes:
+    """Returns the item with no citations. They name documents by number, so they cannot outlive one."""
+    if b'"document_index"' not in item or not (content := raw.members(item).get("content", b"")).startswith(b"["):
+        return item
+    parts = [
+        raw.with_members(part, {"citations": b"null"})
+        if raw.members(part).get("citations", b"").startswith(b"[")
+        else part
+        for part in raw.elements(content)
+    ]
+    return raw.with_members(item, {"content": raw.array(parts)})
+
+
+def _part_without_media(part: bytes, names: Names) -> bytes:
+    fields = raw.members(part)
+    kind = fields.get("type", b"")
+    if kind == b'"tool_result"':
+        # Results do not nest, and a body that says otherwise must not be followed to any depth.
+        content = fields.get("content", b"")
+        blocks = raw.elements(content) if content.startswith(b"[") else []
+        edited = [_marker_for(block, raw.members(block), names) for block in blocks]
+        return part if edited == blocks else raw.with_members(part, {"content": raw.array(edited)})
+    return _marker_for(part, fields, names)
+
+
+def _marker_for(part: bytes, fields: dict[str, bytes], names: Names) -> bytes:
+    """Returns a text part that stands for this one and keeps its cache marker, or the part itself if it is no media."""
+    name = _name_of_media(part, fields)
+    if name is None:
+        return part
+    marker = encode({"type": names.text_type, "text": MARKER.format(name)})
+    return raw.with_members(marker, {key: fields[key] for key in _CACHE_MARKERS if key in fields})
+
+
+def _name_of_media(part: bytes, fields: dict[str, bytes]) -> str | None:
+    kind = fields.get("type")
+    if kind is None or kind in _TEXT_TYPES or fields.keys() & {"id", "tool_use_id", "signature"}:
+        return None  # Other parts may depend on one that has an id or a signature.
+    if kind == b'"document"' and raw.members(fields.get("source", b"")).get("type") in _WRITTEN_SOURCES:
+        return None
+    if kind in _MEDIA_TYPES:
+        return _MEDIA_TYPES[kind]
+    return "an attachment" if DATA_URL_IN_JSON.search(part) else None
