@@ -1,15 +1,18 @@
 import base64
 import io
+import random
 import struct
 import wave
 
 import pytest
 
+from tests.counting.files import data_url, pdf
 from tests.counting.totals import total
 from tests.harness import user
 from trimproxy.content import Media
 from trimproxy.counting.families import framing_for
 from trimproxy.dialects import attachments
+from trimproxy.dialects.pdf import Hurry
 
 
 def encoded(data):
@@ -78,7 +81,7 @@ def seconds_of_silence(seconds):
         return file.getvalue()
 
 
-PDF = b"%PDF-1.4 /Type /Pages /Type /Page /Type/Page " + bytes(100_000)
+PDF = pdf(2)
 
 
 @pytest.mark.parametrize(
@@ -95,3 +98,54 @@ PDF = b"%PDF-1.4 /Type /Pages /Type /Page /Type/Page " + bytes(100_000)
 )
 def test_attachments_get_an_allowance_and_are_never_read_as_text(part, tokens):
     assert total({"model": "gpt-4o", "messages": [user([part])]}) == 3 + 4 + tokens
+
+
+def count_of(part):
+    return total({"model": "gpt-4o", "messages": [user([part])]}) - 3 - 4
+
+
+NOISE = random.Random(1).randbytes(300_000)
+CLIP, SOUND = data_url("video/mp4", NOISE), data_url("audio/wav", seconds_of_silence(4))
+
+
+@pytest.mark.parametrize(
+    ("part", "tokens"),
+    [
+        ({"type": "video_url", "video_url": {"url": CLIP}}, 900),
+        ({"type": "video_url", "video_url": {"url": "https://example.invalid/a.mp4"}}, 3000),
+        ({"type": "file", "file": {"file_data": CLIP}}, 900),
+        ({"type": "audio_url", "audio_url": {"url": SOUND}}, 40),
+        ({"type": "input_audio", "audio_url": SOUND}, 40),
+        ({"type": "document_url", "document_url": data_url("application/pdf", pdf(100))}, 100_000),
+        ({"type": "image_url", "image_url": {"url": data_url("application/pdf", pdf(7))}}, 7000),
+        ({"type": "new", "source": {"data": CLIP}}, 900),
+        ({"type": "new", "bytes": encoded(NOISE)}, 900),
+        ({"type": "new", "bytes": base64.encodebytes(NOISE).decode()}, 900),
+        ({"type": "new", "bytes": base64.urlsafe_b64encode(NOISE).decode()}, 900),
+        ({"type": "new", "bytes": encoded(png(9, 9) + NOISE)}, 255),
+        ({"type": "new", "bytes": encoded(pdf(5))}, 5000),
+        ({"type": "new", "bytes": SOUND}, 40),
+    ],
+    ids=lambda value: value["type"] if isinstance(value, dict) else None,
+)
+def test_base64_is_measured_in_any_part(part, tokens):
+    assert count_of(part) == tokens
+
+
+@pytest.mark.parametrize("kind", ["text", "new"])
+def test_base64_that_the_model_reads_is_text(kind):
+    assert count_of({"type": kind, "text": encoded(NOISE[:3000])}) > 2000
+
+
+def test_a_broken_pdf_is_judged_by_its_size_and_nothing_is_logged(caplog):
+    assert attachments.file(encoded(b"%PDF-1.4 secret" + NOISE)).pages == 7
+    assert not caplog.records
+
+
+def test_a_new_pdf_is_not_opened_in_a_hurry():
+    source, seen = encoded(pdf(13)), []
+    for _ in range(2):
+        with Hurry():
+            seen.append(attachments.file(source).pages)
+        assert attachments.file(source).pages == 13
+    assert seen == [13]

@@ -16,9 +16,10 @@ TABLE = "built-in table"
 KNOWN_WINDOWS = {
     r"gpt-3\.5-turbo(-0125|-1106|-16k)?": Window(16_385, TABLE),
     r"gpt-4(-0613)?": Window(8_192, TABLE),
-    r"gpt-4-(turbo|1106-preview)|gpt-4o(-mini)?(-search-preview)?|chatgpt-4o": Window(128_000, TABLE),
+    r"gpt-4-(turbo(-preview)?|(0125|1106)-preview)|chatgpt-4o|gpt-audio(-mini)?": Window(128_000, TABLE),
+    r"gpt-4o(-mini)?(-(search|audio)-preview)?": Window(128_000, TABLE),
     r"gpt-4\.1(-mini|-nano)?": Window(1_047_576, TABLE),
-    r"o1(-pro)?|o3(-mini|-pro)?|o4-mini": Window(200_000, TABLE),
+    r"o1(-pro)?|o3(-mini|-pro)?|o4-mini|(o3|o4-mini)-deep-research|codex-mini": Window(200_000, TABLE),
     r"gpt-5(\.[123])?-chat": Window(128_000, TABLE),
     r"gpt-5(\.[12])?(-mini|-nano|-pro|-codex(-mini|-max)?)?": Window(272_000, TABLE, input_only=True),
     r"gpt-5\.3-codex|gpt-5\.4-(mini|nano)": Window(272_000, TABLE, input_only=True),
@@ -28,10 +29,13 @@ KNOWN_WINDOWS = {
     r"claude-(sonnet-4-6|opus-4-[678]|haiku-5-5)": Window(1_000_000, TABLE),
     r"claude-((sonnet|opus)-5(-[56])?|(fable|mythos)-5(-[12])?)": Window(1_000_000, TABLE),
     r"gemini-(2\.5|3(\.[15678])?)-(pro|flash(-lite)?)(-preview)?": Window(1_048_576, TABLE, input_only=True),
-    r"gemini-(4-argon|3\.1-pro-preview-customtools)": Window(1_048_576, TABLE, input_only=True),
+    r"gemini-(4-(argon|carbon|hydrogen|neon)|helium|3\.1-pro-preview-customtools)": Window(
+        1_048_576, TABLE, input_only=True
+    ),
     r"gemini-(pro|flash(-lite)?)-latest": Window(1_048_576, TABLE, input_only=True),
     r"deepseek-(flash|v4-(pro|flash))": Window(1_048_576, TABLE),
-    r"grok-4\.3": Window(1_000_000, TABLE),
+    r"grok-(build-0\.1|code-fast-1)": Window(256_000, TABLE),
+    r"grok-4\.(3|20)": Window(1_000_000, TABLE),
     r"grok-4\.[567]": Window(500_000, TABLE),
 }
 _VENDOR = r"(?:(?:openai|azure|anthropic|google|gemini|models|deepseek|xai)/)?"

@@ -1,4 +1,4 @@
-"""What images, audio and files cost. Where the request does not tell, the cost is a stated allowance."""
+"""What images, audio, video and files cost. Where the request does not tell, the cost is a stated allowance."""
 
 from collections.abc import Mapping
 from math import ceil, floor, sqrt
@@ -12,6 +12,7 @@ UNSEEN_IMAGE = (1024, 1024)  # pixels assumed of an image given by URL or id
 UNSEEN_PAGES = 3  # assumed of a file given by URL or id
 UNSEEN_SECONDS = 30  # assumed of audio given by id
 AUDIO_TOKENS_A_SECOND = 10
+VIDEO_TOKENS_A_SECOND = 300
 FILE_BYTES_A_TOKEN = 3  # of a file with no pages
 
 
@@ -64,6 +65,8 @@ def media_tokens(media: Media, images: Tiles | Patches, page: int) -> int:
         return images.tokens(width, height, media.detail)
     if media.kind == "audio":
         return AUDIO_TOKENS_A_SECOND * (media.seconds or UNSEEN_SECONDS)
+    if media.seconds:
+        return VIDEO_TOKENS_A_SECOND * media.seconds
     if media.size and not media.pages:
         return ceil(media.size / FILE_BYTES_A_TOKEN)
     return page * (media.pages or UNSEEN_PAGES)

@@ -1,4 +1,4 @@
-"""Measures of images, audio and files that arrive as base64. URLs are never fetched."""
+"""Measures of images, audio, video and files that arrive as base64. URLs are never fetched."""
 
 import binascii
 import re
@@ -7,16 +7,24 @@ from math import ceil
 from typing import Any
 
 from trimproxy.content import Media
+from trimproxy.dialects.pdf import count_pages
 
 # Characters of base64 to look at. Most headers fit the first; a JPEG's size may follow a thumbnail and a profile.
 _HEADER_SPANS = (4096, 1 << 20)
 _AUDIO_BYTES_A_SECOND = 8000  # 64 kbit/s, assumed of all but WAV
-_PDF_BYTES_A_PAGE = 50_000  # assumed where the list of pages is compressed
-_PDF_PAGE = re.compile(rb"/Type\s{0,4}/Page\b")
+_VIDEO_BYTES_A_SECOND = 125_000  # 1 Mbit/s, assumed of all video
+_UNSEEN_VIDEO_SECONDS = 10  # assumed of a video given by URL
+
+DATA_URL_IN_JSON = re.compile(rb'"data:[^",]{0,200};base64,')
+_DATA_URL = re.compile(r"data:[^,]{0,200};base64,")
+# Bare base64 is a long run of its alphabet, or full lines of it, with a capital early on. No words look so.
+_BARE = re.compile(r"(?=[^A-Z]{0,60}[A-Z])(?:[\w+/-]{256}|(?:[A-Za-z0-9+/]{60,76}\r?\n){4})", re.ASCII)
 
 
 def image(source: Any, detail: Any = None) -> Media:
     detail = detail if isinstance(detail, str) else ""
+    if isinstance(source, str) and source.startswith(("data:application/pdf", "data:video/", "data:audio/")):
+        return file(source)  # Some gateways take any attachment as an image.
     if (start := _payload_start(source)) is not None:
         import imagesize  # type: ignore[import-untyped]
 
@@ -35,13 +43,41 @@ def audio(source: Any) -> Media:
     return Media("audio", size=size, seconds=ceil(size / (rate or _AUDIO_BYTES_A_SECOND)))
 
 
+def video(source: Any) -> Media:
+    """Measures a video, which reads as a file that has a length."""
+    if (start := _payload_start(source)) is None:
+        return Media("file", seconds=_UNSEEN_VIDEO_SECONDS)
+    size = (len(source) - start) * 3 // 4
+    return Media("file", size=size, seconds=ceil(size / _VIDEO_BYTES_A_SECOND))
+
+
 def file(source: Any) -> Media:
     if (start := _payload_start(source)) is None:
         return Media("file")
-    size, pages = (len(source) - start) * 3 // 4, 0
-    if _decoded(source[start : start + 8]).startswith(b"%PDF"):
-        pages = sum(1 for _ in _PDF_PAGE.finditer(_decoded(source[start:]))) or ceil(size / _PDF_BYTES_A_PAGE)
-    return Media("file", size=size, pages=pages)
+    if source.startswith("data:video/"):
+        return video(source)
+    if source.startswith("data:audio/"):
+        return audio(source)
+    is_pdf = _decoded(source[start : start + 8]).startswith(b"%PDF")
+    pages = count_pages(_decoded(source[start:])) if is_pdf else 0
+    return Media("file", size=(len(source) - start) * 3 // 4, pages=pages)
+
+
+def in_unknown_field(text: str) -> Media | None:
+    """Measures a string that is base64 by what it turns out to hold. Any other string gives None."""
+    if not (_DATA_URL.match(text) or _BARE.match(text)):
+        return None
+    if text.startswith("data:image/"):
+        return image(text)
+    start = _payload_start(text) or 0
+    header = _decoded(text[start : start + 256])
+    if text.startswith(("data:audio/", "data:text/")) or header.startswith(b"%PDF") or header.isascii():
+        return file(text)
+    if header[8:12] == b"WAVE":
+        return audio(text)
+    # What is neither a picture nor text is most likely a recording.
+    picture = image(text)
+    return picture if picture.width else video(text)
 
 
 def _payload_start(source: Any) -> int | None:
@@ -54,8 +90,8 @@ def _payload_start(source: Any) -> int | None:
 
 
 def _decoded(text: str) -> bytes:
-    """Decodes base64 that may be cut short anywhere."""
-    text = "".join(text.split())
+    """Decodes base64 of either alphabet that may be cut short anywhere."""
+    text = "".join(text.split()).replace("-", "+").replace("_", "/")
     try:
         return binascii.a2b_base64(text[: len(text) // 4 * 4])
     except ValueError:

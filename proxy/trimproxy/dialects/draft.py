@@ -4,10 +4,8 @@ from collections.abc import Container, Mapping
 from typing import Any
 
 from trimproxy.content import Media, Message, Role, ToolCall
-from trimproxy.json_values import (
-    Json,
-    as_text,
-)
+from trimproxy.dialects import attachments
+from trimproxy.json_values import Json, as_text
 
 _ROLES: dict[str, Role] = {"system": "system", "developer": "system", "assistant": "assistant", "model": "assistant"}
 _UNBILLED = frozenset(
@@ -25,6 +23,7 @@ _UNBILLED = frozenset(
 )
 _SIGNATURES = frozenset({"signature", "thought_signature", "thought_signatures", "reasoning_signature"})
 _ENCRYPTED = frozenset({"encrypted_content", "encrypted_index", "encrypted_stdout"})
+_SHOWN_AS_TEXT = frozenset({"text", "stdout", "stderr", "logs"})  # The model reads these, even if they are base64.
 
 
 def role_of(item: Json) -> Role:
@@ -55,7 +54,7 @@ class Draft:
                 self.unknown(fields[key], key)
 
     def unknown(self, value: Any, key: str = "") -> None:
-        """Adds every scalar within a value of unknown shape, but not ids, and encrypted data only by length."""
+        """Adds every scalar in a value of unknown shape, but no ids. Encrypted data and base64 are only measured."""
         stack = [(key, value)]
         while stack:
             key, value = stack.pop()
@@ -68,7 +67,10 @@ class Draft:
             elif key in _ENCRYPTED:
                 self.opaque += len(as_text(value))
             elif text := as_text(value):
-                self.other.append(text)
+                if key not in _SHOWN_AS_TEXT and (media := attachments.in_unknown_field(text)):
+                    self.media.append(media)
+                else:
+                    self.other.append(text)
 
     def message(self, role: Role, name: str = "") -> Message:
         return Message(

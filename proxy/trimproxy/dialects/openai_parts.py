@@ -16,6 +16,14 @@ from trimproxy.json_values import (
 
 _TEXT_PARTS = frozenset({"text", "input_text", "output_text", "summary_text", "reasoning_text"})
 _TEXT_FIELDS = frozenset({"text", "annotations", "logprobs"})  # the last two are not shown to the model again
+_MEASURES = {
+    "input_audio": attachments.audio,
+    "audio_url": attachments.audio,
+    "input_video": attachments.video,
+    "video_url": attachments.video,
+    "document_url": attachments.file,
+}
+_SOURCE_FIELDS = ("data", "url", "audio_url", "video_url")
 
 
 def read_content(content: Any, draft: Draft) -> list[str]:
@@ -36,11 +44,19 @@ def read_content(content: Any, draft: Draft) -> list[str]:
             draft.media.append(attachments.image(image.get("url"), image.get("detail")))
         elif kind in ("file", "input_file"):
             draft.media.append(attachments.file(as_object(part.get("file", part)).get("file_data")))
-        elif kind == "input_audio":
-            draft.media.append(attachments.audio(as_object(part.get("input_audio", part)).get("data")))
+        elif kind in _MEASURES:
+            draft.media.append(_MEASURES[kind](_source_of(part, kind)))
         else:
             draft.unknown(part)
     return [text for text in words if text]
+
+
+def _source_of(part: Json, kind: str) -> Any:
+    """Finds a part's base64 or URL, which is under the name of its type, in an object there, or beside its type."""
+    holder = part.get(kind, part)
+    if not isinstance(holder, dict):
+        return holder
+    return next(filter(None, map(holder.get, _SOURCE_FIELDS)), None)
 
 
 def unwrapped(value: Any) -> Json:
