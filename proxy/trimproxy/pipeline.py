@@ -4,14 +4,18 @@ The server, the library and every command go through here.
 """
 
 import codecs
+import dataclasses
 import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 
+from msgspec.structs import replace
+
 from trimproxy.budgets.budgets import Budgets, Retry
 from trimproxy.budgets.learner import Learner
 from trimproxy.dialects import Dialect
+from trimproxy.dialects.pdf import Hurry
 from trimproxy.dialects.raw import InvalidJson
 from trimproxy.exchange import Exchange
 from trimproxy.fitting.block import Block
@@ -36,6 +40,7 @@ from trimproxy.upstream.sender import Sender
 from trimproxy.upstream.target import Target
 
 RETRIES = 3
+COMPACTION_STEP = 0.05  # No later request extends a compaction, so its cut need free no room.
 NOBODY = Caller("local", [])  # A command or the library calls for itself.
 
 log = logging.getLogger("trimproxy")
@@ -73,8 +78,10 @@ class Pipeline:
         request = await offload(len(body) > LARGE_TO_SCAN, dialect.read, body.removeprefix(codecs.BOM_UTF8))
         call = Call.of(policy, dialect, target or Target(dialect.path), caller, request)
         quick = QUICK_TO_TOKENISE if call.route.rules.has_built_in_tokenizer else LARGE_TO_TOKENISE
-        if len(request) <= MANY_ITEMS and (prompt := self._reader.read_if_quick(request, dialect, call.route, quick)):
-            return call, prompt
+        if len(request) <= MANY_ITEMS:
+            with Hurry():
+                if prompt := self._reader.read_if_quick(request, dialect, call.route, quick):
+                    return call, prompt
         try:
             return call, await offload(True, self._reader.read, request, dialect, call.route)
         except SetupError as error:
@@ -82,9 +89,12 @@ class Pipeline:
 
     async def fit(self, call: Call, prompt: Prompt, retry: Retry | None = None) -> Result:
         """Works out what to send. Only a summary or a look-up of the model's window goes upstream."""
+        custody = prompt.dialect.custody
+        if custody.asks_to_compact(prompt.request, call.caller.headers):
+            call = _for_compaction(call)
         rules, is_large = call.route.rules, len(prompt.request.body) > LARGE_TO_SCAN
         budget = await self._learner.budget(call, prompt, retry)
-        if prompt.dialect.writing.passes_whole(prompt.request, call.caller.headers):
+        if custody.is_with_server(prompt.request):
             return untouched(prompt, budget, is_shadow=rules.shadow, passes_whole=True)
 
         plan = await offload(is_large, Plan, prompt, rules, budget)
@@ -152,6 +162,14 @@ def refuse_if_over_budget(call: Call, result: Result) -> None:
             f"{result.budget.tokens}. Shorten the instructions, the tools or the last message, or raise `budget`.",
             "context_length_exceeded",
         )
+
+
+def _for_compaction(call: Call) -> Call:
+    """A client's compaction replaces its history for good, so it loses only what the window cannot hold."""
+    rules = call.route.rules
+    budget = "none" if rules.budget == "none" else "auto"
+    rules = replace(rules, budget=budget, step=COMPACTION_STEP, max_turns=None, keep_turns=None, recall=0, facts=False)
+    return dataclasses.replace(call, route=dataclasses.replace(call.route, rules=rules))
 
 
 async def _remember(memory: Memory, call: Call, plan: Plan, earlier: Sequence[Block]) -> Block | None:

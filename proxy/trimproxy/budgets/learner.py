@@ -3,6 +3,7 @@
 from trimproxy.budgets.budgets import Budgets, Retry
 from trimproxy.budgets.correction import Corrections
 from trimproxy.budgets.overflow import read_overflow
+from trimproxy.dialects.answers import SummedUsage
 from trimproxy.dialects.reports import Report
 from trimproxy.fitting.budget import Budget
 from trimproxy.fitting.prompt import Prompt
@@ -40,7 +41,8 @@ class Learner:
     ) -> Retry | None:
         """Takes the lessons of a reply. Returns the state for another try, if that may come out otherwise."""
         counter = prompt.counter
-        if report.usage and sent.is_exact and counter.correctable:
+        tells_size = not (sent.passes_whole or isinstance(report.usage, SummedUsage))
+        if report.usage and tells_size and sent.is_exact and counter.correctable:
             self._corrections.observe(
                 _subject(call), counted=sent.counted, reported=report.usage.input, margin=counter.margin
             )

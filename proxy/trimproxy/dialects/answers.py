@@ -2,6 +2,7 @@
 
 import re
 
+from trimproxy.content import Usage
 from trimproxy.json_values import (
     Json,
     as_object,
@@ -19,6 +20,10 @@ OPENAI_ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429:
 # Thinking opens a reply, and runs from <think> to </think> or to the end.
 # Some chat templates write the opening tag themselves, so the reply has only the closing one, on a line of its own.
 THINKING = re.compile(r"\s*<think>.*?(?:</think>|\Z)|(?:.*?\n)??</think>\n", re.DOTALL)
+
+
+class SummedUsage(Usage):
+    """The usage of a reply for which the model ran more than once. It tells the cost, but not the prompt's size."""
 
 
 def openai_error(status: int, message: str, code: str | None, param: str | None = None) -> bytes:

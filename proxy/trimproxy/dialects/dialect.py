@@ -1,8 +1,9 @@
 """What a dialect consists of."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from trimproxy.dialects.custody import Custody
 from trimproxy.dialects.names import Names
 from trimproxy.dialects.protocols import Reading, Replies
 from trimproxy.dialects.reports import ReplyReader
@@ -32,6 +33,9 @@ class Dialect:
     writing: Writing
     replies: Replies
     stream: StreamFormat
+    custody: Custody = field(default_factory=Custody)
+    # Says whether an event's data only opens a stream, and holds neither output nor an error.
+    is_opening: Callable[[bytes], bool] = lambda data: False
 
     @property
     def names(self) -> Names:

@@ -20,7 +20,7 @@ class Result(Struct, frozen=True, kw_only=True):
     dropped: int = 0
     blocks: tuple[Block, ...] = ()
     is_shadow: bool = False
-    passes_whole: bool = False
+    passes_whole: bool = False  # The server holds the history, and the request has only its end.
 
     @property
     def shortened(self) -> int:

@@ -27,4 +27,5 @@ CHAT = Dialect(
     writing=ChatWriting(),
     replies=replies,
     stream=SSE,
+    is_opening=replies.is_opening,
 )

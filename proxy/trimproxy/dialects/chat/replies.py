@@ -8,6 +8,7 @@ from trimproxy.json_values import (
     Json,
     as_count,
     as_object,
+    as_objects,
     as_string,
     first_object,
     parse,
@@ -35,6 +36,18 @@ def chat_fields(system: str | None, messages: Sequence[Json]) -> Json:
 def text_delta(event: Json) -> str:
     delta = as_object(first_object(event.get("choices")).get("delta"))
     return text_of(delta.get("content")) or as_string(delta.get("refusal"))
+
+
+def is_opening(data: bytes) -> bool:
+    """A stream opens with the speaker's role alone, and on Azure with an event that has no choices."""
+    event = as_object(parse(data))
+    if "choices" not in event or is_error(event):
+        return False
+    for choice in as_objects(event["choices"]):
+        says_more = any(value for name, value in as_object(choice.get("delta")).items() if name != "role")
+        if says_more or choice.get("finish_reason") or choice.get("error"):
+            return False
+    return True
 
 
 def answer(body: bytes) -> str | None:

@@ -1,5 +1,6 @@
 """Anthropic's Messages API."""
 
+from trimproxy.dialects.custody import Custody
 from trimproxy.dialects.dialect import Dialect
 from trimproxy.dialects.messages import reading, replies
 from trimproxy.dialects.messages.writing import MessagesWriting
@@ -31,4 +32,6 @@ MESSAGES = Dialect(
     writing=MessagesWriting(),
     replies=replies,
     stream=SSE,
+    custody=Custody(server_fields=("thread",), compaction_field="compaction"),
+    is_opening=replies.is_opening,
 )

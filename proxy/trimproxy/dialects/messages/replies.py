@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import astuple
+
 from trimproxy.content import Usage
-from trimproxy.dialects.answers import THINKING_SLACK, is_error, text_of, without_thinking
+from trimproxy.dialects.answers import THINKING_SLACK, SummedUsage, is_error, text_of, without_thinking
 from trimproxy.json_values import (
+    MAX_COUNT,
     Json,
     as_count,
     as_object,
+    as_objects,
     as_string,
     encode,
     parse,
@@ -52,6 +56,11 @@ def text_delta(event: Json) -> str:
     return as_string(value_at(event, "delta", "text"))
 
 
+def is_opening(data: bytes) -> bool:
+    event = as_object(parse(data))
+    return event.get("type") in ("message_start", "ping") and not value_at(event, "message", "content")
+
+
 def answer(body: bytes) -> str | None:
     reply = as_object(parse(body))
     if failed(reply) or reply.get("stop_reason") in UNFINISHED:
@@ -60,8 +69,18 @@ def answer(body: bytes) -> str | None:
 
 
 def usage(event: Json, earlier: Usage | None) -> Usage | None:
-    """Joins the prompt's counts, from `message_start`, with the totals that `message_delta` has since updated."""
+    """Adds the server's compactions to the top-level counts, which leave them out."""
     counts = as_object(event.get("usage") or as_object(event.get("message")).get("usage"))
+    compactions = [entry for entry in as_objects(counts.get("iterations")) if entry.get("type") == "compaction"]
+    if not compactions:
+        return _updated(counts, earlier) if counts else earlier
+    answering = _updated(counts, None if isinstance(earlier, SummedUsage) else earlier)
+    passes = filter(None, [answering, *[_updated(entry, None) for entry in compactions]])
+    return SummedUsage(*[min(sum(column), MAX_COUNT) for column in zip(*map(astuple, passes), strict=True)])
+
+
+def _updated(counts: Json, earlier: Usage | None) -> Usage | None:
+    """Joins the prompt's counts, from `message_start`, with the totals that `message_delta` has since updated."""
     known = earlier or Usage()
 
     def latest(name: str, otherwise: int) -> int:

@@ -1,5 +1,6 @@
 """OpenAI's Responses API."""
 
+from trimproxy.dialects.custody import Custody
 from trimproxy.dialects.dialect import Dialect
 from trimproxy.dialects.responses import reading, replies
 from trimproxy.dialects.responses.writing import ResponsesWriting
@@ -26,4 +27,10 @@ RESPONSES = Dialect(
     writing=ResponsesWriting(),
     replies=replies,
     stream=SSE,
+    custody=Custody(
+        server_fields=("previous_response_id", "conversation"),
+        compaction_item="compaction_trigger",
+        compaction_header=(b"x-codex-turn-metadata", "request_kind", "compaction"),
+    ),
+    is_opening=replies.is_opening,
 )

@@ -1,5 +1,6 @@
 """OpenAI Responses: the proxy's own requests and errors, and the text and usage of replies."""
 
+import re
 from collections.abc import Sequence
 
 from trimproxy.content import Usage
@@ -18,6 +19,7 @@ USAGE_KEYS = ("usage",)
 TEXT_KEYS = ("text", "arguments")
 DELTA_KEYS = ("delta",)
 MIN_OUTPUT_TOKENS = 16  # OpenAI refuses a lower cap
+_OPENING = re.compile(rb'"type": ?"(?:response\.(?:created|queued|in_progress)|keepalive|codex\.rate_limits)"')
 
 error = openai_error
 
@@ -40,6 +42,11 @@ def chat_fields(system: str | None, messages: Sequence[Json]) -> Json:
 def text_delta(event: Json) -> str:
     is_text = event.get("type") in ("response.output_text.delta", "response.refusal.delta")
     return as_string(event.get("delta")) if is_text else ""
+
+
+def is_opening(data: bytes) -> bool:
+    """The opening events repeat the instructions and the tools, so they are not parsed."""
+    return bool(_OPENING.search(data))
 
 
 def answer(body: bytes) -> str | None:

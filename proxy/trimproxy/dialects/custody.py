@@ -1,0 +1,84 @@
+"""Recognises the requests whose history is not the proxy's to trim as usual.
+
+A server may hold the history, and the request then has only its end. Or a client may ask for a summary that will
+replace its own history for good: a **compaction**.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from trimproxy.dialects.request import Request
+from trimproxy.json_values import as_object, kind_of, parse
+
+# How a line of the last user message starts when a client asks for its compaction in plain words, on any API.
+COMPACTION_PROMPTS = (
+    "Your task is to create a detailed summary of th",  # Claude Code: "the conversation", "this conversation"
+    "You are performing a CONTEXT CHECKPOINT COMPACTION",  # Codex
+    "Provide a detailed prompt for continuing our conversation",  # opencode, older
+)
+# How the instructions start when a client has an agent of its own for compaction.
+COMPACTION_INSTRUCTIONS = (
+    "You are a context summarization a",  # opencode: "agent"; pi: "assistant"
+    "You are an anchored context summarization assistant",  # opencode, older
+    "You are a helpful AI assistant tasked with summarizing conversations",  # Claude Code; opencode, older
+)
+INSTRUCTIONS_START = 1024  # Clients put a line or two of their own first, within this many bytes.
+LAST_ITEMS = 3  # System messages may follow the last user message.
+
+_PROMPTS = [words.encode() for words in COMPACTION_PROMPTS]
+_INSTRUCTIONS = [words.encode() for words in COMPACTION_INSTRUCTIONS]
+
+
+class Custody(NamedTuple):
+    """The signs that one API has for these two cases."""
+
+    server_fields: tuple[str, ...] = ()  # With any of these fields set, the server holds the history.
+    compaction_field: str = ""  # This field asks for a compaction.
+    compaction_item: str = ""  # So does a last item of this type.
+    compaction_header: tuple[bytes, str, str] | None = None  # So does this header, if its JSON has this key and value.
+
+    def is_with_server(self, request: Request) -> bool:
+        return any(map(request.field, self.server_fields))
+
+    def asks_to_compact(self, request: Request, headers: Sequence[tuple[bytes, bytes]]) -> bool:
+        if not len(request):
+            return False
+        if self.compaction_field and request.field(self.compaction_field):
+            return True
+        if self.compaction_header:
+            name, key, value = self.compaction_header
+            if any(sent == name and as_object(parse(text)).get(key) == value for sent, text in headers):
+                return True
+        return self._ends_in_compaction_item(request) or _has_instructions(request) or _has_prompt(request)
+
+    def _ends_in_compaction_item(self, request: Request) -> bool:
+        kind, last = self.compaction_item, len(request) - 1
+        return bool(kind) and kind.encode() in request.raw_item(last) and kind_of(request.item(last)) == kind
+
+
+def _has_instructions(request: Request) -> bool:
+    if not _mentions(request.raw_item(0)[:INSTRUCTIONS_START], _INSTRUCTIONS):
+        return False
+    message = request.message(0)
+    return message.role == "system" and _starts_a_line(message.texts, COMPACTION_INSTRUCTIONS)
+
+
+def _has_prompt(request: Request) -> bool:
+    """Only the user's own words count: a tool's result may well quote such a prompt."""
+    end = len(request)
+    start = max(0, end - LAST_ITEMS)
+    if not _mentions(b"".join(request.raw_items(start, end)), _PROMPTS):
+        return False
+    for message in map(request.message, reversed(range(start, end))):
+        if message.role != "system":
+            return message.role == "user" and _starts_a_line(message.texts, COMPACTION_PROMPTS)
+    return False
+
+
+def _mentions(data: bytes, phrases: Sequence[bytes]) -> bool:
+    """Searches the bytes, which spares nearly all requests the decoding of a message."""
+    return max(map(data.find, phrases)) >= 0
+
+
+def _starts_a_line(texts: Sequence[str], phrases: tuple[str, ...]) -> bool:
+    return any(line.startswith(phrases) for text in texts for line in text.splitlines())
