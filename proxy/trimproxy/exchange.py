@@ -8,9 +8,11 @@ from trimproxy.ledger.recording import record_of
 from trimproxy.upstream.call import Call
 from trimproxy.upstream.caller import Headers
 from trimproxy.upstream.headers import ABOUT_THE_BODY, client_headers, upstream_headers, with_flags
+from trimproxy.upstream.opening import Opening
 from trimproxy.upstream.sender import Reply, Sender, read_up_to
 
 LARGEST_HELD_BACK = 1 << 20
+SMALLEST_OVERFLOW = 512  # No window is too small for a prompt under this many tokens, so its stream is never held.
 CLIENT_LEFT = 499
 
 
@@ -24,17 +26,19 @@ class Exchange:
         self.call, self.prompt, self.result = call, prompt, result
         self.report = Report()
         self.whole_body: bytes | None = None  # A reply that has all arrived can still be swapped for a retry's.
+        self.failed_at_once = False  # So can a stream whose first news is an error.
         self.ending = CLIENT_LEFT  # The ledger records this status.
         self._received = received
         self._reply: Reply | None = None
 
     async def send(self, sender: Sender) -> None:
         """Sends the result, and reads as much of the reply as can be held back. Raises a Refusal if none comes."""
+        self.close()
         call, body = self.call, self.result.body
         headers = upstream_headers(call.caller.headers, call.route, call.dialect)
         if body is not None:
             headers = with_flags([header for header in headers if header[0] not in ABOUT_THE_BODY], self.result.flags)
-        self.report, self.whole_body, self.ending = Report(), None, CLIENT_LEFT
+        self.report, self.whole_body, self.failed_at_once, self.ending = Report(), None, False, CLIENT_LEFT
         reply = await sender.send(call.route, "POST", call.target.url(call.route), headers, body or self._received)
 
         header = dict(reply.headers).get
@@ -51,6 +55,18 @@ class Exchange:
         if is_whole:
             self.whole_body, self.ending = self._held, reply.status
             self.close()
+        elif not (is_held_back or encoding) and self._may_overflow_in_stream(content_type):
+            self._reply = opening = Opening(reply, call.dialect)
+            if error := await opening.hold():
+                self.report, self.failed_at_once = Report(error=error), True
+
+    def _may_overflow_in_stream(self, content_type: str) -> bool:
+        """Says whether the reply is a stream whose overflow could be retried. ChatGPT's backend gives it no type."""
+        result, call = self.result, self.call
+        if result.counted < SMALLEST_OVERFLOW or result.is_shadow or result.passes_whole:
+            return False
+        is_stream = call.dialect.stream.content_type in content_type or not content_type
+        return is_stream and self.status == 200 and call.route.rules.budget != "none"
 
     async def read(self) -> bytes:
         if self._held or self._reply is None:
@@ -64,6 +80,11 @@ class Exchange:
     @property
     def is_open(self) -> bool:
         return self._reply is not None
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether the report tells how the call went, though the client has had none of the reply."""
+        return self.failed_at_once or not self.is_open
 
     def close(self) -> None:
         """Ends the upstream call, and completes the report."""

@@ -1,4 +1,4 @@
-"""One call from top to bottom: read, budget, plan, remember, write, send, retry.
+"""One call from top to bottom: read, budget, cap, plan, remember, write, send, retry.
 
 The server, the library and every command go through here.
 """
@@ -19,6 +19,8 @@ from trimproxy.dialects.pdf import Hurry
 from trimproxy.dialects.raw import InvalidJson
 from trimproxy.exchange import Exchange
 from trimproxy.fitting.block import Block
+from trimproxy.fitting.budget import Budget
+from trimproxy.fitting.capping import Capper
 from trimproxy.fitting.plan import Plan
 from trimproxy.fitting.prompt import Prompt, Reader
 from trimproxy.fitting.result import Result
@@ -66,6 +68,7 @@ class Pipeline:
         self._sender, self._summariser = sender, summariser or Summariser()
         self._facts, self._on_finish = facts, on_finish
         self._reader = Reader()
+        self._capper = Capper(self._reader)
         self._budgets = Budgets(partial(fetch, sender) if looks_up_windows else None, learnt)
         self._learner = Learner(self._budgets, learnt)
         summaries = Summaries(self._summariser, sender, self._budgets)
@@ -92,11 +95,21 @@ class Pipeline:
         custody = prompt.dialect.custody
         if custody.asks_to_compact(prompt.request, call.caller.headers):
             call = _for_compaction(call)
-        rules, is_large = call.route.rules, len(prompt.request.body) > LARGE_TO_SCAN
         budget = await self._learner.budget(call, prompt, retry)
         if custody.is_with_server(prompt.request):
-            return untouched(prompt, budget, is_shadow=rules.shadow, passes_whole=True)
+            return untouched(prompt, budget, is_shadow=call.route.rules.shadow, passes_whole=True)
+        if not budget.caps:
+            return await self._trim(call, prompt, budget)
+        capped = await offload(True, self._capper.capped, prompt, call.route, budget)
+        result = await self._trim(call, capped.prompt, capped.budget, is_edited=bool(capped.media_removed))
+        counted = prompt.tokens if result.is_shadow else result.counted
+        return replace(
+            result, tokens_before=budget.theirs(prompt.tokens), counted=counted, media_removed=capped.media_removed
+        )
 
+    async def _trim(self, call: Call, prompt: Prompt, budget: Budget, *, is_edited: bool = False) -> Result:
+        """Plans, remembers and writes. `is_edited` says that the prompt is no longer what the client sent."""
+        rules, is_large = call.route.rules, len(prompt.request.body) > LARGE_TO_SCAN
         plan = await offload(is_large, Plan, prompt, rules, budget)
         blocks: list[Block] = []
         # Facts go into every request, cut or not, so the history has to make room for them.
@@ -110,6 +123,7 @@ class Pipeline:
             if memory.applies(plan) and (block := await _remember(memory, call, plan, blocks)):
                 blocks.append(block)
 
+        plan.trims |= is_edited  # Any edit needs the dialect's amendment, since it breaks signed thinking.
         if not (plan.trims or blocks):
             return untouched(prompt, budget, is_shadow=rules.shadow)
         return await offload(is_large, write, plan, blocks, self._learner.needs_amendment(call))
@@ -126,7 +140,7 @@ class Pipeline:
             refuse_if_over_budget(call, exchange.result)
             for retries_left in range(RETRIES, -1, -1):
                 await exchange.send(self._sender)
-                if exchange.is_open or not (retry := self._learn(exchange, retry)) or not retries_left:
+                if not exchange.is_judged or not (retry := self._learn(exchange, retry)) or not retries_left:
                     break
                 refitted = await self.fit(call, prompt, retry)
                 if not _is_worth_sending(refitted, exchange.result):
@@ -138,8 +152,9 @@ class Pipeline:
             refusal.headers, refusal.is_accounted = exchange.own_headers(), True
             raise
         finally:
-            if exchange.is_open:  # A stream's lessons come too late for this call, but serve the next.
-                exchange.close()
+            has_more_to_teach = not exchange.is_judged
+            exchange.close()
+            if has_more_to_teach:  # A stream's lessons come too late for this call, but serve the next.
                 self._learn(exchange, retry)
             self._on_finish(exchange)
 
@@ -188,4 +203,5 @@ def _is_worth_sending(refitted: Result, refused: Result) -> bool:
     """A retry must be smaller than what was refused, or be amended otherwise."""
     is_stuck = refitted.over_budget and refitted.budget.tokens == refused.budget.tokens
     is_smaller = refitted.counted < refused.counted and not is_stuck
-    return refitted.body is not None and (is_smaller or refitted.flags != refused.flags)
+    has_less_media = refitted.media_removed > refused.media_removed and refitted.body != refused.body
+    return refitted.body is not None and (is_smaller or has_less_media or refitted.flags != refused.flags)

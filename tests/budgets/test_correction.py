@@ -1,6 +1,7 @@
 """Reported usage corrects the count: its rules, then through a running proxy."""
 
 import json
+import random
 import time
 
 import pytest
@@ -9,6 +10,7 @@ from aiohttp import web
 from tests.budgets.rig import APIS, Rig
 from tests.harness import turns, user, wait_for
 from trimproxy.budgets.correction import HIGHEST_SCALE, HOLD_SECONDS, Corrections
+from trimproxy.fitting.budget import Budget
 from trimproxy.store.learnt import Learnt
 
 MARGIN = 1.15
@@ -33,7 +35,7 @@ def test_it_replaces_the_margin_of_a_count_that_proves_exact():
 
 
 def test_it_is_bounded():
-    assert scales([(1000, 7000)] * 3)[-1] == HIGHEST_SCALE
+    assert scales([(1000, 7000), (3000, 21_000)])[-1] == HIGHEST_SCALE
 
 
 def test_noise_does_not_move_it():
@@ -57,11 +59,53 @@ def test_it_ignores(samples):
 def test_it_falls_only_after_a_while():
     now = time.time()
     corrections = Corrections(Learnt(), lambda: now)
-    high = scales([(1000, 2000)] * 2, corrections)[-1]
+    high = scales([(1000, 2000), (3000, 6000)], corrections)[-1]
     exact = [(counted, counted) for counted in GROWING]
     assert scales(exact, corrections)[-1] == high
     now += HOLD_SECONDS + 1
     assert scales(exact, corrections)[-1] == 1
+
+
+def learnt_from(samples):
+    corrections, found = Corrections(Learnt()), []
+    for counted, reported in samples:
+        corrections.observe("model", counted=counted, reported=int(reported), margin=1)
+        found.append(Budget(None, corrections.scale("model", 1), fixed=corrections.fixed("model")))
+    return found
+
+
+@pytest.mark.parametrize("fixed", [0, 400, 1500, 4000])
+@pytest.mark.parametrize("ratio", [1, 1.3, 2])
+@pytest.mark.parametrize("first", [600, 3000])
+def test_an_overhead_is_told_from_a_ratio(fixed, ratio, first):
+    sizes = [first] * 4 + [11_000, 11_500, 12_000]
+    budget = learnt_from((size, ratio * size + fixed) for size in sizes)[-1]
+    for size in (12_000, 100_000):
+        assert 0.98 <= budget.theirs(size) / (ratio * size + fixed) <= 1.25
+
+
+def test_short_chats_behind_a_gateway_do_not_inflate_a_long_one():
+    assert 12_500 <= learnt_from([(560, 2060), (570, 2070)])[-1].theirs(11_000) <= 12_700
+
+
+@pytest.mark.parametrize("size", [30, 900])
+def test_an_overhead_that_is_gone_is_forgotten(size):
+    found = learnt_from([(1000, 6000)] * 3 + [(size, size)] * 3)
+    assert found[2].fixed >= 5000 and found[-1].fixed == 0
+
+
+@pytest.mark.parametrize("fixed", [0, 1500])
+def test_a_noisy_chat_that_is_cut_again_and_again_settles(fixed):
+    noise = random.Random(1)
+    sizes = [*range(600, 8000, 300), *[*range(8000, 16_000, 300)] * 8]
+    found = learnt_from((size, size * noise.uniform(1.22, 1.3) + fixed) for size in sizes)
+    assert len(set(found[40:])) == 1
+
+
+def test_the_scales_of_version_0_1_are_learnt_afresh():
+    learnt = Learnt()
+    learnt.put("scale model", 3.7, 60)
+    assert Corrections(learnt).scale("model", MARGIN) == MARGIN
 
 
 def true_count(call):

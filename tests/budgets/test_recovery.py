@@ -27,7 +27,7 @@ def test_each_servers_refusal_is_recovered_from(rig, name):
     assert 2 <= len(rig.calls) <= 4 and size(sent) > WINDOW / 4 and sent.json["messages"][-1] == LONG[-1]
     assert int(reply.headers["x-trim-dropped"]) == len(LONG) - len(sent.json["messages"])
     rig.ask(LONG, max_tokens=300)
-    assert (len(rig.calls) == 1) == (REFUSALS[name][3] is not OTHER)
+    assert (len(rig.calls) == 1) == (REFUSALS[name][3] is not OTHER or REFUSALS[name][0] == 413)
 
 
 @pytest.mark.parametrize("api", APIS)
@@ -40,12 +40,12 @@ def test_a_growing_chat_outlives_an_unknown_window(rig, api, stream):
         assert reply.status_code == 200
         calls, errors = calls + len(rig.calls), errors + ("exceeds the context window" in reply.text)
     assert calls <= 42 and int(reply.headers["x-trim-dropped"]) > 0
-    assert errors == (api == "responses" and stream)  # that error comes inside the stream
+    assert errors == 0
 
 
-def test_an_error_inside_a_stream_reaches_the_client_whole_and_teaches(rig):
+def test_an_error_after_output_reaches_the_client_whole_and_teaches(rig):
     _, error = refusal("tgi", 12_000, WINDOW, 0)
-    events = [b'data: {"choices":[{"delta":{"role":"assistant"}}]}\n\n', b"data: " + error + b"\n\n"]
+    events = [b'data: {"choices":[{"delta":{"content":"Hi"}}]}\n\n', b"data: " + error + b"\n\n"]
 
     async def handler(call):
         stream = web.StreamResponse(headers={"content-type": "text/event-stream"})
@@ -62,8 +62,8 @@ def test_an_error_inside_a_stream_reaches_the_client_whole_and_teaches(rig):
 
 def test_a_stream_error_far_below_the_tables_window_teaches_its_conversation_at_once(rig):
     rig.model, rig.upstream.stub = "gpt-5", Stub(WINDOW)
-    assert "response.failed" in rig.ask(turns(120), "responses", stream=True).text
-    assert "response.completed" in rig.ask(turns(121), "responses", stream=True).text
+    assert "response.completed" in rig.ask(turns(120), "responses", stream=True).text and len(rig.calls) > 1
+    assert "response.completed" in rig.ask(turns(121), "responses", stream=True).text and len(rig.calls) == 1
     assert rig.ask(turns(20)[2:], "responses").headers["x-trim-budget"] == "272000"
 
 

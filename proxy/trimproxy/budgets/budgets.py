@@ -18,6 +18,7 @@ from trimproxy.budgets.discovery import Fetch
 from trimproxy.budgets.known_windows import Window
 from trimproxy.budgets.overflow import Limit, Overflow
 from trimproxy.budgets.windows import Served, Windows
+from trimproxy.fitting.budget import Caps
 from trimproxy.policy.rules import Route
 from trimproxy.store.learnt import Learnt
 from trimproxy.upstream.caller import Caller
@@ -44,6 +45,7 @@ class Retry(NamedTuple):
     ceiling: int | None = None
     blind_cuts: int = 0
     was_doubted: bool = False  # An earlier request met the same drastic lesson.
+    caps: Caps = ()  # These are guesses at what the upstream caps besides tokens. The later of two counts.
 
 
 def room_for_prompt(window: int, input_only: bool, max_output: int | None) -> int:
@@ -72,6 +74,7 @@ class Budgets:
         *,
         max_output: int | None,
         scale: float,
+        fixed: int = 0,
         conversation: bytes = b"",
         retry: Retry | None = None,
     ) -> SourcedBudget:
@@ -87,9 +90,9 @@ class Budgets:
             if tokens is None or room < tokens:
                 tokens, source = room, window.source
         key = _key(served, caller.tenant)
-        rooms = self._learnt_rooms(key, conversation, max_output, scale) if self._learnt.get(key) else []
+        rooms = self._learnt_rooms(key, conversation, max_output, scale, fixed) if self._learnt.get(key) else []
         if retry and retry.ceiling:
-            rooms.append(max(1, math.floor(retry.ceiling * scale)))
+            rooms.append(max(1, math.floor(retry.ceiling * scale)) + fixed)
         if rooms and (tokens is None or min(rooms) < tokens):
             tokens, source = min(rooms), LEARNT
         return SourcedBudget(tokens, source)
@@ -102,6 +105,7 @@ class Budgets:
         *,
         counted: int,
         scale: float,
+        fixed: int = 0,
         max_output: int | None,
         conversation: bytes = b"",
         is_exact: bool = True,
@@ -125,10 +129,13 @@ class Budgets:
         scope = b"" if is_exact else conversation
         doubt = f"{key} doubt {scope.hex()}"
         if retry is None or retry.ceiling is None:
-            retry = Retry(was_doubted=bool(self._learnt.get(doubt)))
+            retry = (retry or Retry())._replace(was_doubted=bool(self._learnt.get(doubt)))
+        # From here on, the upstream's figures leave out what it adds to every request.
+        room = room and max(1, room - fixed)
+        reported = max(0, (overflow.input_tokens or 0) - fixed)
         is_blind = False
-        if room and overflow.input_tokens and overflow.input_tokens > counted * scale:
-            ceiling = _round_down(COUNT_SLACK * counted * room / overflow.input_tokens)
+        if room and reported > counted * scale:
+            ceiling = _round_down(COUNT_SLACK * counted * room / reported)
         elif room and room < counted * scale:
             ceiling = math.ceil(room / scale)
         else:
@@ -136,16 +143,16 @@ class Budgets:
             ceiling = _round_down(max(share * counted, min(BLIND_SHARES[0] * counted, SMALL_WINDOW)))
             is_blind = True
         ceiling = max(1, min(ceiling, counted - 1))
-        retry = Retry(ceiling, retry.blind_cuts + is_blind, retry.was_doubted)
+        retry = retry._replace(ceiling=ceiling, blind_cuts=retry.blind_cuts + is_blind)
 
-        if overflow.kind is Limit.OTHER or (overflow.input_tokens or 0) > HIGHEST_SCALE * counted:
+        if overflow.kind is Limit.OTHER or reported > HIGHEST_SCALE * counted:
             return retry  # This is not the tokenizer's doing, but most likely an attachment's.
         is_usual = ceiling * scale * USUAL_SURPRISE >= room if room else ceiling >= SMALL_WINDOW / 2
         if is_usual or retry.was_doubted:
             self._keep(key, _ceiling_key(key, scope, max_output), ceiling)
         else:  # a drastic lesson waits for a second request to agree
             self._learnt.put(doubt, 1, DOUBT_SECONDS)
-            if in_stream:  # the retry is then the client's
+            if in_stream:  # the retry may then be the client's
                 self._keep(key, _ceiling_key(key, conversation, max_output), ceiling)
         return retry
 
@@ -157,7 +164,9 @@ class Budgets:
             self._learnt.put(lesson, tokens, LEARNT_SECONDS)
             self._learnt.put(key, 1, LEARNT_SECONDS)  # lets a tenant with no lessons get by with one read
 
-    def _learnt_rooms(self, key: str, conversation: bytes, max_output: int | None, scale: float) -> list[int]:
+    def _learnt_rooms(
+        self, key: str, conversation: bytes, max_output: int | None, scale: float, fixed: int
+    ) -> list[int]:
         rooms = [
             room_for_prompt(int(limit), input_only, max_output)
             for input_only in (False, True)
@@ -165,7 +174,7 @@ class Budgets:
         ]
         for scope in (b"", conversation):
             if ceiling := self._learnt.get(_ceiling_key(key, scope, max_output)):
-                rooms.append(math.ceil(ceiling * scale))
+                rooms.append(math.ceil(ceiling * scale) + fixed)
         return rooms
 
 

@@ -1,13 +1,16 @@
-"""Learns, from reported usage, how many of an upstream's tokens one of ours is worth.
+"""Learns, from reported usage, how our count converts to an upstream's.
+
+Our count is multiplied by a **scale**, and a **fixed** overhead is added, such as a gateway's own prompt.
 
 A scale that is too low breaks the budget, and one that changes moves the cut. So it rises as soon as two requests
-agree, falls only on ample evidence, and takes few values.
+agree, falls only on ample evidence, and takes few values. The overhead is looked at again only when two requests
+are far from what was expected.
 """
 
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from trimproxy.cache import Cache
@@ -25,6 +28,11 @@ SAMPLES_TO_FALL = 8
 KEEP_SECONDS = 7 * 86_400
 HOLD_SECONDS = 600  # no worker lowers a scale that any worker has needed this recently
 RENEW_SECONDS = 60
+FIXED_RANGE = (128, 16_384)
+FIXED_SHARE = 0.1  # An overhead under this share of a prompt cannot be told from noise.
+TELLING_SPREAD = 2  # Prompts must differ this many times in size to tell an overhead from a ratio.
+HIGHEST_LIKELY_RATIO = 1.6  # Until they do, a higher ratio than this is taken for an overhead.
+FAR_TOO_HIGH = 1.2
 CACHE_BYTES = 4 << 20
 ENTRY_BYTES = 4000
 
@@ -33,6 +41,15 @@ class _Sample(NamedTuple):
     ratio: float
     counted: int
     reported: int
+
+    @classmethod
+    def of(cls, counted: int, reported: int, fixed: int) -> "_Sample":
+        """Its ratio leaves out the overhead."""
+        return cls((reported - fixed) / counted, counted, reported)
+
+    def surprises(self, scale: float, fixed: int) -> bool:
+        expected = scale * self.counted + fixed
+        return not self.reported / EXACT_ENOUGH <= expected <= self.reported * FAR_TOO_HIGH
 
 
 class Corrections:
@@ -43,41 +60,91 @@ class Corrections:
 
     def scale(self, key: str, margin: float) -> float:
         """What to multiply our count by: `margin`, itself a factor, until something is learnt."""
-        return self._learnt.get("scale " + key) or margin
+        return self._learnt.get("ratio " + key) or margin
+
+    def fixed(self, key: str) -> int:
+        """Returns the tokens that the upstream adds to every request."""
+        return int(self._learnt.get("fixed " + key) or 0)
 
     def observe(self, key: str, *, counted: int, reported: int, margin: float) -> None:
-        if counted < SHORTEST_PROMPT or not PLAUSIBLE_RATIOS[0] * counted <= reported <= PLAUSIBLE_RATIOS[1] * counted:
+        fixed = self.fixed(key)
+        # A short prompt says nothing of the scale, but it can show that an overhead is gone.
+        if counted < (1 if reported * FAR_TOO_HIGH < fixed else SHORTEST_PROMPT):
+            return
+        if not PLAUSIBLE_RATIOS[0] * counted <= reported <= PLAUSIBLE_RATIOS[1] * counted + FIXED_RANGE[1]:
             return
         samples = self._samples.get(key)
         if samples is None:
             samples = deque(maxlen=SAMPLES_KEPT)
             self._samples.put(key, samples, ENTRY_BYTES + 4 * len(key))
-        samples.append(_Sample(reported / counted, counted, reported))
+        if samples and samples[-1] != _Sample.of(samples[-1].counted, samples[-1].reported, fixed):
+            _restate(samples, fixed)  # Another worker has changed the overhead.
+        samples.append(_Sample.of(counted, reported, fixed))
         if len(samples) < 2:
             return
 
         scale, now = self.scale(key, margin), self._clock()
-        idle = now - (self._learnt.get("scale-needed " + key) or -math.inf)
+        if samples[-1].surprises(scale, fixed) and sum([sample.surprises(scale, fixed) for sample in samples]) > 1:
+            found = _overhead(samples, scale, fixed)
+            if found > fixed or found * FAR_TOO_HIGH < fixed:
+                _restate(samples, found)
+                self._keep(key, max(_round_up(_high_ratio(samples)), min(scale, margin)), found, now)
+                return
+        idle = now - (self._learnt.get("ratio-needed " + key) or -math.inf)
         ratio = _high_ratio(samples)
         needed = _round_up(ratio)
         if ratio > scale and needed > scale:
-            self._keep(key, needed, now)
+            self._keep(key, needed, fixed, now)
         elif needed >= scale:
-            if idle > RENEW_SECONDS and scale != margin:
-                self._keep(key, scale, now)
+            if idle > RENEW_SECONDS and (fixed or scale != margin):
+                self._keep(key, scale, fixed, now)
         elif idle > HOLD_SECONDS and (lower := _safe_scale(samples)) < scale and _grows_with_prompt(samples):
-            self._learnt.put("scale " + key, lower, KEEP_SECONDS)
+            self._learnt.put("ratio " + key, lower, KEEP_SECONDS)
 
-    def _keep(self, key: str, scale: float, now: float) -> None:
-        self._learnt.put("scale " + key, scale, KEEP_SECONDS)
-        self._learnt.put("scale-needed " + key, now, HOLD_SECONDS)
+    def _keep(self, key: str, scale: float, fixed: int, now: float) -> None:
+        self._learnt.put("ratio " + key, scale, KEEP_SECONDS)
+        self._learnt.put("fixed " + key, fixed, KEEP_SECONDS)
+        self._learnt.put("ratio-needed " + key, now, HOLD_SECONDS)
+
+
+def _restate(samples: deque[_Sample], fixed: int) -> None:
+    for at in range(len(samples)):
+        samples[at] = _Sample.of(samples[at].counted, samples[at].reported, fixed)
+
+
+def _overhead(samples: Sequence[_Sample], scale: float, fixed: int) -> int:
+    """Estimates the fixed overhead. Where the samples cannot tell, it stays as it is."""
+    by_size = sorted(samples, key=lambda sample: sample.counted)
+    short, long = by_size[0], by_size[-1]
+    # The overhead is no more than what the upstream counts beyond us. The least such excess may be odd.
+    excess = sorted([sample.reported - sample.counted for sample in samples])
+    most = max(0, excess[1] if len(samples) > 2 else excess[0])
+    if 0 < fixed < FIXED_SHARE * short.reported:
+        return fixed
+    if long.counted >= TELLING_SPREAD * short.counted:
+        # It is where the line through the shortest and the longest prompt meets a prompt of no size.
+        slope = (long.reported - short.reported) / (long.counted - short.counted)
+        found = min(short.reported - slope * short.counted, most)
+        if found < FIXED_SHARE * short.reported:
+            return 0
+    elif scale < HIGHEST_LIKELY_RATIO < min([sample.reported / sample.counted for sample in samples]):
+        found = max(min(fixed, most), min([sample.reported - scale * sample.counted for sample in samples]))
+    else:
+        found = min(fixed, most)
+    if not FIXED_RANGE[0] <= found <= FIXED_RANGE[1]:
+        return 0
+    return fixed if found == fixed else round(_on_ladder(found))
+
+
+def _on_ladder(number: float) -> float:
+    """Rounds up to one of a few values for each doubling."""
+    return 2 ** (math.ceil(STEPS_PER_DOUBLING * math.log2(number)) / STEPS_PER_DOUBLING)
 
 
 def _round_up(ratio: float) -> float:
     if 1 <= ratio <= EXACT_ENOUGH:
         return 1.0
-    step = math.ceil(STEPS_PER_DOUBLING * math.log2(min(max(ratio, LOWEST_SCALE), HIGHEST_SCALE)))
-    return 2 ** (step / STEPS_PER_DOUBLING)
+    return _on_ladder(min(max(ratio, LOWEST_SCALE), HIGHEST_SCALE))
 
 
 def _high_ratio(samples: Collection[_Sample]) -> float:

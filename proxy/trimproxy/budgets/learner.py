@@ -1,6 +1,7 @@
 """Gives each call its budget, and learns from the reply how to do better."""
 
 from trimproxy.budgets.budgets import Budgets, Retry
+from trimproxy.budgets.caps import TOO_LARGE, LearntCaps, read_excess
 from trimproxy.budgets.correction import Corrections
 from trimproxy.budgets.overflow import read_overflow
 from trimproxy.dialects.answers import SummedUsage
@@ -16,20 +17,26 @@ AMENDMENT_SECONDS = 3600
 
 class Learner:
     def __init__(self, budgets: Budgets, learnt: Learnt) -> None:
-        self._budgets, self._learnt, self._corrections = budgets, learnt, Corrections(learnt)
+        self._budgets, self._learnt = budgets, learnt
+        self._corrections, self._caps = Corrections(learnt), LearntCaps(learnt)
 
     async def budget(self, call: Call, prompt: Prompt, retry: Retry | None) -> Budget:
-        counter = prompt.counter
-        scale = self._corrections.scale(_subject(call), counter.margin) if counter.correctable else 1.0
+        counter, subject = prompt.counter, _subject(call)
+        scale, fixed = 1.0, 0
+        if counter.correctable:
+            scale, fixed = self._corrections.scale(subject, counter.margin), self._corrections.fixed(subject)
         tokens, _ = await self._budgets.budget(
             call.route,
             call.caller,
             max_output=prompt.request.max_output(),
             scale=scale,
+            fixed=fixed,
             conversation=prompt.conversation,
             retry=retry,
         )
-        return Budget(tokens, scale)
+        caps = {} if call.route.rules.budget == "none" else self._caps.caps(subject, retry)
+        most_messages = caps.pop("messages", None)
+        return Budget(tokens, scale, most_messages, fixed, tuple(caps.items()))
 
     def needs_amendment(self, call: Call) -> bool | None:
         """Says whether this upstream has asked for the dialect's amendment, or refused it. None means neither."""
@@ -40,18 +47,28 @@ class Learner:
         self, call: Call, prompt: Prompt, sent: Result, status: int, report: Report, retry: Retry | None
     ) -> Retry | None:
         """Takes the lessons of a reply. Returns the state for another try, if that may come out otherwise."""
-        counter = prompt.counter
-        tells_size = not (sent.passes_whole or isinstance(report.usage, SummedUsage))
-        if report.usage and tells_size and sent.is_exact and counter.correctable:
-            self._corrections.observe(
-                _subject(call), counted=sent.counted, reported=report.usage.input, margin=counter.margin
-            )
-        if report.error is None or sent.passes_whole or sent.is_shadow:
+        if sent.passes_whole:  # The reply is about messages that the request does not hold.
             return None
-        if sent.body and status == 400 and (is_needed := call.dialect.writing.hint_from(report.error)) is not None:
-            self._learnt.put(f"amend {_subject(call)}", is_needed, AMENDMENT_SECONDS)
+        counter, usage, subject = prompt.counter, report.usage, _subject(call)
+        if usage and not isinstance(usage, SummedUsage) and sent.is_exact and counter.correctable:
+            self._corrections.observe(subject, counted=sent.counted, reported=usage.input, margin=counter.margin)
+        if report.error is None and status != TOO_LARGE:
+            if retry and status < 300:
+                self._caps.keep(subject, retry.caps)
+            return None
+        if sent.is_shadow:
+            return None
+
+        error = report.error or b""
+        if sent.body and status == 400 and (is_needed := call.dialect.writing.hint_from(error)) is not None:
+            self._learnt.put(f"amend {subject}", is_needed, AMENDMENT_SECONDS)
             return retry or Retry()
-        if call.route.rules.budget == "none" or not (overflow := read_overflow(status, report.error)):
+        if call.route.rules.budget == "none":
+            return None
+        if excess := read_excess(status, error):
+            refused = sent.body or prompt.request.body
+            return self._caps.learn(subject, excess, call.dialect, refused, sent.budget, retry)
+        if not (overflow := read_overflow(status, error)):
             return None
         return self._budgets.learn(
             call.route,
@@ -59,6 +76,7 @@ class Learner:
             overflow,
             counted=sent.counted,
             scale=sent.budget.scale,
+            fixed=sent.budget.fixed,
             max_output=prompt.request.max_output(),
             conversation=prompt.conversation,
             is_exact=sent.is_exact,

@@ -18,6 +18,7 @@ class Result(Struct, frozen=True, kw_only=True):
     body: bytes | None = None  # With None, the request goes on as it came.
     flags: HeaderList = ()
     dropped: int = 0
+    media_removed: int = 0  # These attachments gave way to a cap of the upstream's.
     blocks: tuple[Block, ...] = ()
     is_shadow: bool = False
     passes_whole: bool = False  # The server holds the history, and the request has only its end.
@@ -56,6 +57,8 @@ class Result(Struct, frozen=True, kw_only=True):
         }
         where_they_apply = {"budget": self.budget.tokens, "shortened": self.shortened, "over-budget": self.over_budget}
         figures |= {name: value for name, value in where_they_apply.items() if value}
+        if self.media_removed:
+            figures["media-removed"] = self.media_removed
         if self.blocks:
             of_blocks: dict[str, int | str | None] = {
                 "recalled": self.recalled,

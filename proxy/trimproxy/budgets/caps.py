@@ -1,0 +1,116 @@
+"""Recognises a refusal for too many bytes, messages or media, and remembers the cap that it shows."""
+
+import re
+from typing import NamedTuple, get_args
+
+from trimproxy.budgets.budgets import BLIND_SHARES, LEARNT_SECONDS, Retry
+from trimproxy.budgets.overflow import Limit, errors_in, find_wording, read_overflow
+from trimproxy.dialects import Dialect
+from trimproxy.fitting.budget import Budget, Caps, Measure
+from trimproxy.fitting.capping import amounts_of
+from trimproxy.store.learnt import Learnt
+
+TOO_LARGE = 413
+BELIEVABLE_BYTES = 1 << 19  # Few gateways refuse less, so a smaller guess is kept only once a retry bears it out.
+
+# Each starts where its message starts, and the first match wins. The third column is a cap that goes unsaid.
+WORDINGS: tuple[tuple[Measure, str, int | None], ...] = (
+    # Anthropic. Past 20 images, it takes only small ones
+    ("pages and images", r"Too much media: \d+ document pages \+ \d+ images > {cap}", None),
+    ("attachments", r"too many images and documents: \d+ \+ \d+ > {cap}", None),
+    ("pages", r"A maximum of {cap} PDF pages may be provided", None),
+    ("images", r"At least one of the image dimensions exceed max allowed size for many-image requests", 20),
+    # vLLM
+    ("images", r"At most {cap} image\(s\) may be provided", None),
+    ("attachments", r"At most {cap} (?:video|audio)\(s\) may be provided", None),
+    # Many servers, each in its own way
+    (
+        "images",
+        r"Too many images(?:[^>]{{0,40}}> |.{{0,60}}?(?:max\w*(?: allowed)?|up to|limit)(?: is)?:? ){cap}",
+        None,
+    ),
+    ("images", r"Exceeded (?:the )?maximum number of images \({cap}\)", None),
+    ("images", r"(?:Total )?number of images exceeds the maximum(?: allowed of {cap})?", None),
+    ("images", r"Too many images", None),
+    ("pages", r"Too many (?:PDF |document )?pages", None),
+    ("messages", r"Chat history exceeds the {cap}-message limit", None),
+    ("messages", r"Invalid '(?:messages|input)': array too long\.(?: Expected [^.]* maximum length {cap})?", None),
+    ("messages", r"Too many messages(?! (?:per|in the last|sent))", None),
+)
+_PATTERNS = [
+    (measure, re.compile(wording.format(cap=r"(?P<cap>\d{1,9}(?:,\d{3})?)"), re.IGNORECASE), unsaid)
+    for measure, wording, unsaid in WORDINGS
+]
+_RATE_LIMIT = re.compile(rb"rate.?limit|per (?:minute|hour|day)|\b[TR]P[MD]\b|quota|too many requests", re.IGNORECASE)
+
+
+class Excess(NamedTuple):
+    """What a request had too much of, and the cap if the upstream stated it."""
+
+    measure: Measure
+    cap: int | None = None
+
+
+def read_excess(status: int, body: bytes) -> Excess | None:
+    """Reads a refusal that is about neither tokens nor a rate. Any other reply gives None."""
+    if _RATE_LIMIT.search(body):
+        return None
+    for error in errors_in(status, body):
+        for measure, pattern, unsaid in _PATTERNS:
+            if match := find_wording(pattern, error):
+                stated = match.groupdict().get("cap")
+                return Excess(measure, int(stated.replace(",", "")) if stated else unsaid)
+    if status != TOO_LARGE:
+        return None
+    overflow = read_overflow(status, body)
+    return Excess("bytes") if overflow is None or overflow.kind is Limit.OTHER else None
+
+
+class LearntCaps:
+    """A `subject` names the upstream, the model and the tenant that a cap binds."""
+
+    def __init__(self, learnt: Learnt) -> None:
+        self._learnt = learnt
+
+    def caps(self, subject: str, retry: Retry | None) -> dict[Measure, int]:
+        caps = dict(retry.caps) if retry else {}
+        if self._learnt.get(f"capped {subject}"):  # This lets a subject with no caps get by with one read.
+            for measure in get_args(Measure):
+                if (cap := self._learnt.get(f"cap {measure} {subject}")) is not None:
+                    caps[measure] = min(int(cap), caps.get(measure, int(cap)))
+        return caps
+
+    def learn(
+        self, subject: str, excess: Excess, dialect: Dialect, refused: bytes, budget: Budget, retry: Retry | None
+    ) -> Retry | None:
+        """Learns from the refusal of a body that was fitted to `budget`. Returns None if no retry can help."""
+        measure, cap = excess
+        retry, obeyed = retry or Retry(), budget.cap_on(measure)
+        if cap is not None and (obeyed is None or cap < obeyed):
+            self.keep(subject, ((measure, cap),))
+            return retry
+        # No cap was stated, or keeping to it did not help, so guess.
+        amount = _amount(measure, dialect, refused)
+        if amount <= 1 or (cap is not None and amount > cap):
+            return None
+        share = BLIND_SHARES[min(retry.blind_cuts, len(BLIND_SHARES) - 1)]
+        guess: Caps = ((measure, max(1, int(share * min(amount, obeyed or amount)))),)
+        if measure == "bytes" and BELIEVABLE_BYTES <= amount <= (obeyed or amount):
+            self.keep(subject, guess)
+        return retry._replace(caps=retry.caps + guess, blind_cuts=retry.blind_cuts + 1)
+
+    def keep(self, subject: str, caps: Caps) -> None:
+        for measure, cap in dict(caps).items():
+            known = self._learnt.get(f"cap {measure} {subject}")
+            if known is None or cap < known:
+                self._learnt.put(f"cap {measure} {subject}", cap, LEARNT_SECONDS)
+                self._learnt.put(f"capped {subject}", 1, LEARNT_SECONDS)
+
+
+def _amount(measure: Measure, dialect: Dialect, body: bytes) -> int:
+    if measure == "bytes":
+        return len(body)
+    request = dialect.read(body)
+    if measure == "messages":
+        return len(request)
+    return amounts_of([media for at in range(len(request)) for media in request.message(at).media])[measure]

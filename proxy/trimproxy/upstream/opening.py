@@ -1,0 +1,71 @@
+"""Holds back a stream's opening events for a moment, in case a refusal follows them."""
+
+import asyncio
+
+from trimproxy.dialects import Dialect
+from trimproxy.dialects.streams import Events
+from trimproxy.json_values import as_object, first_object, parse
+from trimproxy.refusal import Refusal
+from trimproxy.upstream.sender import Reply
+
+HOLD_SECONDS = 2.0
+LARGEST_OPENING = 1 << 20
+
+
+class Opening:
+    """Reads as the reply that it wraps, from the first byte."""
+
+    def __init__(self, reply: Reply, dialect: Dialect) -> None:
+        self.status, self.headers = reply.status, reply.headers
+        self._reply, self._dialect = reply, dialect
+        self._held = b""
+        self._has_ended = False
+        self._fault: Refusal | None = None
+        self._is_holding = True
+        # A read cannot be cancelled without loss on every transport, so one that outlasts the hold goes on in a task.
+        self._gathering: asyncio.Task[bytes | None] | None = None
+
+    async def hold(self) -> bytes | None:
+        """Waits for the first event that is no opening, or until time is up. Returns its data if it is an error."""
+        gathering = self._gathering = asyncio.create_task(self._gather())
+        await asyncio.wait([gathering], timeout=HOLD_SECONDS)
+        self._is_holding = False
+        return gathering.result() if gathering.done() else None
+
+    async def read(self) -> bytes:
+        if self._gathering and not self._held:
+            await self._gathering
+            self._gathering = None
+        if self._held:
+            chunk, self._held = self._held, b""
+            return chunk
+        if self._fault:
+            raise self._fault
+        return b"" if self._has_ended else await self._reply.read()
+
+    def close(self) -> None:
+        if self._gathering:
+            self._gathering.cancel()
+        self._reply.close()
+
+    async def _gather(self) -> bytes | None:
+        stream = self._dialect.stream
+        events = Events(stream.separator)
+        while self._is_holding and not self._has_ended and len(self._held) < LARGEST_OPENING:
+            try:
+                chunk = await self._reply.read()
+            except Refusal as fault:  # The client gets what came before it first.
+                self._fault = fault
+                return None
+            self._held += chunk
+            self._has_ended = not chunk
+            for event in (events.add(chunk) if chunk else events.finish()).split(stream.separator):
+                if (data := stream.data_of(event)) and not self._dialect.is_opening(data):
+                    return data if self._is_error(data) else None
+        return None
+
+    def _is_error(self, data: bytes) -> bool:
+        if b"error" not in data:
+            return False
+        value = parse(data)
+        return self._dialect.replies.failed(as_object(value) or first_object(value))
