@@ -6,7 +6,7 @@ import time
 from hashlib import sha256
 
 from trimproxy.content import Usage
-from trimproxy.ledger import reading
+from trimproxy.ledger import conversations, reading
 from trimproxy.ledger.ledger import Ledger, catch_up
 from trimproxy.ledger.record import Lineage, Record
 from trimproxy.policy.rules import Route
@@ -63,8 +63,8 @@ class Books:
     def total(self):
         return self.read(reading.total, 0, 86_400)
 
-    def conversations(self, since=0, order="cost"):
-        return self.read(lambda c: list(reading.conversations(c, since, reading.spread(c, since), order, None)))
+    def conversations(self, since=0, order="cost", limit=None):
+        return self.read(lambda c: list(conversations.listed(c, since, conversations.spread(c, since), order, limit)))
 
     def sizes(self):
         return sorted(row["requests"] for row in self.conversations())

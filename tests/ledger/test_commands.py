@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from tests.ledger.records import record, route, turns
 from trimproxy.cli import app
+from trimproxy.content import Usage
 from trimproxy.refusal import SetupError
 
 
@@ -54,6 +55,34 @@ def test_a_table_prints_names_as_text_and_explains_its_marks(books, command):
     printed = command("report")
     for expected in ("[/red]\\x1b[2J:smile:", "~$0.0014+", "unknown", "estimated usage", "no known price"):
         assert expected in printed
+
+
+def test_a_call_is_exported_with_its_requests_id(books, command):
+    books.write(record("a"), record("b", id="7f3a9c"))
+    assert [row["id"] for row in json.loads(command("report", "--by", "call", "--format", "json"))] == ["7f3a9c", None]
+    for format in ("table", "csv"):
+        assert "7f3a9c" in command("report", "--by", "call", "--format", format)
+
+
+def test_each_shadow_model_has_its_own_line(books, command):
+    for name, cached in (("gains", 0), ("loses", 1000)):
+        books.write(record(name, 1000, 400, dropped=2, shadow=True, route=route(name), usage=Usage(1000, 0, cached)))
+    printed = command("report", "--by", "model")
+    assert "gains would have trimmed 1 of 1 requests. That would save ~$0.0060." in printed
+    assert "loses would have trimmed 1 of 1 requests. That would save ~-$0.0030." in printed
+    assert "of which 0 trimmed" in printed
+
+
+def test_a_conversation_that_began_earlier_is_marked(books, command):
+    books.write(record("a", 9000, session="s", at=time.time() - 9000), record("b", 100, session="s"))
+    printed = command("report", "--last", "1h")
+    assert "1*" in printed and "It began earlier" in printed and "9,100" not in printed
+
+
+def test_a_ledger_that_is_off_says_so(command, tmp_path):
+    with (tmp_path / "policies.yaml").open("a") as policy:
+        policy.write("ledger_days: 0\n")
+    assert "The ledger is off" in command("report")
 
 
 def test_an_empty_ledger_says_so(command):

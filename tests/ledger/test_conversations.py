@@ -7,7 +7,8 @@ import pytest
 
 from tests.ledger.records import record, route, turns
 from trimproxy.content import Usage
-from trimproxy.ledger import booking, holding, linking, reading
+from trimproxy.ledger import booking, conversations, holding, linking
+from trimproxy.policy.schema import Price
 
 STORIES = {
     "one chat": ([record("hi"), record("hi a"), record("hi a b")], [3]),
@@ -97,8 +98,9 @@ def test_a_runaway_is_twenty_times_the_median(books, priced):
     sizes = [100] * 18 + [1900, 2100]
     books.write(*[record(f"q{n}", route=model, usage=Usage(size)) for n, size in enumerate(sizes)])
     assert [row["runaway"] for row in books.conversations()] == [True] + [False] * 19
-    assert books.read(reading.spread, 0) == {
+    assert books.read(conversations.spread, 0) == {
         "sample": 20,
+        "estimated": 0,
         "median_usd": 0.001 if priced else None,
         "p95_usd": 0.019 if priced else None,
         "median_tokens": 100,
@@ -108,8 +110,29 @@ def test_a_runaway_is_twenty_times_the_median(books, priced):
 
 @pytest.mark.parametrize("sample", [2, 100])
 def test_the_costliest_of_a_period_are_found_by_either_index(each_books, monkeypatch, sample):
-    monkeypatch.setattr(reading, "SAMPLE", sample)
+    monkeypatch.setattr(conversations, "SAMPLE", sample)
     now = time.time()
     each_books.write(record("old", 900, at=now - 9000), record("a", 200), record("b", 300), record("c", 100))
     assert [row["input_tokens"] for row in each_books.conversations(now - 60)] == [300, 200, 100]
     assert [row["input_tokens"] for row in each_books.conversations(order="recent")] == [100, 300, 200, 900]
+
+
+@pytest.mark.parametrize("order", ["cost", "recent"])
+@pytest.mark.parametrize("limit", [None, 1, 2, 3, 50])
+def test_a_period_counts_only_the_calls_within_it(each_books, order, limit):
+    now = time.time()
+    for name, earlier, within in [("a", 9000, 100), ("b", 0, 300), ("c", 50, 400), ("d", 0, 200), ("e", 5000, 0)]:
+        calls = [(now - 9000, earlier), (now - 50 + within / 100, within)]
+        each_books.write(*[record(name, size, at=at, session=name) for at, size in calls if size])
+    rows = each_books.conversations(int(now) - 60, order, limit)
+    expected = [("c", 400, True), ("b", 300, False), ("d", 200, False), ("a", 100, True)]
+    assert [(row["session"], row["input_tokens"], row["began_earlier"]) for row in rows] == expected[:limit]
+
+
+@pytest.mark.parametrize("price", [None, Price(input=0, output=0)])
+def test_a_runaway_with_no_price_ranks_by_its_tokens(each_books, price):
+    free = route("local", price)
+    each_books.write(*[record(f"q{n}", 100) for n in range(12)], record("paid", 9000))
+    each_books.write(record("runaway", 5000, route=free), record("usual", 500, route=free))
+    assert [row["input_tokens"] for row in each_books.conversations(limit=3)] == [9000, 5000, 100]
+    assert [row["input_tokens"] for row in each_books.conversations()] == [9000, 5000, *[100] * 12, 500]

@@ -52,6 +52,12 @@ def test_odd_names_and_budgets_cannot_spoil_a_batch(each_books):
     assert {"nul\\x00", "half\\ud800", "%s ? :x '\"", "名前"} < users
 
 
+def test_joiners_and_wide_spaces_are_kept_but_a_change_of_direction_is_spelt_out(each_books):
+    ordinary = {"गर्\u200dयो", "علی\u200cرضا", "山田\u3000花子", "Jean\u00a0Luc", "👩\u200d🌾"}
+    each_books.write(*[record(user=name) for name in (*ordinary, "abc\u202e")])
+    assert {row["user"] for row in each_books.read(reading.by_user, 0, None)} == {*ordinary, "abc\\u202e"}
+
+
 def test_rows_wait_while_sqlite_is_locked(books, monkeypatch):
     monkeypatch.setattr(ledger, "WRITE_SECONDS", 0.05)
     first, second, third = turns("a", 3)

@@ -1,9 +1,12 @@
 """The test price is $10 a million in, $40 out, $1 read from the cache and $12.50 written to it."""
 
+from dataclasses import replace
+
 import pytest
 
-from tests.ledger.records import record, route
+from tests.ledger.records import PRICE, record, route
 from trimproxy.content import Usage
+from trimproxy.policy.schema import ModelPolicy, Price, Summary
 
 
 def micro(dollars):
@@ -66,6 +69,38 @@ def test_shadow_mode_saves_nothing_and_says_what_it_would_have(books):
     )
     total = books.total()
     assert (total["shadowed"], total["saved_usd"], total["shadow_saved_usd"]) == (3, 0, micro(-4000 + 500))
+    assert (total["trimmed"], total["cuts"], total["tokens_after"]) == (0, 0, total["tokens_before"])
+    assert (total["shadow_trimmed"], total["shadow_cuts"], total["shadow_removed_tokens"]) == (2, 1, 1000)
+
+
+def test_a_shadow_client_that_never_hits_the_cache_would_not_hit_it_trimmed(books):
+    books.write(record("hi", 1100, 600, dropped=4, shadow=True, usage=Usage(1100, 10)))
+    books.write(record("hi a", 1200, 700, dropped=4, shadow=True, usage=Usage(1200, 10)))
+    assert books.total()["shadow_saved_usd"] == micro(2 * 500 * 10)
+
+
+def test_shadow_mode_pays_the_summarisers_own_price_at_each_cut(books):
+    summing = replace(route(), rules=ModelPolicy(price=PRICE, summary=Summary(max_tokens=100)))
+    shadow = {"shadow": True, "route": summing, "summariser_route": route("cheap", Price(input=1, output=2))}
+    books.write(
+        record("hi", 1100, 600, dropped=4, **shadow),
+        record("hi a", 1200, 700, dropped=4, **shadow),
+        record("hi a b", 1400, 600, dropped=8, **shadow),
+    )
+    instructions_and_summary = 150 + 100 + 2 * 100
+    assert books.total()["shadow_summariser_usd"] == micro(2 * instructions_and_summary + 500 + 300)
+
+
+def test_with_no_reported_usage_the_cache_holds_the_last_prompt_until_a_cut(books):
+    estimated = {"estimated": True, "fixed_tokens": 200}
+    books.write(
+        record("hi", 1000, **estimated),
+        record("hi a", 1100, 600, dropped=4, **estimated),
+        record("hi a b", 1200, 700, dropped=4, **estimated),
+    )
+    total = books.total()
+    assert total["cache_read_tokens"] == 0 + 200 + 600
+    assert total["saved_usd"] == micro((2000 - 4200) + (2100 - 1600))
 
 
 def test_an_unknown_price_is_not_zero(books):

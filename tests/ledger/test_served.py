@@ -9,7 +9,11 @@ from tests.harness import Proxy, turns, user, wait_for
 PRICE = {"input": 10, "output": 40, "cache_read": 1}
 POLICY = {
     "defaults": {"upstream": "stub", "tokenizer": "chars4", "price": PRICE},
-    "models": {"small": {"budget": 400, "step": 0.5}, "summing": {"budget": 400, "step": 0.5, "summary": True}},
+    "models": {
+        "small*": {"budget": 400, "step": 0.5},
+        "shadow*": {"budget": 400, "step": 0.5, "shadow": True},
+        "summing": {"budget": 400, "step": 0.5, "summary": True},
+    },
 }
 
 
@@ -80,6 +84,16 @@ def test_the_saving_is_what_the_same_chat_costs_untrimmed_less_its_cost(proxy):
     small, whole = conversation_of(proxy, "small"), conversation_of(proxy, "whole")
     assert small["cuts"] > 3 and whole["saved_usd"] == 0
     assert small["saved_usd"] == pytest.approx(whole["cost_usd"] - small["cost_usd"])
+
+
+def test_streams_without_usage_and_shadow_mode_come_to_the_saving_that_is_measured(proxy):
+    savings = {}
+    for model in ("small-whole", "small-streamed", "shadow-whole", "shadow-streamed"):
+        for count in range(1, 61):
+            proxy.chat(turns(count), model, user=model, stream=model.endswith("streamed"))
+        savings[model] = conversation_of(proxy, model)["shadow_saved_usd" if "shadow" in model else "saved_usd"]
+    assert savings["small-whole"] > 0
+    assert savings == pytest.approx(dict.fromkeys(savings, savings["small-whole"]), rel=0.1)
 
 
 def test_summariser_calls_are_billed_to_their_conversation(proxy):

@@ -7,16 +7,21 @@ import json
 import sqlite3
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
+from sqlalchemy import inspect
 
 from tests.harness import run
 from tests.store.released import traffic
 from tests.store.released.traffic import KEY
+from trimproxy.ledger import reading
+from trimproxy.ledger.booking import SPANS
 
 FOLDER = Path(traffic.__file__).parent
 DIFFER_BETWEEN_DUMPS = {"at", "seconds", "first_at", "last_at"}
+RESTORED_NAMES = {"गर्\\u200dयो": traffic.JOINED_NAME, "山田\\u3000花子": traffic.SPACED_NAME}
 
 
 @pytest.fixture
@@ -41,8 +46,36 @@ def old_store(store_location):
 
 
 def reported_then(by):
+    """The rows that version 0.1 reported, with the changes that the migration is meant to make."""
     lines = (FOLDER / "schema-1-reports.jsonl").read_text("utf-8").splitlines()
-    return [row for kind, row in map(json.loads, lines) if kind == by]
+    rows = [row for kind, row in map(json.loads, lines) if kind == by]
+    for row in rows:
+        row.update({name: RESTORED_NAMES[value] for name, value in row.items() if value in RESTORED_NAMES})
+        if row["shadowed"]:
+            row["shadow_removed_tokens"] = row["tokens_before"] - row["tokens_after"]
+            row["shadow_trimmed"], row["shadow_cuts"] = row["trimmed"], row["cuts"]
+            row["trimmed"], row["cuts"], row["tokens_after"] = 0, 0, row["tokens_before"]
+    return rows
+
+
+def columns_of(connection):
+    inspector = inspect(connection)
+    return {
+        (table, column["name"], str(column["type"].python_type), column["nullable"])
+        for table in inspector.get_table_names()
+        for column in inspector.get_columns(table)
+    }
+
+
+def test_the_migrated_tables_are_those_of_a_new_store(connect, old_store, tmp_path):
+    assert connect(old_store).run_sync(columns_of) == connect(tmp_path / "new.sqlite").run_sync(columns_of)
+
+
+def test_minutes_hours_and_days_are_migrated_alike(connect, old_store):
+    store = connect(old_store)
+    minutes, hours, days = (store.run_sync(partial(reading.total, since=0, span=span)) for span in SPANS)
+    assert minutes == pytest.approx(hours) == days
+    assert days["shadow_trimmed"] == 1
 
 
 def test_summaries_facts_and_learnt_counts_are_still_used(serve, old_store):

@@ -44,7 +44,7 @@ def report(
     """Show tokens, cost and net saving from the ledger: the costliest rows first, or the newest."""
     import asyncio
 
-    from trimproxy.ledger import exporting, printing, reading
+    from trimproxy.ledger import conversations, exporting, printing, reading
     from trimproxy.ledger.ledger import catch_up
     from trimproxy.policy.loading import Overrides, load
     from trimproxy.store.database import Store
@@ -54,9 +54,9 @@ def report(
     except ValueError as error:
         raise SetupError(f"--last {last!r} is not a length of time. {error}") from None
     since, span = reading.period(seconds, time.time(), whole_days=by is By.day)
-    location = load(config, Overrides(needs_keys=False)).settings.store
-    assert location is not None
-    store = Store(location)
+    settings = load(config, Overrides(needs_keys=False)).settings
+    assert settings.store is not None
+    store = Store(settings.store)
 
     def show(connection: "Connection") -> None:
         if format is Format.json:
@@ -64,24 +64,27 @@ def report(
         elif format is Format.csv:
             exporting.write_csv(_rows(connection, by, since, span, limit), sys.stdout.buffer)
         elif rows := list(_rows(connection, by, since, span, (limit or TABLE_ROWS) + 1)):
-            total, usual = reading.total(connection, since, span), reading.spread(connection, since)
-            printing.show(by, rows, limit or TABLE_ROWS, total, usual)
+            total, usual = reading.total(connection, since, span), conversations.spread(connection, since)
+            models = reading.shadow_models(connection, since, span, limit or TABLE_ROWS)
+            printing.show(by, rows, limit or TABLE_ROWS, total, usual, models)
         else:
             print(f"The ledger in {store.name} has no requests{f' from the last {last}' if seconds else ''}.")
 
     try:
         asyncio.run(catch_up(store, wait=True))
         store.run_sync(show)
+        if format is Format.table and not settings.ledger_days:
+            print("The ledger is off, as the policy has `ledger_days: 0`. New requests are not recorded.")
     finally:
         store.close_sync()
 
 
 def _rows(connection: "Connection", by: By, since: int, span: int, limit: int | None) -> Iterable[dict[str, Any]]:
-    from trimproxy.ledger import reading
+    from trimproxy.ledger import conversations, reading
 
     match by:
         case By.conversation:
-            return reading.conversations(connection, since, reading.spread(connection, since), "cost", limit)
+            return conversations.listed(connection, since, conversations.spread(connection, since), "cost", limit)
         case By.user:
             return reading.by_user(connection, since, limit)
         case By.model:

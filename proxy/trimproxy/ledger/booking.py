@@ -10,8 +10,8 @@ from msgspec.structs import astuple
 from sqlalchemy import Connection, func, select
 
 from trimproxy.ledger import holding
-from trimproxy.ledger.entry import Entry
 from trimproxy.ledger.linking import History, Linker
+from trimproxy.ledger.priced_call import PricedCall
 from trimproxy.ledger.savings import tally_of
 from trimproxy.store import bulk
 from trimproxy.store import ledger_tables as tables
@@ -45,45 +45,45 @@ _CONVERSATIONS = Writer(
 _LAST_ID = select(func.max(tables.conversations.c.id))
 
 
-def book_once(connection: Connection, entries: list[Entry], writer: int, batch: int, *, again: bool) -> None:
-    """`again` says that an earlier attempt at this batch may have been committed."""
+def book_once(connection: Connection, calls: list[PricedCall], writer: int, batch: int, *, again: bool) -> None:
+    """Books a batch, unless the store has it already. `again` says that an earlier attempt may have succeeded."""
     if again:
         bulk.take_turn(connection, LOCK)
         if any(row[1] == batch for row in bulk.fetch(connection, tables.receipts, [writer])):
             return
-    book(connection, entries)
+    book(connection, calls)
     _RECEIPTS.write(connection, [(writer, batch, time.time())])
 
 
-def book(connection: Connection, entries: list[Entry]) -> None:
-    """Books the entries, or holds them, and books the held ones that are due."""
+def book(connection: Connection, calls: list[PricedCall]) -> None:
+    """Books the calls, or holds them, and books the held ones that are due."""
     bulk.take_turn(connection, LOCK)
     now = time.time()
     released, until = holding.release(connection, now)
-    entries = sorted(released + entries, key=attrgetter("at"))
-    known = {row[0]: History(*row) for row in bulk.fetch(connection, tables.histories, _keys(entries, until))}
+    calls = sorted(released + calls, key=attrgetter("at"))
+    known = {row[0]: History(*row) for row in bulk.fetch(connection, tables.histories, _keys(calls, until))}
     linker = Linker(known, _new_ids(connection).__next__)
-    doubtful: list[Entry] = []
-    booked: list[tuple[int, Entry, Tally]] = []
-    for entry in entries:
-        if entry.at <= until or linker.is_sure(entry):
-            conversation, new, previous = linker.link(entry)
-            booked.append((conversation, entry, tally_of(entry, new, previous)))
+    doubtful: list[PricedCall] = []
+    booked: list[tuple[int, PricedCall, Tally]] = []
+    for call in calls:
+        if call.at <= until or linker.is_sure(call):
+            conversation, new, previous = linker.link(call)
+            booked.append((conversation, call, tally_of(call, new, previous)))
         else:
-            doubtful.append(entry)
+            doubtful.append(call)
     holding.hold(connection, doubtful, now + holding.HOLD_SECONDS)
     _HISTORIES.write(connection, sorted(map(astuple, linker.changed.values())))
-    _CALLS.write(connection, [_call(*call) for call in booked])
-    _CONVERSATIONS.write(connection, _conversations(booked))
+    _CALLS.write(connection, [_call_row(*each) for each in booked])
+    _CONVERSATIONS.write(connection, _conversation_rows(booked))
     _add_to_periods(connection, booked)
 
 
-def _keys(entries: list[Entry], until: float) -> set[int]:
-    keys = {entry.own for entry in entries}
-    for entry in entries:
-        keys.update(entry.earlier if entry.at <= until else entry.earlier[:1])
-        if entry.session_key is not None:
-            keys.add(entry.session_key)
+def _keys(calls: list[PricedCall], until: float) -> set[int]:
+    keys = {call.own for call in calls}
+    for call in calls:
+        keys.update(call.earlier if call.at <= until else call.earlier[:1])
+        if call.session_key is not None:
+            keys.add(call.session_key)
     return keys
 
 
@@ -91,31 +91,32 @@ def _new_ids(connection: Connection) -> Iterator[int]:
     yield from count((connection.scalar(_LAST_ID) or 0) + 1)
 
 
-def _call(conversation: int, e: Entry, tally: Tally) -> Row:
-    names = e.tenant, e.user, e.api, e.model, e.summary
-    return (e.at, e.seconds, conversation, *names, e.status, e.budget, e.dropped, *tally)
+def _call_row(conversation: int, call: PricedCall, tally: Tally) -> Row:
+    names = call.tenant, call.user, call.api, call.model, call.summary
+    return (call.id, call.at, call.seconds, conversation, *names, call.status, call.budget, call.dropped, *tally)
 
 
-def _conversations(booked: list[tuple[int, Entry, Tally]]) -> list[Row]:
-    groups: dict[int, list[tuple[Entry, Tally]]] = defaultdict(list)
-    for conversation, entry, tally in booked:
-        groups[conversation].append((entry, tally))
+def _conversation_rows(booked: list[tuple[int, PricedCall, Tally]]) -> list[Row]:
+    groups: dict[int, list[tuple[PricedCall, Tally]]] = defaultdict(list)
+    for conversation, call, tally in booked:
+        groups[conversation].append((call, tally))
     rows = []
-    for conversation, calls in sorted(groups.items()):
-        first, last = calls[0][0], calls[-1][0]
-        largest, peak = max(calls, key=lambda call: call[1].tokens_before)
+    for conversation, group in sorted(groups.items()):
+        first, last = group[0][0], group[-1][0]
+        largest, peak = max(group, key=lambda pair: pair[1].tokens_before)
         names = first.tenant, first.user, first.session, largest.model
-        rows.append((conversation, *names, first.at, last.at, peak.tokens_before, *_sum([call[1] for call in calls])))
+        total = _sum([tally for _, tally in group])
+        rows.append((conversation, *names, first.at, last.at, peak.tokens_before, *total))
     return rows
 
 
-def _add_to_periods(connection: Connection, booked: list[tuple[int, Entry, Tally]]) -> None:
+def _add_to_periods(connection: Connection, booked: list[tuple[int, PricedCall, Tally]]) -> None:
     minutes: dict[Row, list[Row]] = defaultdict(list)
     user_days: dict[Row, list[Row]] = defaultdict(list)
-    for _, entry, tally in booked:
-        at = int(entry.at)
-        minutes[at - at % MINUTE, entry.model].append(tally)
-        user_days[at - at % DAY, entry.tenant, entry.user].append(tally)
+    for _, call, tally in booked:
+        at = int(call.at)
+        minutes[at - at % MINUTE, call.model].append(tally)
+        user_days[at - at % DAY, call.tenant, call.user].append(tally)
     periods: dict[Row, list[Row]] = defaultdict(list)
     for (start, model), tallies in minutes.items():
         total = _sum(tallies)

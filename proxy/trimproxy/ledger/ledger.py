@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from trimproxy.ledger import booking, expiry, holding, prices
-from trimproxy.ledger.entry import LONGEST_NAME, entry_of, shortened
+from trimproxy.ledger.names import LONGEST_NAME, shortened
+from trimproxy.ledger.priced_call import priced
 from trimproxy.ledger.record import Record
 from trimproxy.store.database import Rejected, Store, StoreDown
 
@@ -24,7 +25,7 @@ WRITE_SECONDS = 10.0
 
 
 class Ledger:
-    """Use it from the event loop. Only `warm` is for a thread."""
+    """One worker's queue of records. Use it from the event loop; only `warm` is for a thread."""
 
     def __init__(self, store: Store, days: int) -> None:
         self._store, self._days = store, days
@@ -53,8 +54,11 @@ class Ledger:
             record = replace(record, user=shortened(record.user or ""), session=shortened(record.session or ""))
         self._queue.append(record)
 
-    async def flush(self) -> None:
-        """Writes all that was recorded before the call. What a store that is down misses waits for the next."""
+    async def flush(self) -> bool:
+        """Writes all that was recorded so far, and returns whether the ledger records at all.
+
+        What a store that is down misses waits for the next flush.
+        """
         async with self._flushing:
             with suppress(StoreDown):  # the store logs it
                 if self._unconfirmed:
@@ -66,6 +70,7 @@ class Ledger:
                 if self._lost:
                     log.warning("The ledger missed %d calls while its queue was full.", self._lost)
                     self._lost = 0
+        return self._days > 0
 
     async def expire(self) -> None:
         now = time.time()
@@ -77,7 +82,7 @@ class Ledger:
         records, batch = self._unconfirmed, self._batch
 
         def work(connection: Connection) -> None:
-            booking.book_once(connection, list(map(entry_of, records)), self._writer, batch, again=again)
+            booking.book_once(connection, list(map(priced, records)), self._writer, batch, again=again)
 
         try:
             if not self._is_warm:  # or prices would load while the store is locked
@@ -100,6 +105,6 @@ async def catch_up(store: Store, *, wait: bool) -> bool:
         until = time.time()
     with suppress(StoreDown):  # a store that takes no writes can still be read
         while due and due[0] <= until:
-            await store.run(partial(booking.book, entries=[]), write=True, timeout=WRITE_SECONDS)
+            await store.run(partial(booking.book, calls=[]), write=True, timeout=WRITE_SECONDS)
             due = await store.run(holding.due_times, timeout=WRITE_SECONDS)
     return due is not None

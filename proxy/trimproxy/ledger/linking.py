@@ -14,7 +14,7 @@ from copy import copy
 
 from msgspec import Struct
 
-from trimproxy.ledger.entry import Entry
+from trimproxy.ledger.priced_call import PricedCall
 
 MOST_WAITING = 1000
 
@@ -37,50 +37,50 @@ class Linker:
         self._known, self._new_id = known, new_id
         self.changed: dict[int, History] = {}
 
-    def is_sure(self, entry: Entry) -> bool:
+    def is_sure(self, call: PricedCall) -> bool:
         """Whether no turn that is still on its way could change where this one goes."""
-        if not entry.earlier:
+        if not call.earlier:
             return True
-        parent = self._known.get(entry.earlier[0])
+        parent = self._known.get(call.earlier[0])
         return parent is not None and bool(parent.waiting)
 
-    def link(self, entry: Entry) -> tuple[int, bool, History | None]:
-        """The conversation, whether it is new, and the history of the request before this one."""
-        parent = next(filter(None, map(self._known.get, entry.earlier)), None)
-        own = self._known.get(entry.own)
-        answered = entry.served and not entry.summariser
-        conversation = self._continued(entry, parent, own, answered)
-        if entry.session_key is not None:
-            conversation = session.conversation if (session := self._known.get(entry.session_key)) else None
+    def link(self, call: PricedCall) -> tuple[int, bool, History | None]:
+        """Returns the call's conversation, whether that is new, and the history of the request before this one."""
+        parent = next(filter(None, map(self._known.get, call.earlier)), None)
+        own = self._known.get(call.own)
+        answered = call.served and not call.summariser
+        conversation = self._continued(call, parent, own, answered)
+        if call.session_key is not None:
+            conversation = session.conversation if (session := self._known.get(call.session_key)) else None
         new = conversation is None
         if conversation is None:
             conversation = self._new_id()
         is_repeat = own is not None and own.tokens_before > 0 and own.conversation == conversation
         previous = copy(own) if is_repeat else parent
-        if entry.session_key is not None:
-            self._touch(entry.session_key, entry, conversation)
-        if own is None or not entry.summariser:
-            own = self._touch(entry.own, entry, conversation)
+        if call.session_key is not None:
+            self._touch(call.session_key, call, conversation)
+        if own is None or not call.summariser:
+            own = self._touch(call.own, call, conversation)
             own.unanswered = int(not answered)
         if answered:
-            own.tokens_before, own.tokens_after, own.dropped = entry.tokens_before, entry.tokens_after, entry.dropped
+            own.tokens_before, own.tokens_after, own.dropped = call.tokens_before, call.tokens_after, call.dropped
             own.waiting = _with(own.waiting, conversation)
         return conversation, new, previous
 
-    def _continued(self, entry: Entry, parent: History | None, own: History | None, answered: bool) -> int | None:
+    def _continued(self, call: PricedCall, parent: History | None, own: History | None, answered: bool) -> int | None:
         if parent and parent.waiting:
             others, _, newest = parent.waiting.rpartition(" ")
             if answered:
                 parent.waiting, parent.conversation = others, int(newest)
                 self.changed[parent.key] = parent
             return int(newest)
-        if own and (entry.earlier or own.unanswered or entry.summariser):
+        if own and (call.earlier or own.unanswered or call.summariser):
             return own.conversation
         return parent.conversation if parent else None
 
-    def _touch(self, key: int, entry: Entry, conversation: int) -> History:
+    def _touch(self, key: int, call: PricedCall, conversation: int) -> History:
         history = self._known.get(key) or History(key, 0, conversation)
-        history.at, history.conversation = max(history.at, int(entry.at)), conversation
+        history.at, history.conversation = max(history.at, int(call.at)), conversation
         self._known[key] = self.changed[key] = history
         return history
 

@@ -11,12 +11,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from trimproxy.ledger.reading import RUNAWAY, Json
+from trimproxy.ledger.conversations import RUNAWAY
+from trimproxy.ledger.reading import Json
 
 Columns = dict[str, Callable[[Json], str]]
 
 PIPED_WIDTH = 1000
 NARROW = 90
+KEY_TENANT_LETTERS = 16  # of a tenant that is named by the hash of a key
 
 
 def dollars(amount: float | None) -> str:
@@ -27,9 +29,36 @@ def dollars(amount: float | None) -> str:
     return f"{'-' if amount < 0 else ''}${size:,.{digits}f}"
 
 
+def _marked(row: Json, figure: str) -> str:
+    """Puts ~ before a figure that rests on estimated usage."""
+    return f"~{figure}" if row["estimated"] and figure != "unknown" else figure
+
+
 def _cost(row: Json) -> str:
-    amount = dollars(row["cost_usd"])
-    return amount if row["cost_usd"] is None else "~" * bool(row["estimated"]) + amount + "+" * bool(row["unpriced"])
+    """Puts + after a sum that leaves out unpriced calls."""
+    amount = _marked(row, dollars(row["cost_usd"]))
+    return f"{amount}+" if row["unpriced"] and row["cost_usd"] is not None else amount
+
+
+def _saved(row: Json) -> str:
+    amount = dollars(row["saved_usd"])
+    return _marked(row, amount) if row["saved_usd"] else amount  # with nothing trimmed, nothing is saved for sure
+
+
+def _would_save(row: Json, name: str = "shadow_saved_usd") -> str:
+    """A figure of shadow mode, which is always an estimate."""
+    if not row["shadowed"]:
+        return ""
+    return "unknown" if row[name] is None else f"~{dollars(row[name])}"
+
+
+def _id(row: Json) -> str:
+    return f"{row['id']}{'!' if row['runaway'] else ''}{'*' if row['began_earlier'] else ''}"
+
+
+def _tenant(row: Json) -> str:
+    tenant: str = row["tenant"]
+    return tenant[:KEY_TENANT_LETTERS] if tenant.startswith("key-") else tenant
 
 
 def _tokens(count: int) -> str:
@@ -37,20 +66,21 @@ def _tokens(count: int) -> str:
 
 
 def _cached(row: Json) -> str:
-    return f"{row['cache_read_tokens'] / row['input_tokens']:.0%}" if row["input_tokens"] else ""
+    return _marked(row, f"{row['cache_read_tokens'] / row['input_tokens']:.0%}") if row["input_tokens"] else ""
 
 
 NAMES: dict[str, Columns] = {
     "conversation": {
-        "Id": lambda row: f"{row['id']}{'!' if row['runaway'] else ''}",
+        "Id": _id,
         "Who": lambda row: row["user"] or row["session"] or "",
         "Model": lambda row: row["model"],
     },
-    "user": {"User": lambda row: row["user"] or "(none)", "Tenant": lambda row: row["tenant"][:20]},
+    "user": {"User": lambda row: row["user"] or "(none)", "Tenant": _tenant},
     "model": {"Model": lambda row: row["model"]},
     "day": {"Day (UTC)": lambda row: f"{datetime.fromtimestamp(row['start'], UTC):%Y-%m-%d}"},
     "call": {
         "Time (UTC)": lambda row: f"{datetime.fromtimestamp(row['at'], UTC):%m-%d %H:%M:%S}",
+        "Request": lambda row: row["id"] or "",
         "Model": lambda row: row["model"],
     },
 }
@@ -59,52 +89,69 @@ FIGURES: Columns = {
     "After": lambda row: _tokens(row["tokens_after"] if row["requests"] else row["input_tokens"]),
     "Cached": _cached,
     "Cost": _cost,
-    "Saved": lambda row: dollars(row["saved_usd"]),
+    "Saved": _saved,
 }
 
 
-def show(by: str, rows: list[Json], limit: int, total: Json, usual: Json) -> None:
-    """One row more than `limit` says that there are more."""
+def show(by: str, rows: list[Json], limit: int, total: Json, usual: Json, shadow_models: list[Json]) -> None:
+    """Prints up to `limit` rows. One row more says that there are more."""
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="replace")  # names may be in any script
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = PIPED_WIDTH
-    count = "status" if by == "call" else "requests"
-    figures: Columns = {count.title(): lambda row: f"{row[count]:,}", **FIGURES}
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, int(console.width > NARROW), 0, 0))
-    for title in NAMES[by]:
-        table.add_column(title, no_wrap=title in ("Id", "Time (UTC)"))
-    for title in figures:
-        table.add_column(title, justify="right", no_wrap=True)
-    for row in rows[:limit]:
-        cells = [Text(cell(row)) for cell in (NAMES[by] | figures).values()]
-        if (row["saved_usd"] or 0) < 0:
-            cells[-1].stylize("red")
-        table.add_row(*cells)
-    console.print(table)
+    shown = rows[:limit]
+    console.print(_table(by, shown, gap=int(console.width > NARROW)))
     if len(rows) > limit:
         console.print("There are more rows: raise --limit.", style="dim")
-    console.print("", *_totals(total, usual), sep="\n")
-    if any(row.get("runaway") for row in rows[:limit]):
-        console.print(f"! A runaway: at least {RUNAWAY} times the median conversation.")
+    console.print("", *_totals(total, usual), *map(_shadow_saving, shadow_models), *_footnotes(total, shown), sep="\n")
+
+
+def _table(by: str, rows: list[Json], gap: int) -> Table:
+    count = "status" if by == "call" else "requests"
+    figures: Columns = {count.title(): lambda row: f"{row[count]:,}", **FIGURES}
+    if any(row["shadowed"] for row in rows):
+        figures["Would save"] = _would_save
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, gap, 0, 0))
+    for title in NAMES[by]:  # a name is folded, not cut short: two long ones may differ only at their ends
+        table.add_column(title, no_wrap=title in ("Id", "Time (UTC)"), overflow="fold")
+    for title in figures:
+        table.add_column(title, justify="right", no_wrap=True)
+    for row in rows:
+        cells = {title: Text(cell(row)) for title, cell in (NAMES[by] | figures).items()}
+        if (row["saved_usd"] or 0) < 0:
+            cells["Saved"].stylize("red")
+        table.add_row(*cells.values())
+    return table
 
 
 def _totals(total: Json, usual: Json) -> Iterator[str]:
-    yield (
-        f"Requests: {total['requests']:,}, of which {total['trimmed']:,} trimmed and {total['failed']:,} failed.\n"
-        f"Prompt tokens: {total['tokens_before']:,} before, {total['tokens_after']:,} after."
+    yield f"Requests: {total['requests']:,}, of which {total['trimmed']:,} trimmed and {total['failed']:,} failed."
+    yield f"Prompt tokens: {total['tokens_before']:,} before, {total['tokens_after']:,} after."
+    summaries = f", with {_marked(total, dollars(total['summariser_usd']))} for summaries"
+    yield f"Cost: {_cost(total)}{summaries if total['summariser_usd'] else ''}."
+    yield f"Net saving against no trimming and a warm cache: {_saved(total)}."
+    if usual["median_tokens"]:
+        if usual["median_usd"]:
+            median, p95 = dollars(usual["median_usd"]), dollars(usual["p95_usd"])
+        else:
+            median, p95 = f"{usual['median_tokens']:,.0f} tokens", f"{usual['p95_tokens']:,}"
+        yield f"A whole conversation: median {_marked(usual, median)}, 95th percentile {_marked(usual, p95)}."
+
+
+def _shadow_saving(model: Json) -> str:
+    summaries = f", after {_would_save(model, 'shadow_summariser_usd')} for summaries"
+    return (
+        f"In shadow mode, {model['model']} would have trimmed {model['shadow_trimmed']:,} of {model['shadowed']:,} "
+        f"requests. That would save {_would_save(model)}{summaries if model['shadow_summariser_usd'] else ''}."
     )
-    summaries = f", with {dollars(total['summariser_usd'])} for summaries" if total["summariser_usd"] else ""
-    yield f"Cost: {_cost(total)}{summaries}."
-    yield f"Net saving against no trimming and a warm cache: {dollars(total['saved_usd'])}."
-    if usual["median_usd"]:
-        yield f"A conversation: median {dollars(usual['median_usd'])}, 95th percentile {dollars(usual['p95_usd'])}."
-    elif usual["median_tokens"]:
-        yield f"A conversation: median {usual['median_tokens']:,.0f} tokens, 95th percentile {usual['p95_tokens']:,}."
-    if total["shadowed"]:
-        saving = dollars(total["shadow_saved_usd"])
-        yield f"Shadow requests: {total['shadowed']:,}. Trimming them would have saved about {saving}."
+
+
+def _footnotes(total: Json, rows: list[Json]) -> Iterator[str]:
     if total["estimated"]:
-        yield f"~ Calls with estimated usage, as the upstream reported none: {total['estimated']:,}."
+        yield f"~ Calls with estimated usage and cache hits, as the upstream reported none: {total['estimated']:,}."
     if total["unpriced"]:
         yield f"+ Calls with no known price, left out of the dollars: {total['unpriced']:,}. Set their `price`."
+    if any(row.get("runaway") for row in rows):
+        yield f"! A runaway: it has taken at least {RUNAWAY} times the median conversation's cost, or else tokens."
+    if any(row.get("began_earlier") for row in rows):
+        yield "* It began earlier. Only its calls in this period are counted."

@@ -32,3 +32,6 @@ class Record(Struct, gc=False, kw_only=True):
     summary: str | None = None  # as in x-trim-summary
     usage: Usage  # all zero for a call that failed
     estimated: bool = False  # the upstream reported no usage
+    id: str = ""  # the request's x-trim-id, which its summariser calls share
+    fixed_tokens: int = 0  # of the instructions and tools, which stay in a prompt cache across a cut
+    summariser_route: Route | None = None  # in shadow mode, of the model that would summarise; None for `route`

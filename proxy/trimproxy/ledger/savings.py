@@ -1,58 +1,103 @@
-"""What one call adds to the totals. docs/ledger.md gives the formula for the saving."""
+"""What one call adds to the totals. docs/ledger.md gives the formula for the saving.
+
+A saving compares the prompt that was sent with the one that was not. Wherever the upstream did not say what it read
+from its cache, one rule stands in on both sides: the cache holds the previous prompt, until a cut empties it.
+"""
+
+from msgspec.structs import replace
 
 from trimproxy.content import Usage
-from trimproxy.ledger.entry import Entry
 from trimproxy.ledger.linking import History
+from trimproxy.ledger.priced_call import PricedCall
 from trimproxy.store.ledger_tables import Tally
 
+SUMMARISER_PROMPT_TOKENS = 150  # its instructions, roughly
 
-def tally_of(entry: Entry, new: bool, previous: History | None) -> Tally:
-    usage, cost, served = entry.usage, entry.cost or 0.0, entry.served
-    counted = served and not entry.summariser
-    trimmed = counted and (entry.dropped > 0 or entry.tokens_after < entry.tokens_before)
-    cut = trimmed and entry.dropped > (previous.dropped if previous else 0)
-    saved = shadow_saved = 0.0
-    if entry.summariser:
-        saved -= cost
-    elif entry.shadow and trimmed:
-        warm = 0 if cut or previous is None else previous.tokens_after
-        shadow_saved = cost - _unsent_cost(entry, warm * usage.input // max(1, entry.tokens_before))
-    elif trimmed:
-        saved = _unsent_cost(entry, _warm_untrimmed(entry, previous)) - cost
-    return Tally(
-        int(not entry.summariser),
-        int(entry.summariser),
-        int(new),
-        int(entry.status >= 400),
-        int(trimmed),
-        int(cut),
-        int(entry.shadow and counted),
-        int(entry.estimated and served),
-        int(entry.cost is None and served),
-        entry.tokens_before if counted else 0,
-        entry.tokens_after if counted else 0,
-        usage.input,
-        usage.output,
-        usage.cache_read,
-        usage.cache_write,
-        cost,
-        cost if entry.summariser else 0.0,
-        saved,
-        shadow_saved,
+
+def tally_of(call: PricedCall, begins_conversation: bool, previous: History | None) -> Tally:
+    """`previous` is the history of the conversation's last answered request."""
+    is_answer = call.served and not call.summariser
+    is_trimmed = is_answer and (call.dropped > 0 or call.tokens_after < call.tokens_before)
+    is_cut = is_trimmed and call.dropped > (previous.dropped if previous else 0)
+
+    usage, cost = call.usage, call.cost or 0.0
+    if call.estimated and is_answer and previous:
+        held = previous.tokens_before if call.shadow else _cached_when_trimmed(call, previous, is_cut)
+        usage = replace(usage, cache_read=min(held, usage.input))
+        cost -= usage.cache_read * call.cache_discount
+
+    tally = Tally(
+        requests=int(not call.summariser),
+        summariser_calls=int(call.summariser),
+        conversations=int(begins_conversation),
+        failed=int(call.status >= 400),
+        estimated=int(call.estimated and call.served),
+        unpriced=int(call.cost is None and call.served),
+        tokens_before=call.tokens_before if is_answer else 0,
+        tokens_after=call.tokens_after if is_answer else 0,
+        input_tokens=usage.input,
+        output_tokens=usage.output,
+        cache_read_tokens=usage.cache_read,
+        cache_write_tokens=usage.cache_write,
+        cost_usd=cost,
     )
+    if call.summariser:
+        return tally._replace(summariser_usd=cost, saved_usd=-cost)
+    if call.shadow and is_answer:
+        summary_cost = _summary_cost(call, previous) if is_cut else 0.0
+        saved = cost - _trimmed_cost(call, usage, previous, is_cut) - summary_cost if is_trimmed else 0.0
+        return tally._replace(
+            tokens_after=call.tokens_before,  # it went whole
+            shadowed=1,
+            shadow_trimmed=int(is_trimmed),
+            shadow_cuts=int(is_cut),
+            shadow_removed_tokens=call.tokens_before - call.tokens_after,
+            shadow_summariser_usd=summary_cost,
+            shadow_saved_usd=saved,
+        )
+    if is_trimmed:
+        return tally._replace(trimmed=1, cuts=int(is_cut), saved_usd=_untrimmed_cost(call, usage, previous) - cost)
+    return tally
 
 
-def _warm_untrimmed(entry: Entry, previous: History | None) -> int:
-    usage = entry.usage
+def _cached_when_trimmed(call: PricedCall, previous: History | None, is_cut: bool) -> int:
+    """How much of the trimmed prompt the cache would hold, by our count. A cut leaves the instructions and tools."""
+    if is_cut or previous is None:
+        return call.fixed_tokens
+    return previous.tokens_after
+
+
+def _untrimmed_cost(call: PricedCall, usage: Usage, previous: History | None) -> float:
+    """What a trimmed request would have cost had it gone whole."""
     if previous and previous.tokens_before:
-        return max(previous.tokens_before * usage.input // max(1, entry.tokens_after), usage.cache_read)
-    return max(0, entry.unsent_tokens - usage.input) + usage.cache_read  # all that was dropped, and what did hit
+        cached = max(previous.tokens_before * usage.input // max(1, call.tokens_after), usage.cache_read)
+    else:  # the history is new to the ledger, so all that was dropped counts as cached, beside what did hit
+        cached = max(0, call.unsent_tokens - usage.input) + usage.cache_read
+    return _unsent_cost(call, cached)
 
 
-def _unsent_cost(entry: Entry, warm: int) -> float:
-    """The same answer to the prompt that was not sent, had the cache held `warm` tokens of it."""
-    if entry.unsent_rates is None:
+def _trimmed_cost(call: PricedCall, usage: Usage, previous: History | None, is_cut: bool) -> float:
+    """What a shadow request would have cost trimmed. It would have hit the cache no more than the whole one did."""
+    cached = _cached_when_trimmed(call, previous, is_cut) * usage.input // max(1, call.tokens_before)
+    return _unsent_cost(call, min(cached, usage.cache_read))
+
+
+def _unsent_cost(call: PricedCall, cached: int) -> float:
+    """The cost of the same answer to the prompt that was not sent, had the cache held `cached` tokens of it."""
+    if call.unsent_rates is None:
         return 0.0
-    read = min(warm, entry.unsent_tokens)
-    written = entry.unsent_tokens - read if entry.usage.cache_write else 0
-    return entry.unsent_rates.cost(Usage(entry.unsent_tokens, entry.usage.output, read, written))
+    read = min(cached, call.unsent_tokens)
+    written = call.unsent_tokens - read if call.usage.cache_write else 0
+    return call.unsent_rates.cost(Usage(call.unsent_tokens, call.usage.output, read, written))
+
+
+def _summary_cost(call: PricedCall, previous: History | None) -> float:
+    """What the summariser would have cost at a shadow cut. It reads its last summary and what the cut removes."""
+    if call.summariser_rates is None:
+        return 0.0
+    summary = min(call.summary_tokens, call.tokens_after)  # it is part of the trimmed prompt
+    read = call.tokens_before - call.tokens_after
+    if previous and previous.dropped:
+        read -= previous.tokens_before - previous.tokens_after
+    # A first cut removes a summary's worth more than the difference shows. A later one rereads the last summary.
+    return call.summariser_rates.cost(Usage(SUMMARISER_PROMPT_TOKENS + summary + max(0, read), summary))

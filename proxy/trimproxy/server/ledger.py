@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from trimproxy.ledger import reading
+from trimproxy.ledger import conversations, reading
 from trimproxy.ledger.durations import seconds_in
 from trimproxy.ledger.ledger import catch_up
 from trimproxy.ledger.reading import Json
@@ -42,20 +42,23 @@ class Query:
         self.wait = bool(_number(given, "wait", 1, 0, 1))
         if given.get("order", "cost") not in ("cost", "recent"):
             raise Refusal(400, "`order` must be cost or recent.")
-        self.order: reading.Order = given.get("order", "cost")
+        self.order: conversations.Order = given.get("order", "cost")
 
     def page(self, found: Iterable[Json]) -> Json:
-        """From one row more than the limit."""
+        """Makes a page of up to `limit` rows. One row more says that there are more."""
         rows = list(found)
         return {"data": rows[: self.limit], "has_more": len(rows) > self.limit}
 
 
-def routes(store: Store, flush: Callable[[], Awaitable[object]]) -> list[Route]:
+def routes(store: Store, flush: Callable[[], Awaitable[bool]]) -> list[Route]:
+    """`flush` is `Ledger.flush`."""
+
     async def endpoint(read: Callable[[Query, Connection], Json], request: Request) -> Response:
         query = Query(request)
-        await flush()
+        recording = await flush()
         pending = await catch_up(store, wait=query.wait)
-        return json_response(await store.run(partial(read, query), timeout=READ_SECONDS) | {"pending": pending})
+        answer = await store.run(partial(read, query), timeout=READ_SECONDS)
+        return json_response(answer | {"pending": pending, "recording": recording})
 
     readers = {
         "overview": _overview,
@@ -71,29 +74,34 @@ def json_response(value: object) -> Response:
 
 
 def _overview(query: Query, connection: Connection) -> Json:
+    total = reading.total(connection, query.since, query.span)
+    shadow_models = reading.shadow_models(connection, query.since, query.span, MOST_ROWS) if total["shadowed"] else []
     return {
         "since": query.since,
         "until": query.now,
         "span": query.span,
         "first_at": reading.first_at(connection, query.since),
-        "total": reading.total(connection, query.since, query.span),
+        "total": total,
         "periods": reading.by_period(connection, query.since, query.span),
         "models": reading.by_model(connection, query.since, query.span, query.limit, query.offset),
+        "shadow_models": shadow_models,
     }
 
 
 def _conversations(query: Query, connection: Connection) -> Json:
-    usual = reading.spread(connection, query.since)
-    page = query.page(reading.conversations(connection, query.since, usual, query.order, query.limit + 1, query.offset))
+    usual = conversations.spread(connection, query.since)
+    rows = conversations.listed(connection, query.since, usual, query.order, query.limit + 1, query.offset)
+    page = query.page(rows)
     for row in page["data"] if query.points else ():
-        row["sawtooth"] = reading.sawtooth(connection, row["id"], query.points)
+        row["sawtooth"] = conversations.sawtooth(connection, row["id"], query.points)
     return page | usual
 
 
 def _conversation(query: Query, connection: Connection) -> Json:
-    if not (calls := reading.calls_of(connection, query.id, query.limit + 1, query.offset)):
+    calls = conversations.calls_of(connection, query.id, query.limit + 1, query.offset)
+    if not calls or (whole := conversations.one(connection, query.id)) is None:
         raise Refusal(404, f"The ledger has no such calls of conversation {query.id}. They may have expired.")
-    return query.page(calls)
+    return query.page(calls) | {"conversation": whole}
 
 
 def _users(query: Query, connection: Connection) -> Json:

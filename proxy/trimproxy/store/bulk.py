@@ -19,11 +19,13 @@ class Writer:
             changes = ", ".join(f'"{name}" = {value}' for name, value in merge.items())
             conflict = f"ON CONFLICT ({key}) DO UPDATE SET {changes}"
         into = f"INSERT INTO {table.name} AS old"
-        self._sqlite = f"{into} VALUES ({', '.join('?' * len(self._names))}) {conflict}"
+        # The columns are named, since a migrated table has its newer ones last.
+        columns = ", ".join(f'"{name}"' for name in self._names)
+        self._sqlite = f"{into} ({columns}) VALUES ({', '.join('?' * len(self._names))}) {conflict}"
         self._postgres = f"{into} SELECT * FROM json_populate_recordset(NULL::{table.name}, %s::json) {conflict}"
 
     def write(self, connection: Connection, rows: list[Row]) -> None:
-        """No two rows may have the same key."""
+        """Inserts or merges the rows. No two of them may have the same key."""
         if not rows:
             return
         if connection.dialect.name == "sqlite":

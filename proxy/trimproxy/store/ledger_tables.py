@@ -6,7 +6,7 @@ from sqlalchemy import BigInteger, Column, Double, Index, Integer, LargeBinary, 
 
 
 class Tally(NamedTuple):
-    """What adds up. A call, a conversation, a user's day and a model's hour each end with these columns."""
+    """The figures that add up. A call, a conversation, a user's day and a model's hour each end with these columns."""
 
     requests: int = 0
     summariser_calls: int = 0
@@ -26,7 +26,12 @@ class Tally(NamedTuple):
     cost_usd: float = 0
     summariser_usd: float = 0
     saved_usd: float = 0
-    shadow_saved_usd: float = 0
+    # What trimming would have done to the requests that went whole in shadow mode.
+    shadow_saved_usd: float = 0  # net of the summaries
+    shadow_trimmed: int = 0
+    shadow_cuts: int = 0
+    shadow_removed_tokens: int = 0
+    shadow_summariser_usd: float = 0
 
 
 def _columns(kind: Any, *names: str, **options: Any) -> list[Column[Any]]:
@@ -38,7 +43,7 @@ def _tally() -> list[Column[Any]]:
 
 
 def _key(name: str) -> Column[int]:
-    """SQLite keeps rows in the order of an INTEGER key, with no index beside them."""
+    """A whole-number primary key. SQLite keeps rows in the order of an INTEGER key, and so needs no index for it."""
     return Column(name, BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False)
 
 
@@ -47,6 +52,7 @@ tables = MetaData()
 calls = Table(
     "ledger_calls",
     tables,
+    *_columns(Text, "id"),  # the request's x-trim-id
     *_columns(Double, "at", "seconds"),
     *_columns(BigInteger, "conversation"),
     *_columns(Text, "tenant", "user", "api", "model", "summary"),

@@ -1,9 +1,7 @@
 """The tables, their version, and the way from an older version to this one.
 
-To change a table, the ledger's included: edit it, and append to MIGRATIONS a step that alters an existing store alike.
+To change a table, the ledger's included: edit it, and add a step to migrations.py that alters an existing store alike.
 """
-
-from collections.abc import Callable
 
 from sqlalchemy import (
     BigInteger,
@@ -23,9 +21,7 @@ from sqlalchemy import (
 
 from trimproxy.refusal import SetupError
 from trimproxy.store import ledger_tables
-
-# Step n, counting from 1, takes a store from version n to n + 1. All steps run in one transaction.
-MIGRATIONS: list[Callable[[Connection], object]] = []
+from trimproxy.store.migrations import MIGRATIONS
 
 
 class AnyText(TypeDecorator[str]):
@@ -96,7 +92,7 @@ def current_version() -> int:
 
 
 def stored_version(connection: Connection, name: str) -> int:
-    """0 where there is no store yet. Only reads, and refuses a database that this program must not touch."""
+    """Reads the schema's version, which is 0 for no store yet. Refuses a database that this program must not touch."""
     tables = set(inspect(connection).get_table_names())
     if versions.name not in tables:
         # A PostgreSQL database may be shared with other programs. A file is not.

@@ -1,0 +1,103 @@
+"""A record, priced and reduced to values that any store takes."""
+
+from functools import lru_cache
+
+from msgspec import Struct
+
+from trimproxy.content import Usage
+from trimproxy.ledger import names, prices
+from trimproxy.ledger.prices import MILLION, Rates
+from trimproxy.ledger.record import Record
+from trimproxy.policy.schema import Summary
+
+MOST_TOKENS = 1 << 40  # so that no column can overflow
+
+
+class PricedCall(Struct, gc=False, array_like=True):
+    """Held calls are stored by position, so a new field goes last and has a default."""
+
+    at: float  # its start: a turn always starts after the one before it, but may be recorded first
+    seconds: float
+    tenant: str
+    user: str  # "" for none, as are `session` and `summary`
+    session: str
+    own: int  # the key of its history
+    earlier: tuple[int, ...]  # the keys of the histories that it may extend, newest first
+    session_key: int | None
+    api: str
+    model: str
+    status: int
+    summariser: bool
+    shadow: bool
+    tokens_before: int
+    tokens_after: int
+    budget: int  # 0 for none
+    dropped: int
+    summary: str
+    usage: Usage
+    estimated: bool
+    cost: float | None  # of `usage`; None if the price is unknown
+    unsent_tokens: int  # of the prompt that was not sent: the untrimmed one, or in shadow mode the trimmed one
+    unsent_rates: Rates | None
+    id: str = ""
+    fixed_tokens: int = 0
+    cache_discount: float = 0  # the dollars that a token costs less when it is read from the cache
+    summariser_rates: Rates | None = None  # set in shadow mode, if a cut would have called a summariser
+    summary_tokens: int = 0  # the most that this summariser would have written
+
+    @property
+    def served(self) -> bool:
+        """Whether the upstream did the work. A client that leaves early is still billed, and may use what it got."""
+        return self.status < 400 or self.usage.input > 0
+
+
+def priced(record: Record) -> PricedCall:
+    route, usage, lineage = record.route, record.usage, record.lineage
+    user, session = names.storable(record.user or ""), names.storable(record.session or "")
+    salt = _key(user)  # two users never share a history
+    rates, unsent_tokens = prices.rates(route, usage.input, record.at), _unsent_tokens(record)
+    call = PricedCall(
+        id=record.id,
+        at=record.at - record.seconds,
+        seconds=record.seconds,
+        tenant=names.storable(record.tenant),
+        user=user,
+        session=session,
+        own=int.from_bytes(lineage.own[:8], signed=True) ^ salt,
+        earlier=tuple([int.from_bytes(digest[:8], signed=True) ^ salt for digest in lineage.earlier]),
+        session_key=_key(f"{record.tenant!r} {session}") if session else None,
+        api=record.api,
+        model=names.storable(route.model),
+        status=record.status,
+        summariser=record.summariser,
+        shadow=record.shadow,
+        tokens_before=record.tokens_before,
+        tokens_after=record.tokens_after,
+        fixed_tokens=record.fixed_tokens,
+        budget=min(record.budget or 0, MOST_TOKENS),
+        dropped=record.dropped,
+        summary=record.summary or "",
+        usage=usage,
+        estimated=record.estimated,
+        cost=rates.cost(usage) if rates else None,
+        cache_discount=(rates.input - rates.cache_read) / MILLION if rates else 0,
+        unsent_tokens=unsent_tokens,
+        unsent_rates=prices.rates(route, unsent_tokens, record.at),
+    )
+    if record.shadow and isinstance(route.rules.summary, Summary):
+        call.summariser_rates = prices.rates(record.summariser_route or route, 1, record.at)
+        call.summary_tokens = route.rules.summary.max_tokens
+    return call
+
+
+def _unsent_tokens(record: Record) -> int:
+    """Our count of the prompt that was not sent, scaled by how the upstream counted the one that was."""
+    sent, unsent = record.tokens_after, record.tokens_before
+    if record.shadow:
+        sent, unsent = unsent, sent
+    return min(MOST_TOKENS, round(record.usage.input * unsent / sent)) if sent else record.usage.input
+
+
+@lru_cache(maxsize=4096)
+def _key(name: str) -> int:
+    return int.from_bytes(names.digest(name), signed=True)
