@@ -6,6 +6,9 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.harness import ADMIN_KEY, PATIENCE, Proxy
 from tests.needs import lacking
+from trimproxy.ledger.booking import book
+from trimproxy.ledger.priced_call import priced
+from trimproxy.store.database import Store
 
 POLICY = {
     "defaults": {"upstream": "stub"},
@@ -29,12 +32,26 @@ def browser():
 
 
 @pytest.fixture
+def serve_ledger(serve, tmp_path):
+    """Starts a proxy whose ledger already holds these records."""
+
+    def start(records, **settings):
+        store = Store(str(tmp_path / "filled.sqlite"))
+        store.run_sync(lambda connection: book(connection, list(map(priced, records))), write=True)
+        store.close_sync()
+        return serve({**POLICY, "store": store.name, **settings})
+
+    return start
+
+
+@pytest.fixture
 def visit(browser, proxy):
     """Opens the dashboard. The test fails on a script's error, a breach of the CSP or a request to anywhere else."""
     faults = []
 
     def open_(fragment=f"#key={ADMIN_KEY}", at=proxy, **options):
         page = stack.enter_context(browser.new_context(**options)).new_page()
+        page.clock.install()  # it runs as usual, until a test winds it on
         page.on("pageerror", faults.append)
         page.on(
             "console", lambda said: said.type == "error" and "Failed to load" not in said.text and faults.append(said)

@@ -3,6 +3,8 @@
 import { el, svg } from "./dom.js";
 
 const pc = (share) => `${(100 * share).toFixed(3)}%`;
+const MOST_CUT_DOTS = 40;
+const reading = new WeakMap(); // by host: the index whose values are shown, so that a redraw shows them again
 
 // Draws into `host`. `marks(y)` gives the shapes, where `y` maps a value to its share of the height from the top.
 // `tip(index)` gives a title, then [label, value] pairs. The pointer or the arrow keys choose the index.
@@ -45,12 +47,16 @@ export function sawtooth(points, y) {
       svg("polyline", { class: `line ${kind}`, points: corners.join(" ") }),
     ];
   });
-  const cuts = points.flatMap(([, after, cut], at) =>
-    cut ? svg("circle", { class: "cut", cx: pc(x(at)), cy: pc(y(after)) }) : [],
-  );
-  const crowded = cuts.length > 40; // the marks would hide the line
-  return svg("g", {}, svg("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none" }, shapes), crowded ? [] : cuts);
+  const cuts = points.flatMap(([, , isCut], at) => (isCut ? [at] : []));
+  const dot = (at) => svg("circle", { class: "cut", cx: pc(x(at)), cy: pc(y(points[at][1])) });
+  const tick = (at) => svg("line", { class: "cut", x1: pc(x(at)), x2: pc(x(at)), y1: "100%", y2: "97%" });
+  const marks = cuts.map(cuts.length > MOST_CUT_DOTS ? tick : dot); // many dots would hide the line
+  return svg("g", {}, svg("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none" }, shapes), marks);
 }
+
+// The most tokens to show. A long history would flatten the teeth, so past this many times their height it runs off.
+export const sawtoothTop = (points, times) =>
+  Math.min(Math.max(...points.flat()), times * Math.max(...points.map(([, after]) => after))) || 1;
 
 export const rule = (share, kind) => svg("line", { class: kind, x1: 0, x2: "100%", y1: pc(share), y2: pc(share) });
 
@@ -70,6 +76,7 @@ function follow(host, plot, size, tip) {
   let current = size - 1;
   const show = (index) => {
     current = Math.max(0, Math.min(size - 1, index));
+    reading.set(host, current);
     const [title, ...pairs] = tip(current);
     const middle = (current + 0.5) / size;
     box.replaceChildren(el("b", {}, title), ...pairs.flat().map((text) => el("span", {}, text)));
@@ -78,16 +85,18 @@ function follow(host, plot, size, tip) {
     cursor.hidden = false;
   };
   const hide = () => {
+    reading.delete(host);
     box.replaceChildren();
     cursor.hidden = true;
   };
+  if (reading.has(host)) show(reading.get(host));
   host.onpointermove = host.onpointerdown = (event) => {
     const { left, width } = plot.getBoundingClientRect();
     show(Math.floor(((event.clientX - left) / width) * size));
   };
   host.onpointerleave = (event) => event.pointerType === "mouse" && hide();
   host.onfocus = () => show(current);
-  host.onblur = hide;
+  host.onblur = host.onpointercancel = hide; // a touch that turns into a scroll is cancelled
   host.onkeydown = (event) => {
     const index = { ArrowLeft: current - 1, ArrowRight: current + 1, Home: 0, End: size }[event.key];
     if (event.key === "Escape") hide();

@@ -1,61 +1,86 @@
-// One conversation, in a dialog: its sawtooth and its latest calls.
+// One conversation, at #conversation/ID: its totals, and its calls a page at a time, as a chart and a table.
 
 import { get } from "./api.js";
-import { chart, rule, sawtooth } from "./charts.js";
-import { byId, figure } from "./dom.js";
-import { clockFor, compact, cost, count, percent, signed, tone } from "./format.js";
+import { chart, rule, sawtooth, sawtoothTop } from "./charts.js";
+import { byId, el, figure } from "./dom.js";
+import { cacheHits, clockFor, compact, cost, count, marked, moment, saving, shadowSaving, tone } from "./format.js";
+import { livePage } from "./live.js";
+import { drawNotes } from "./notes.js";
 import * as tables from "./tables.js";
 
-const MOST_CALLS = 500;
-let shown;
+const CALLS_A_PAGE = 1000;
 
-export async function openConversation(row) {
-  shown = row;
-  byId("conversation-title").textContent = tables.titleOf(row);
-  byId("conversation-about").textContent = tables.aboutOf(row);
-  byId("conversation-figures").replaceChildren(
-    figure("Net saving", signed(row.saved_usd), "", tone(row.saved_usd)),
-    figure("Cost", cost(row)),
-    figure("Requests", count(row.requests)),
-    figure("Cuts", count(row.cuts)),
-    figure("Cache hits", percent(row.cache_read_tokens, row.input_tokens)),
-  );
-  for (const id of ["conversation-problem", "conversation-chart", "calls"]) byId(id).replaceChildren();
-  byId("conversation").showModal();
-  try {
-    const page = await get(`conversations/${row.id}`, { limit: MOST_CALLS });
-    if (shown !== row) return;
-    drawChart(page.data.filter((call) => call.tokens_before).reverse());
-    tables.calls(byId("calls"), page.data);
-    if (page.has_more) byId("calls").createCaption().textContent = `The latest ${MOST_CALLS} calls`;
-  } catch (error) {
-    byId("conversation-problem").textContent = error.message;
-  }
+// `show` takes "ID", or "ID/PAGE" for earlier calls.
+export const { show } = livePage("conversation", { load, draw });
+
+async function load(address) {
+  const [, id, page = 1] = address.match(/^(\d+)(?:\/([1-9]\d{0,8}))?$/) ?? [];
+  if (!id) throw new Error("This address names no conversation. Pick one in the overview.");
+  const offset = (page - 1) * CALLS_A_PAGE;
+  return { ...(await get(`conversations/${id}`, { limit: CALLS_A_PAGE, offset })), page: Number(page), offset };
+}
+
+function draw(answer) {
+  const { conversation: whole, data: calls } = answer;
+  byId("conversation-title").textContent = tables.titleOf(whole);
+  byId("conversation-about").replaceChildren(...tables.aboutOf(whole, `all calls since ${moment(whole.first_at)}`));
+  drawFigures(whole);
+  drawNotes(byId("conversation-notes"), whole);
+  drawPager(answer);
+  byId("conversation-after").textContent = whole.shadowed ? "After, had it been trimmed" : "After";
+  drawChart(calls.filter((call) => call.tokens_before).reverse());
+  tables.calls(byId("calls"), calls);
+}
+
+function drawFigures(whole) {
+  const figures = [
+    figure("Net saving", saving(whole), "", tone(whole.saved_usd)),
+    whole.shadowed && figure("Would save", shadowSaving(whole), "In shadow mode", tone(whole.shadow_saved_usd)),
+    figure("Cost", cost(whole)),
+    figure("Requests", count(whole.requests)),
+    figure("Cuts", count(whole.cuts), whole.shadow_cuts && `${count(whole.shadow_cuts)} in shadow mode`),
+    figure("Cache hits", cacheHits(whole)),
+  ];
+  byId("conversation-figures").replaceChildren(...figures.filter(Boolean));
+}
+
+function drawPager({ conversation: whole, data: calls, has_more: hasEarlier, page, offset }) {
+  const all = whole.requests + whole.summariser_calls;
+  const link = (text, to) => el("a", { id: `${text}-calls`, href: `#conversation/${whole.id}/${to}` }, text);
+  const parts = [
+    hasEarlier && link("Earlier", page + 1),
+    el("span", {}, `Calls ${count(all - offset - calls.length + 1)} to ${count(all - offset)} of ${count(all)}`),
+    page > 1 && link("Later", page - 1),
+  ];
+  byId("pager").replaceChildren(...parts.filter(Boolean));
 }
 
 function drawChart(calls) {
+  byId("conversation-chart").hidden = !calls.length;
   if (!calls.length) return;
-  const points = calls.map((call) => [call.tokens_before, call.tokens_after, call.cuts]);
+  const points = calls.map((call) => [
+    call.tokens_before,
+    call.tokens_after - call.shadow_removed_tokens,
+    call.cuts + call.shadow_cuts,
+  ]);
   const time = clockFor(calls);
   const { budget } = calls.at(-1);
   chart(byId("conversation-chart"), {
     name: "Prompt tokens of each request",
     size: calls.length,
-    values: points.flat(),
+    values: [sawtoothTop(points, 2.5)],
     axis: compact,
     across: (at) => time(calls[at].at),
     marks: (y) => [sawtooth(points, y), budget && y(budget) >= 0 && rule(y(budget), "budget")],
-    tip: (at) => [
-      time(calls[at].at) + (calls[at].cuts ? " · cut" : ""),
-      ["Before", count(calls[at].tokens_before)],
-      ["After", count(calls[at].tokens_after)],
-      ["Cached", count(calls[at].cache_read_tokens)],
-      ["Net saving", signed(calls[at].saved_usd)],
-    ],
+    tip: (at) => {
+      const [call, [before, after, isCut]] = [calls[at], points[at]];
+      return [
+        time(call.at) + (isCut ? " · cut" : ""),
+        ["Before", count(before)],
+        ["After", count(after)],
+        ["Cached", marked(call, count(call.cache_read_tokens))],
+        call.shadowed ? ["Would save", shadowSaving(call)] : ["Net saving", saving(call)],
+      ];
+    },
   });
 }
-
-byId("conversation").addEventListener("click", ({ currentTarget: dialog, target, clientX: x, clientY: y }) => {
-  const { left, right, top, bottom } = dialog.getBoundingClientRect();
-  if (target === dialog && (x < left || x > right || y < top || y > bottom)) dialog.close();
-});

@@ -30,12 +30,25 @@ export const roundDollars = (amount) =>
 
 export const signed = (amount) => (amount > 0 ? "+" : "") + dollars(amount);
 
-// ~ marks estimated usage, and + a sum that lacks some unpriced calls.
+// ≈ marks an estimate. A tilde would look like a minus sign.
+export const about = (figure) => `≈\u00a0${figure}`;
+export const marked = (row, figure) => (row.estimated ? about(figure) : figure);
+
+// + marks a sum that lacks some unpriced calls.
 export const cost = (row) =>
-  row.cost_usd === null ? "unknown" : `${row.estimated ? "~" : ""}${dollars(row.cost_usd)}${row.unpriced ? "+" : ""}`;
+  row.cost_usd === null ? "unknown" : `${marked(row, dollars(row.cost_usd))}${row.unpriced ? "+" : ""}`;
+
+// With nothing trimmed, the saving is nothing for sure.
+export const saving = (row) => (row.saved_usd ? marked(row, signed(row.saved_usd)) : signed(row.saved_usd));
+
+// What shadow mode would have saved is always an estimate.
+export const shadowSaving = ({ shadow_saved_usd: amount }) => (amount === null ? "unknown" : about(signed(amount)));
+
+export const cacheHits = (row) =>
+  row.input_tokens ? marked(row, percent(row.cache_read_tokens, row.input_tokens)) : "–";
 
 export const clock = date({ hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
-const exactClock = date({ timeStyle: "medium", hourCycle: "h23" });
+export const exactClock = date({ timeStyle: "medium", hourCycle: "h23" });
 export const moment = date({ month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
 export const localDay = date({ month: "short", day: "numeric" });
 export const utcDay = date({ month: "short", day: "numeric", timeZone: "UTC" });

@@ -2,113 +2,96 @@
 
 import { get } from "./api.js";
 import { bars, chart } from "./charts.js";
-import { openConversation } from "./conversation.js";
-import { byId, el, figure } from "./dom.js";
+import { byId, figure } from "./dom.js";
 import * as format from "./format.js";
+import { livePage } from "./live.js";
+import { drawNotes } from "./notes.js";
 import * as tables from "./tables.js";
 
-const { compact, count, dollars, percent, plural, signed, tone } = format;
+const { cacheHits, compact, count, dollars, marked, percent, plural, saving, tone } = format;
 const [HOUR, DAY] = [3600, 86_400];
 const WEEK = "7d";
+const PERIOD = "trimproxy-last";
 const FIRST_ROWS = 8;
 const MOST_ROWS = 1000;
 const [FEWEST_BARS, MOST_BARS] = [20, 64];
-const REFRESH_MS = 10_000;
-const CHARTED = "requests tokens_before tokens_after input_tokens cache_read_tokens cost_usd saved_usd".split(" ");
+const CHARTED =
+  "requests estimated unpriced tokens_before tokens_after input_tokens cache_read_tokens cost_usd saved_usd".split(" ");
 
 const limits = { conversations: FIRST_ROWS, models: FIRST_ROWS, users: FIRST_ROWS };
-let period = sessionStorage.getItem("trimproxy-last");
-let round = 0;
-let timer;
+const live = livePage("overview", { load, draw });
+let period = sessionStorage.getItem(PERIOD);
 
-export async function show() {
-  const mine = ++round;
-  const last = period ?? WEEK;
-  const load = async (path, query, draw) => {
-    const answer = await get(path, { last, ...query });
-    if (mine === round) keepingFocus(() => draw(answer));
-    return answer;
-  };
-  byId("last").querySelector(`[value="${last}"]`).checked = true;
-  let [problem, pending] = ["", false];
-  try {
-    [{ pending }] = await Promise.all([
-      load("overview", { limit: Math.min(MOST_ROWS, limits.models + 1) }, drawOverview),
-      load("conversations", { limit: limits.conversations, points: 120 }, drawConversations),
-      load("users", { limit: limits.users }, (page) => drawTable("users", page)),
-    ]);
-  } catch (error) {
-    problem = error.message;
-  }
-  if (mine !== round) return;
-  byId("overview-problem").textContent = problem;
-  refreshIn(pending ? 3000 : REFRESH_MS);
+export function show() {
+  byId("last").querySelector(`[value="${period ?? WEEK}"]`).checked = true;
+  live.show(period ?? WEEK);
 }
 
-function refreshIn(milliseconds) {
-  clearTimeout(timer);
-  timer = setTimeout(() => {
-    if (byId("overview").hidden) return;
-    const busy = document.hidden || document.querySelector("dialog[open], .tip:not(:empty)") || String(getSelection());
-    if (busy) refreshIn(1000);
-    else show();
-  }, milliseconds);
+// A new panel adds its request here, and its drawing to `draw`.
+async function load(last) {
+  const [overview, conversations, users] = await Promise.all([
+    get("overview", { last, limit: Math.min(MOST_ROWS, limits.models + 1) }),
+    get("conversations", { last, limit: limits.conversations, points: 120 }),
+    get("users", { last, limit: limits.users }),
+  ]);
+  if (period === null && (period = fittingPeriod(overview)) !== WEEK) show();
+  return { overview, conversations, users, pending: overview.pending };
 }
 
-function keepingFocus(draw) {
-  const { id } = document.activeElement;
-  draw();
-  if (id && document.activeElement === document.body) byId(id)?.focus({ preventScroll: true });
-}
-
-// From the last week's figures. A young ledger would be one bar at the week's edge, and a dormant one nothing at all.
+// Picks the first period to show, from the last week's figures. A young ledger would be one bar at the week's edge,
+// and a dormant one nothing at all.
 function fittingPeriod({ first_at, until }) {
   if (first_at === null) return "all";
   const age = until - first_at;
   return age < HOUR ? "1h" : age < DAY ? "24h" : WEEK;
 }
 
-function drawOverview(overview) {
-  if (period === null && (period = fittingPeriod(overview)) !== WEEK) return void show();
-  const { total, models } = overview;
-  const empty = !overview.periods.length;
-  byId("empty").hidden = !empty;
-  byId("panels").hidden = empty;
-  if (empty) return;
+function draw({ overview, conversations, users }) {
+  const { total, models, shadow_models: shadowModels, recording } = overview;
+  const isEmpty = !overview.periods.length;
+  byId("ledger-off").hidden = recording;
+  byId("empty").hidden = !isEmpty || !recording;
+  byId("panels").hidden = isEmpty;
+  if (isEmpty) return;
   drawFigures(total);
-  drawNotes(total);
+  drawNotes(byId("notes"), total);
+  byId("shadow").hidden = !shadowModels.length;
+  tables.shadowModels(byId("shadow-models"), shadowModels);
   drawCharts(overview);
+  drawConversations(conversations);
   drawTable("models", { data: models.slice(0, limits.models), has_more: models.length > limits.models });
+  drawTable("users", users);
 }
 
 function drawFigures(total) {
-  const { saved_usd: saved, tokens_before: before, tokens_after: after } = total;
-  const against = `${percent(Math.abs(saved), total.cost_usd + saved)} ${saved < 0 ? "more" : "less"} than untrimmed`;
-  const saving = saved === null ? "No price is known" : `${saved ? against : "Against no trimming"}, cache warm`;
+  const { tokens_before: before, tokens_after: after } = total;
   const spent = total.summariser_usd
-    ? `${dollars(total.summariser_usd)} of it on summaries`
-    : `${compact(total.input_tokens)} tokens in, ${compact(total.output_tokens)} out`;
+    ? `${marked(total, dollars(total.summariser_usd))} of it on summaries`
+    : `${marked(total, compact(total.input_tokens))} tokens in, ${marked(total, compact(total.output_tokens))} out`;
   const fewer = `${percent(Math.abs(before - after), before)} ${after > before ? "up" : "down"} from ${compact(before)}`;
-  const trimmed = `${count(total.trimmed)} trimmed · ${plural(total.cuts, "cut")}`;
+  const requests = [
+    `${count(total.trimmed)} trimmed`,
+    plural(total.cuts, "cut"),
+    total.shadowed && `${count(total.shadowed)} in shadow mode`,
+    total.failed && `${count(total.failed)} failed`,
+  ];
   byId("figures").replaceChildren(
-    figure("Net saving", signed(saved), saving, tone(saved)),
+    figure("Net saving", saving(total), aboutSaving(total), tone(total.saved_usd)),
     figure("Cost", format.cost(total), spent),
     figure("Prompt tokens", compact(after), before === after ? "None trimmed" : fewer),
-    figure("Cache hits", percent(total.cache_read_tokens, total.input_tokens), `${compact(total.cache_read_tokens)} tokens read`),
-    figure("Requests", count(total.requests), trimmed + (total.failed ? ` · ${count(total.failed)} failed` : "")),
+    figure("Cache hits", cacheHits(total), `${marked(total, compact(total.cache_read_tokens))} tokens read`),
+    figure("Requests", count(total.requests), requests.filter(Boolean).map(unbroken).join(" · ")),
   );
 }
 
-function drawNotes({ saved_usd, shadowed, shadow_saved_usd, estimated, unpriced }) {
-  const notes = [
-    saved_usd < 0 &&
-      "Trimming has cost more than it saved: each cut empties the cache, and summaries are billed. A larger step makes cuts rarer.",
-    shadowed &&
-      `${plural(shadowed, "request")} went untrimmed in shadow mode. Tokens show what trimming would have done; its net saving would be about ${signed(shadow_saved_usd)}.`,
-    estimated && `~ The upstream reported no usage for ${plural(estimated, "call")}, so that is estimated.`,
-    unpriced && `No price is known for ${plural(unpriced, "call")}, which the dollars leave out. Set “price” for those models.`,
-  ];
-  byId("notes").replaceChildren(...notes.filter(Boolean).map((note) => el("li", {}, note)));
+const unbroken = (text) => text.replace(" ", "\u00a0"); // keeps a count with its noun
+
+function aboutSaving(total) {
+  const saved = total.saved_usd;
+  if (saved === null) return "No price is known";
+  if (saved === 0) return total.shadowed ? "What shadow mode would save is below" : "Against no trimming, cache warm";
+  const share = marked(total, percent(Math.abs(saved), total.cost_usd + saved));
+  return `${share} ${saved < 0 ? "more" : "less"} than untrimmed, cache warm`;
 }
 
 // The periods from the first with a call, without gaps, and merged until few enough are left to draw.
@@ -123,7 +106,6 @@ function bucketsOf({ periods, since, until, span }) {
   for (const row of periods) {
     const bucket = buckets[Math.floor((row.start - first) / width)];
     for (const name of CHARTED) bucket[name] += row[name];
-    bucket.unpriced ||= row.unpriced;
   }
   for (const bucket of buckets) if (bucket.unpriced && !bucket.cost_usd) bucket.cost_usd = bucket.saved_usd = null;
   return buckets;
@@ -134,7 +116,7 @@ function drawCharts(overview) {
   const column = (name) => buckets.map((bucket) => bucket[name] ?? 0);
   const daily = overview.span === DAY;
   const label = daily ? format.utcDay : overview.until - buckets[0].start > 2 * DAY ? format.localDay : format.clock;
-  const draw = (id, { details, ...options }) =>
+  const plot = (id, { details, ...options }) =>
     chart(byId(id), {
       size: buckets.length,
       across: (at) => label(buckets[at].start),
@@ -143,7 +125,8 @@ function drawCharts(overview) {
     });
   const [before, after, saved] = ["tokens_before", "tokens_after", "saved_usd"].map(column);
   const hits = buckets.map((bucket) => (100 * bucket.cache_read_tokens) / (bucket.input_tokens || 1));
-  draw("tokens-chart", {
+  for (const mark of document.querySelectorAll("#panels .estimated")) mark.hidden = !overview.total.estimated;
+  plot("tokens-chart", {
     name: "Prompt tokens",
     values: [...before, ...after],
     lines: 5,
@@ -155,26 +138,26 @@ function drawCharts(overview) {
       ["Requests", count(bucket.requests)],
     ],
   });
-  draw("saving-chart", {
+  plot("saving-chart", {
     name: "Net saving",
     values: saved,
     lines: 3,
     axis: format.roundDollars,
     marks: (y) => bars(saved, y, tone),
     details: (bucket) => [
-      ["Net saving", signed(bucket.saved_usd)],
+      ["Net saving", saving(bucket)],
       ["Cost", format.cost(bucket)],
     ],
   });
-  draw("cache-chart", {
+  plot("cache-chart", {
     name: "Cache hits",
     values: [100],
     lines: 2,
     axis: (value) => `${value}%`,
     marks: (y) => bars(hits, y, "cached"),
     details: (bucket) => [
-      ["Cache hits", percent(bucket.cache_read_tokens, bucket.input_tokens)],
-      ["Input tokens", count(bucket.input_tokens)],
+      ["Cache hits", cacheHits(bucket)],
+      ["Input tokens", marked(bucket, count(bucket.input_tokens))],
     ],
   });
 }
@@ -184,21 +167,24 @@ function drawConversations(page) {
   const [median, p95] = page.median_usd
     ? [page.median_usd, page.p95_usd].map(dollars)
     : [page.median_tokens, page.p95_tokens].map(tokens);
-  byId("spread").textContent = page.median_tokens ? `Median ${median} · 95th percentile ${p95}` : "";
-  drawTable("conversations", page, openConversation);
+  const spread = `Whole conversations: median ${marked(page, median)} · 95th percentile ${marked(page, p95)}`;
+  byId("spread").textContent = page.median_tokens ? spread : "";
+  byId("about-runaways").hidden = !page.data.some((row) => row.runaway);
+  byId("about-earlier").hidden = !page.data.some((row) => row.began_earlier);
+  drawTable("conversations", page);
 }
 
-function drawTable(id, page, open) {
-  tables[id](byId(id), page.data, open);
+function drawTable(id, page) {
+  tables[id](byId(id), page.data);
   if (!page.has_more || limits[id] === MOST_ROWS) return;
   tables.offerMore(byId(id), () => {
     limits[id] = Math.min(MOST_ROWS, 3 * limits[id]);
-    show();
+    live.refresh();
   });
 }
 
 byId("base-url").textContent = new URL("../v1", location.href);
 byId("last").addEventListener("change", ({ target }) => {
-  sessionStorage.setItem("trimproxy-last", (period = target.value));
+  sessionStorage.setItem(PERIOD, (period = target.value));
   show();
 });

@@ -1,66 +1,101 @@
 // The tables of conversations, models, users and calls. A column is [title, class, cell(row)].
 
-import { sawtooth } from "./charts.js";
+import { sawtooth, sawtoothTop } from "./charts.js";
 import { el, svg } from "./dom.js";
-import { clockFor, compact, cost, count, moment, percent, plural, signed, tone } from "./format.js";
+import * as format from "./format.js";
+
+const { cacheHits, clockFor, compact, cost, count, dollars, marked, moment, percent, plural, shadowSaving, tone } = format;
+const KEY_TENANT_LETTERS = 16; // of a tenant that is named by the hash of a key
 
 const REQUESTS = ["Requests", "number optional", (row) => count(row.requests)];
-const CACHED = ["Cached", "number optional", (row) => percent(row.cache_read_tokens, row.input_tokens)];
+const CACHED = ["Cached", "number optional", cacheHits];
 const COST = ["Cost", "number strong", cost];
-const SAVING = ["Net saving", "number", (row) => el("span", { class: tone(row.saved_usd) }, signed(row.saved_usd))];
-const TOKENS = ["Tokens", "number optional", (row) => change(row, compact)];
+const SAVING = ["Net saving", "number", savings];
+const TOKENS = ["Tokens", "number optional", (row) => change(row.tokens_before, row.tokens_after, compact)];
 
-const change = (row, format) => [
-  row.tokens_before !== row.tokens_after && el("span", { class: "quiet" }, `${format(row.tokens_before)} → `),
-  format(row.tokens_after),
+const change = (before, after, write) => [
+  before !== after && el("span", { class: "quiet" }, `${write(before)} → `),
+  write(after),
 ];
-const name = (text) => el("bdi", { title: text }, text);
+const name = (text) => el("bdi", {}, text);
 const tag = (text, kind = "") => el("span", { class: `tag ${kind}` }, text);
+const modelOf = (row) => name(row.model || "No model");
+const wouldSave = (row) => el("span", { class: tone(row.shadow_saved_usd) }, shadowSaving(row));
+
+// What shadow mode would save stands apart from what was saved, under its own label.
+function savings(row) {
+  const real = el("div", { class: tone(row.saved_usd) }, format.saving(row));
+  if (!row.shadowed) return real;
+  return [row.saved_usd && real, el("small", { class: "would" }, "would save "), wouldSave(row)];
+}
 
 export const titleOf = (row) => row.session ?? `#${row.id}`;
-export const aboutOf = (row) => [row.user, row.model, moment(row.last_at)].filter(Boolean).join(" · ");
+export const aboutOf = (row, when) =>
+  [row.user, row.model].flatMap((text) => (text ? [name(text), " · "] : [])).concat(when);
 
-export function conversations(table, rows, open) {
-  const opener = (row) => [
+export function conversations(table, rows) {
+  const about = (row) => [
     el(
       "div",
       { class: "title" },
-      el("button", { class: "row", id: `open-${row.id}`, onclick: () => open(row) }, name(titleOf(row))),
+      el("a", { class: "row", id: `open-${row.id}`, href: `#conversation/${row.id}` }, name(titleOf(row))),
       row.runaway && tag("Runaway", "loss"),
+      row.began_earlier && tag("Began earlier", "quiet"),
     ),
-    el("small", {}, name(aboutOf(row))),
+    el("small", {}, aboutOf(row, moment(row.last_at))),
   ];
   const cuts = ["Cuts", "number optional", (row) => count(row.cuts)];
-  const columns = [["Conversation", "name", opener], ["Prompt, turn by turn", "spark", spark], REQUESTS, cuts];
+  const columns = [["Conversation", "name", about], ["Prompt, latest turns", "spark", spark], REQUESTS, cuts];
   draw(table, [...columns, TOKENS, CACHED, COST, SAVING], rows);
 }
 
-export const models = (table, rows) => shares(table, "Model", rows, (row) => name(row.model || "No model"));
+export const models = (table, rows) => shares(table, "Model", rows, modelOf);
 
-export const users = (table, rows) =>
+export function users(table, rows) {
+  const hasSeveralTenants = rows.some((row) => row.tenant !== rows[0].tenant);
+  const tenant = (row) => (row.tenant.startsWith("key-") ? row.tenant.slice(0, KEY_TENANT_LETTERS) : row.tenant);
   shares(table, "User", rows, (row) => [
     row.user === null ? "No user" : name(row.user),
-    (row.user === null || rows.some((other) => other.tenant !== row.tenant)) &&
-      el("span", { class: "quiet", title: `Tenant ${row.tenant}` }, ` · ${row.tenant.slice(0, 16)}`),
+    (row.user === null || hasSeveralTenants) && el("span", { class: "quiet" }, " · ", name(tenant(row))),
   ]);
+}
+
+export function shadowModels(table, rows) {
+  const summaries = ({ shadow_summariser_usd: amount }) => (amount ? format.about(dollars(amount)) : dollars(amount));
+  const columns = [
+    ["Model", "name", (row) => el("div", { class: "label" }, modelOf(row))],
+    ["Sent whole", "number optional", (row) => count(row.shadowed)],
+    ["Would trim", "number optional", (row) => count(row.shadow_trimmed)],
+    ["Would cut", "number optional", (row) => plural(row.shadow_cuts, "time")],
+    ["Would remove", "number optional", (row) => `${compact(row.shadow_removed_tokens)} tokens`],
+    ["Summaries", "number", summaries],
+    ["Would save", "number strong", wouldSave],
+  ];
+  draw(table, columns, rows);
+}
 
 export function calls(table, rows) {
   const remarks = (row) => [
     row.cuts > 0 && tag("Cut", "cut"),
     row.summariser_calls > 0 && tag("Summariser"),
     row.shadowed > 0 && tag("Shadow"),
+    row.shadow_cuts > 0 && tag("Would cut", "cut"),
     row.failed > 0 && tag(row.status === 499 ? "Client left" : `Error ${row.status}`, "loss"),
   ];
   const time = clockFor(rows);
-  const prompt = (row) => (row.tokens_before ? change(row, count) : count(row.input_tokens));
+  const prompt = (row) =>
+    row.tokens_before ? change(row.tokens_before, row.tokens_after, count) : count(row.input_tokens);
   const columns = [
     ["Time", "", (row) => [time(row.at), " ", ...remarks(row)]],
+    COST,
+    SAVING,
     ["Prompt tokens", "number", prompt],
-    ["Dropped", "number", (row) => count(row.dropped)],
-    ["Output", "number", (row) => count(row.output_tokens)],
-    ["Cached", "number", CACHED[2]],
+    ["Dropped", "number", (row) => count(row.shadowed ? 0 : row.dropped)],
+    ["Output", "number", (row) => marked(row, count(row.output_tokens))],
+    ["Cached", "number", cacheHits],
+    ["Request id", "", (row) => row.id && el("code", {}, row.id)],
   ];
-  draw(table, [...columns, COST, SAVING], rows);
+  draw(table, columns, rows);
 }
 
 export function offerMore(table, more) {
@@ -78,10 +113,9 @@ function shares(table, title, rows, label) {
 
 function spark({ sawtooth: points, requests, cuts }) {
   if (!points.length) return "";
-  // A long history would flatten the teeth, so it runs off the top.
-  const top = Math.min(Math.max(...points.flat()), 1.7 * Math.max(...points.map(([, after]) => after))) || 1;
+  const top = sawtoothTop(points, 1.7);
   const label = `${plural(requests, "request")} with ${plural(cuts, "cut")}`;
-  return svg("svg", { role: "img", "aria-label": label }, sawtooth(points, (tokens) => Math.max(0, 1 - tokens / top)));
+  return svg("svg", { role: "img", "aria-label": label }, sawtooth(points, (tokens) => 1 - tokens / top));
 }
 
 function draw(table, columns, rows) {
