@@ -35,7 +35,7 @@ DAYS = 90
 AT_ONCE = 2000  # conversations under way, so that few of a batch's calls share one
 USERS = 500
 BUDGET = 8000
-MODELS = ["gpt-4o-mini", "gpt-4o", "gpt-4.1", "gpt-5", "claude-sonnet-4-5", "claude-haiku-4-5"]
+MODELS = ["gpt-5.5", "gpt-5.4", "gpt-5.4-mini", "claude-sonnet-5-5", "claude-opus-4-5", "claude-haiku-4-5"]
 ROUTES = [Route(model, "defaults", ModelPolicy(), Upstream("http://127.0.0.1/v1")) for model in MODELS]
 PAGE = {"overview": "limit=8", "conversations": "limit=8&points=120", "users": "limit=8"}  # what the dashboard asks for
 
@@ -60,7 +60,7 @@ def conversation(dice: random.Random, turns: int) -> Iterator[Record]:
         yield Record(
             at=0, seconds=1.5, tenant="team", user=user, session=None, lineage=Lineage(own, earlier), api="chat",
             route=route, status=200, tokens_before=before, tokens_after=after, budget=BUDGET, dropped=dropped,
-            usage=Usage(after, 150, cached),
+            usage=Usage(after, 150, cached), id=own.hex()[:16],
         )  # fmt: skip
         earlier = (own, *earlier[:3])
 

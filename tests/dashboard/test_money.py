@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
+from tests.dashboard.layout import assert_fits_in_any_font
 from tests.harness import turns
 from tests.ledger.records import PRICE, record, route
 from trimproxy.content import Usage
@@ -52,6 +53,9 @@ def test_each_shadow_model_shows_what_it_would_save_and_none_counts_as_trimmed(v
     expect(page.locator("#figures")).to_contain_text("0 trimmed · 0 cuts · 2 in shadow mode")
     expect(figure(page, "Prompt tokens")).to_have_text("100K")
     expect(figure(page, "Net saving")).to_have_text("$0.00")
+    for width in (320, 641, 1001):  # the narrowest of each layout
+        page.set_viewport_size({"width": width, "height": 640})
+        assert_fits_in_any_font(page)
 
 
 def test_no_conversation_exceeds_the_periods_total(visit, serve_ledger):
