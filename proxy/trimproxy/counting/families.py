@@ -117,7 +117,7 @@ _CLAUDE = Framing(
     schema_beside_tools=115,
     features={"thinking": 29, "task_budget": 36},
     images=Patches(28, Limit(1568, 1568), base=4),
-    page=2300,
+    page=3000,
 )
 _CLAUDE_4_7 = replace(
     _CLAUDE,
