@@ -8,9 +8,6 @@ upstreams:                                        # each is passed the caller's 
 
 defaults:                                         # each model's entry is laid over this
   budget: auto                                    # the model's window less room to answer; or 8000, 32k, none
-  pin:                                            # carried across cuts: the project rules and skills that agents send
-    - '^# AGENTS\.md instructions'
-    - '^<(environment_context|user_instructions|skill|skill_content)[ >]'
 
 models:                                           # an exact name wins, then the first glob; any other model gets 404
   # gpt-4o-mini: {upstream: openai, budget: 8000, summary: true}

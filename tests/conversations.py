@@ -16,6 +16,14 @@ class Round(NamedTuple):
     text: str = ""
     thought: str = ""
     remark: str = ""  # what the user says straight after the results
+    arguments: dict | None = None
+
+
+class Wait(NamedTuple):
+    """A call whose result comes steps later, or that result. Chat Completions has neither."""
+
+    id: str
+    is_done: bool = False
 
 
 def request(api, events, instructions=None, **fields):
@@ -36,7 +44,7 @@ def _ids(event):
 def _chat(event, number):
     if isinstance(event, Said):
         return [{"role": event.role, "content": event.text}]
-    function = {"name": "look", "arguments": json.dumps({"at": number})}
+    function = {"name": "look", "arguments": json.dumps(event.arguments or {"at": number})}
     step = {
         "role": "assistant",
         "content": event.text or None,
@@ -51,11 +59,17 @@ def _chat(event, number):
 
 
 def _messages(event, number):
+    if isinstance(event, Wait):
+        step = "Waiting." if event.is_done else [{"type": "tool_use", "id": event.id, "name": "build", "input": {}}]
+        result = {"type": "tool_result", "tool_use_id": event.id, "status": "completed" if event.is_done else "running"}
+        return [{"role": "assistant", "content": step}, {"role": "user", "content": [result]}]
     if isinstance(event, Said):
         return [{"role": event.role, "content": event.text}]
     step = [{"type": "thinking", "thinking": event.thought, "signature": f"sig{number}"}] * bool(event.thought)
     step += [{"type": "text", "text": event.text}] * bool(event.text)
-    step += [{"type": "tool_use", "id": id, "name": "look", "input": {"at": number}} for id in _ids(event)]
+    step += [
+        {"type": "tool_use", "id": id, "name": "look", "input": event.arguments or {"at": number}} for id in _ids(event)
+    ]
     results = [
         {"type": "tool_result", "tool_use_id": id, "content": [{"type": "text", "text": text}] if number % 2 else text}
         for id, text in zip(_ids(event), event.results, strict=True)
@@ -65,6 +79,10 @@ def _messages(event, number):
 
 
 def _responses(event, number):
+    if isinstance(event, Wait) and event.is_done:
+        return [{"type": "function_call_output", "call_id": event.id, "output": "Built."}]
+    if isinstance(event, Wait):
+        return [{"type": "function_call", "call_id": event.id, "name": "build", "arguments": "{}", "async": True}]
     if isinstance(event, Said):
         kind = "output_text" if event.role == "assistant" else "input_text"
         return [{"role": event.role, "content": [{"type": kind, "text": event.text}] if number % 2 else event.text}]
@@ -72,7 +90,7 @@ def _responses(event, number):
     items = [{"type": "reasoning", "id": f"rs_{number}", "summary": summary}] * bool(event.thought)
     items += [{"role": "assistant", "content": event.text}] * bool(event.text)
     stored = {"id": f"fc_{number}"} if event.thought else {}
-    arguments = json.dumps({"at": number})
+    arguments = json.dumps(event.arguments or {"at": number})
     items += [
         {"type": "function_call", **stored, "call_id": id, "name": "look", "arguments": arguments} for id in _ids(event)
     ]

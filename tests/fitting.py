@@ -28,6 +28,11 @@ class Fitted:
         return json.loads(self.body)
 
     @property
+    def text(self):
+        """Every string that is sent, on a line of its own."""
+        return "\n".join(_strings(self.json))
+
+    @property
     def items(self):
         return self.json[self.prompt.dialect.names.items]
 
@@ -53,6 +58,14 @@ def fit_each(bodies, api="chat", **rules):
 
 def fit(body, api="chat", **rules):
     return fit_each([body], api, **rules)[0]
+
+
+def _strings(value):
+    if isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from _strings(member)
+    elif isinstance(value, str) and value not in ("text", "input_text"):
+        yield value
 
 
 def _encoded(body):

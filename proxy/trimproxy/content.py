@@ -1,7 +1,8 @@
 """What a request says, free of any wire format. Dialects read into these types; everything else reads only them."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Protocol
+from enum import IntEnum
+from typing import Any, Literal, NamedTuple, Protocol
 
 from msgspec import Struct
 
@@ -45,6 +46,25 @@ class Message(Struct, gc=False, array_like=True):
     opaque: int = 0  # characters of other encrypted content, such as search results, which is billed on every turn
 
 
+class Trait(IntEnum):
+    """What sets a few messages apart. It is no part of `Message`, whose fields are hashed into the store's keys."""
+
+    NONE = 0
+    LINKS = 1  # More of what it begins may come steps later.
+    CALLS_FOR_CODE = 2  # Its calls are a program's. The code reads their results, so the model is not billed for them.
+    EXPIRES = 3  # It is a system message that the model sees only until the next user message.
+
+
+class Ids(NamedTuple):
+    """The ids by which a message names others."""
+
+    calls: Sequence[str] = ()  # These two are in the order of the message's own calls and results.
+    results: Sequence[str] = ()
+    pending: Sequence[str] = ()  # These calls and programs are still under way after it.
+    ends: Sequence[str] = ()  # It completes these, though it is no tool result.
+    callers: Sequence[str] = ()  # These programs made its calls.
+
+
 class Tool(Struct):
     """A tool that the caller defines."""
 
@@ -79,6 +99,7 @@ class Cost(Struct, gc=False):
     """The prompt tokens of one message."""
 
     tokens: int
+    reasoning: int = 0  # This part of `tokens` is reasoning.
     fleeting: int = 0  # the part of `tokens` that is billed only until the user speaks again
 
 
@@ -110,6 +131,8 @@ class Counter(Protocol):
     @property
     def correctable(self) -> bool:
         """Whether the usage that an upstream reports may correct these counts."""
+
+    def __hash__(self) -> int: ...
 
     def text(self, text: str) -> int:
         """Counts the tokens that a text adds to a message."""

@@ -26,8 +26,7 @@ from trimproxy.fitting.prompt import Prompt, Reader
 from trimproxy.fitting.result import Result
 from trimproxy.fitting.write import untouched, write
 from trimproxy.memory import Memory
-from trimproxy.memory.extract import Extract
-from trimproxy.memory.pins import Pins
+from trimproxy.memory.history_block import HistoryBlock
 from trimproxy.memory.recalling import Recalling
 from trimproxy.memory.summary import Summaries, Summariser
 from trimproxy.offload import LARGE_TO_SCAN, LARGE_TO_TOKENISE, MANY_ITEMS, QUICK_TO_TOKENISE, offload
@@ -72,7 +71,7 @@ class Pipeline:
         self._budgets = Budgets(partial(fetch, sender) if looks_up_windows else None, learnt)
         self._learner = Learner(self._budgets, learnt)
         summaries = Summaries(self._summariser, sender, self._budgets)
-        self._memories: Sequence[Memory] = summaries, Extract(), Recalling(), Pins()
+        self._memories: Sequence[Memory] = summaries, HistoryBlock(), Recalling()
 
     async def read(
         self, policy: Policy, dialect: Dialect, body: bytes, target: Target | None = None, caller: Caller = NOBODY
@@ -114,18 +113,17 @@ class Pipeline:
         blocks: list[Block] = []
         # Facts go into every request, cut or not, so the history has to make room for them.
         if self._facts and self._facts.applies(plan) and (facts := await _remember(self._facts, call, plan, ())):
-            with_facts = await offload(is_large, Plan, prompt, rules, budget, facts.text)
-            if with_facts.fits or not facts.text:
-                plan, blocks = with_facts, [facts]
+            with_facts = await offload(is_large, Plan, prompt, rules, budget, facts[0].text)
+            if with_facts.fits or not facts[0].text:
+                plan, blocks = with_facts, [*facts]
             else:
                 blocks = [Block("facts", missing=("facts",))]
         for memory in self._memories:
-            if memory.applies(plan) and (block := await _remember(memory, call, plan, blocks)):
-                blocks.append(block)
+            if memory.applies(plan):
+                blocks += await _remember(memory, call, plan, blocks)
 
-        plan.trims |= is_edited  # Any edit needs the dialect's amendment, since it breaks signed thinking.
-        if not (plan.trims or blocks):
-            return untouched(prompt, budget, is_shadow=rules.shadow)
+        if not (plan.trims or is_edited or any(block.text for block in blocks)):
+            return untouched(prompt, budget, blocks, is_shadow=rules.shadow)
         return await offload(is_large, write, plan, blocks, self._learner.needs_amendment(call))
 
     @asynccontextmanager
@@ -187,16 +185,16 @@ def _for_compaction(call: Call) -> Call:
     return dataclasses.replace(call, route=dataclasses.replace(call.route, rules=rules))
 
 
-async def _remember(memory: Memory, call: Call, plan: Plan, earlier: Sequence[Block]) -> Block | None:
+async def _remember(memory: Memory, call: Call, plan: Plan, earlier: Sequence[Block]) -> Sequence[Block]:
     """The chat goes on without a memory that fails, and a header says so."""
     try:
-        return await memory.block(call, plan, earlier)
+        return await memory.blocks(call, plan, earlier)
     except InvalidJson:  # The fault is the request's, not the memory's.
         raise
     except Exception as error:
         if not isinstance(error, StoreDown):  # The store logs its own faults.
             log.exception("Left out of a request: %s.", memory.source)
-        return Block(memory.source, missing=(memory.source,))
+        return [Block(memory.source, missing=(memory.source,))]
 
 
 def _is_worth_sending(refitted: Result, refused: Result) -> bool:

@@ -4,6 +4,7 @@ import json
 
 from trimproxy.counting.counters import counter_for
 from trimproxy.dialects import DIALECTS
+from trimproxy.fitting.billing import history_of
 from trimproxy.fitting.sizer import Caches, Sizer
 
 
@@ -12,7 +13,7 @@ def total(body, api="chat", tokenizer=None):
     sizer = Sizer(DIALECTS[api], counter_for(request.model, tokenizer, api), (), Caches())
     table = sizer.table_of(request.raw_items(0, len(request)))
     overhead = sizer.overhead(request, instructed=table.is_instructed())
-    return overhead.tokens + sizer.history(table, overhead).tokens
+    return overhead.tokens + history_of(table, overhead, DIALECTS[api])[0].tokens
 
 
 def call(name="look", arguments="{}", id="a"):

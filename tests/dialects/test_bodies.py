@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.conversations import Round, Said, request
 from tests.fitting import fit
 from tests.harness import turns, user
 from trimproxy.dialects import CHAT, raw
@@ -95,5 +96,5 @@ def test_too_many_messages_are_refused():
 
 
 def test_half_an_emoji_survives_a_merge():
-    messages = [user("first \ud83d"), *turns(20)[1:]]
-    assert fit(messages, budget=120, keep_first=True).items[0]["content"].startswith("first \ud83d\n\nQuestion")
+    events = [Said("user", "first \ud83d"), Round(("log",), remark="Go on."), *[Round(("x" * 200,))] * 9]
+    assert fit(request("chat", events), budget=120).items[0]["content"] == "first \ud83d\n\nGo on."

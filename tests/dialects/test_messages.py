@@ -47,7 +47,7 @@ def test_a_pinned_result_beside_the_users_words_yields_and_the_words_do_not(pin,
     events = [Said("user", "Fix it."), Round(("log " * size,), remark="Use tabs."), *[Round(("x" * 400,))] * 20]
     fitted = fit(request("messages", events), "messages", budget=500, pin=pin)
     assert not fitted.result.over_budget and b"Use tabs." in fitted.body
-    assert (b"<pinned_history>" in fitted.body) == is_quoted
+    assert (f"tool: {'log ' * size}".encode() in fitted.body) == is_quoted
 
 
 def test_a_carried_system_message_follows_the_user():

@@ -4,7 +4,7 @@ import pytest
 
 from tests.harness import assistant, run, system, turns, user
 from tests.replay.samples import histories, request
-from tests.saved.samples import TALK, chatgpt, in_every_format, node
+from tests.saved.samples import TALK, chatgpt, in_every_format, node, record
 from trimproxy.dialects import DIALECTS
 from trimproxy.refusal import SetupError
 
@@ -50,6 +50,18 @@ def test_a_log_of_requests_counts_its_conversation_once(replay, api):
 def test_a_session_or_an_export_has_a_request_for_each_answer(replay, name):
     found = replay(in_every_format()[name].encode("utf-16"), options=[*NAMED, "--api", "messages"])
     assert (found["conversations"], found["strategies"][0]["requests"]) == (1, len(TALK) // 2)
+
+
+def test_an_answer_that_a_compaction_kept_is_requested_once(replay):
+    kept = {"preservedSegment": {"headUuid": "a", "tailUuid": "a", "anchorUuid": "s"}}
+    session = [
+        record("q", None, "user", "Bake."),
+        record("a", "q", "assistant", "Baked."),
+        {"subtype": "compact_boundary", "uuid": "b", "logicalParentUuid": "a", "compactMetadata": kept},
+        record("s", "b", "user", "So far: bread."),
+        record("next", "s", "user", "Slice it."),
+    ]
+    assert replay(lines(*session), options=NAMED)["strategies"][0]["requests"] == 2
 
 
 def test_explain_says_which_conversation_it_shows(tmp_path):

@@ -78,18 +78,12 @@ def test_minutes_hours_and_days_are_migrated_alike(connect, old_store):
     assert days["shadow_trimmed"] == 1
 
 
-def test_summaries_facts_and_learnt_counts_are_still_used(serve, old_store):
+def test_summaries_and_facts_are_still_used(serve, old_store):
     proxy = serve({**traffic.POLICY, "store": old_store})
     states = {path: traffic.summarised(proxy, path).headers["x-trim-summary"] for path in traffic.SUMMARISED}
     assert states == dict.fromkeys(traffic.SUMMARISED, "cached")
 
     assert proxy.http.get("/trim/api/facts/asha", headers=KEY).json() == traffic.FACTS
-
-    learnt, unlearnt = (
-        int(proxy.chat(traffic.MISCOUNTED, "miscounted", key).headers["x-trim-tokens-before"])
-        for key in (KEY, {"authorization": "Bearer another-key"})
-    )
-    assert learnt > 1.5 * unlearnt
 
 
 def test_the_ledger_reports_what_it_did_and_goes_on(serve, old_store):

@@ -26,7 +26,7 @@ def policy(url):
             "lister": {"summary": {"model": "large", "max_tokens": 300, "prefetch": False}},
             "eager-lister": {"summary": {"model": "large", "max_tokens": 300}},
             "large": {"budget": 8000},
-            "small": {"budget": 1500},
+            "small": {"budget": 2200},
             "foreign": {"upstream": "other"},
         },
     }

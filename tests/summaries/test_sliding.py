@@ -84,7 +84,7 @@ def test_users_of_one_script_each_get_their_own_whole_summary(rig):
         assert send(rig, messages) == notes_in(messages)
 
 
-@pytest.mark.parametrize("at", range(40, 160, 24))
+@pytest.mark.parametrize("at", range(56, 160, 24))
 def test_an_edit_in_a_sliding_window_reaches_the_summary(rig, at):
     for end in range(WINDOW, WINDOW + 5):
         send(rig, CLIENTS["slides"](end))

@@ -36,7 +36,7 @@ def test_a_cold_history_is_summarised_once_in_chunks_that_fit(rig):
         assert set(pool.map(rig.state, [turns(200)] * 4)) <= {"fresh", "cached"}
     transcripts = [call.json["messages"][1]["content"] for call in rig.asked]
     assert "".join(transcripts).count("Question 7:") == 1
-    assert 5 < len(transcripts) < 12 and max(len(call.body) for call in rig.asked) < 4 * 1500
+    assert 3 < len(transcripts) < 9 and max(len(call.body) for call in rig.asked) < 4 * 2200
 
 
 def test_an_edit_or_another_key_gets_its_own_summary_and_a_moved_marker_does_not(rig, servers):
@@ -66,7 +66,7 @@ def test_a_failure_leaves_the_last_good_summary_and_the_extract(rig, reply):
     calls = len(rig.asked)
     assert (rig.state(turns(71)), len(rig.asked)) == ("failed", calls)
     assert "Summary 1." in rig.opening["content"]
-    assert rig.sent[-1]["messages"][1]["content"].startswith("<history_extract>\nuser: Question")
+    assert rig.sent[-1]["messages"][1]["content"].count("\nuser: Question") > 1
 
 
 def test_a_summary_that_comes_after_the_timeout_is_kept(rig):

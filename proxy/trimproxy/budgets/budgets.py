@@ -21,6 +21,7 @@ from trimproxy.budgets.windows import Served, Windows
 from trimproxy.fitting.budget import Caps
 from trimproxy.policy.rules import Route
 from trimproxy.store.learnt import Learnt
+from trimproxy.trimming.ladder import rung_below
 from trimproxy.upstream.caller import Caller
 
 LEARNT = "learnt from an overflow"
@@ -194,7 +195,7 @@ def _ceiling_key(key: str, conversation: bytes, max_output: int | None) -> str:
 
 def _round_down(tokens: float) -> int:
     """To a ladder, so that a lesson that is learnt again gives the same cut."""
-    return int(2 ** (math.floor(16 * math.log2(max(tokens, 1))) / 16))
+    return int(rung_below(max(tokens, 1), 16))
 
 
 def _is_widened(window: Window, caller: Caller) -> bool:

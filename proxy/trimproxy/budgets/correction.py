@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from trimproxy.cache import Cache
 from trimproxy.store.learnt import Learnt
+from trimproxy.trimming.ladder import rung_above
 
 LOWEST_SCALE = 0.7
 HIGHEST_SCALE = 4.0
@@ -133,18 +134,13 @@ def _overhead(samples: Sequence[_Sample], scale: float, fixed: int) -> int:
         found = min(fixed, most)
     if not FIXED_RANGE[0] <= found <= FIXED_RANGE[1]:
         return 0
-    return fixed if found == fixed else round(_on_ladder(found))
-
-
-def _on_ladder(number: float) -> float:
-    """Rounds up to one of a few values for each doubling."""
-    return 2 ** (math.ceil(STEPS_PER_DOUBLING * math.log2(number)) / STEPS_PER_DOUBLING)
+    return fixed if found == fixed else round(rung_above(found, STEPS_PER_DOUBLING))
 
 
 def _round_up(ratio: float) -> float:
     if 1 <= ratio <= EXACT_ENOUGH:
         return 1.0
-    return _on_ladder(min(max(ratio, LOWEST_SCALE), HIGHEST_SCALE))
+    return rung_above(min(max(ratio, LOWEST_SCALE), HIGHEST_SCALE), STEPS_PER_DOUBLING)
 
 
 def _high_ratio(samples: Collection[_Sample]) -> float:

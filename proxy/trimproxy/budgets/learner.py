@@ -60,7 +60,7 @@ class Learner:
             return None
 
         error = report.error or b""
-        if sent.body and status == 400 and (is_needed := call.dialect.writing.hint_from(error)) is not None:
+        if sent.body and status == 400 and (is_needed := call.dialect.writing.asks_for_amendment(error)) is not None:
             self._learnt.put(f"amend {subject}", is_needed, AMENDMENT_SECONDS)
             return retry or Retry()
         if call.route.rules.budget == "none":

@@ -70,7 +70,7 @@ class FramedCounter:
             if sealed or reasoning_end > end:
                 # The text may be a summary of what is sealed, or all of it.
                 thought = max(round((totals[reasoning_end] - totals[end]) * scale), framing.encrypted(sealed))
-                costs.append(Cost(tokens + thought, 0 if framing.keeps_reasoning else thought))
+                costs.append(Cost(tokens + thought, thought, 0 if framing.keeps_reasoning else thought))
             else:
                 costs.append(Cost(tokens))
             start = reasoning_end

@@ -109,7 +109,7 @@ class TemplatedCounter:
             if message.media or message.opaque:
                 tokens += self._allowances.allowance(message)
             thought = self._reasoning(message) if self._thought and (message.reasoning or message.sealed) else 0
-            costs.append(Cost(tokens + thought, 0 if self._keeps_reasoning else thought))
+            costs.append(Cost(tokens + thought, thought, 0 if self._keeps_reasoning else thought))
         return costs
 
     def _pieces(self, message: Message) -> list[tuple[str, int]]:

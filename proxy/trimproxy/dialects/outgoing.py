@@ -1,64 +1,68 @@
-"""The request that goes upstream: the head, what is carried, what is kept, and the text that the proxy adds."""
+"""The request that goes upstream: the head, the opening messages, the tail, and the text that the proxy adds."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterator
 from itertools import islice
+from typing import NamedTuple
 
+from trimproxy.dialects import raw
 from trimproxy.dialects.editing import content_of, item_with, with_contents, without_parts
 from trimproxy.dialects.request import Piece, Request
 from trimproxy.json_values import encode
 from trimproxy.trimming.cut import Cut
-from trimproxy.trimming.history import SPOKEN, USERS, History
+from trimproxy.trimming.history import History
 
 JSON_REMINDER = "Answer in JSON."
 _JSON = re.compile(b"json", re.IGNORECASE)
-_NEW = -2  # the place of an item that the request did not have; no place follows it
+
+
+class Ordering(NamedTuple):
+    """An API's rules for the messages that a cut brings together."""
+
+    system_follows_user: bool = False  # A system message with text may stand only after a user message.
+    replaces: Callable[[bytes, bytes], bool] | None = None  # The second item may not follow the first, and outdates it.
 
 
 class Outgoing:
     """Items are known by their places in the original request."""
 
-    def __init__(self, request: Request, history: History, cut: Cut, *, system_follows_user: bool) -> None:
-        self.request, self._system_follows_user = request, system_follows_user
-        self.open_step = history.open_step
-        self._kinds, self._start, self._text_type = history.kinds, cut.start, request.names.text_type
+    def __init__(self, request: Request, history: History, cut: Cut, ordering: Ordering) -> None:
+        self.request, self.history, self.cut, self._ordering = request, history, cut, ordering
         self._head = request.raw_items(0, history.head)
         self._systems = history.systems
         self._has_instructions = request.has_instructions
-        self._carried = {at: request.raw_item(at) for at in cut.carried if self._kinds[at] in SPOKEN + "S"}
-        for at, item in self._carried.items():
-            if self._kinds[at] == "M":
-                self._carried[at] = without_parts(item, b'"tool_result"')
         self._edited: dict[int, bytes] = {}
-        self._opening: list[str] = []
+        self._before: list[str] = []
+        self._after: list[str] = []
 
-    def kept(self) -> Iterable[tuple[int, bytes]]:
-        """As they came."""
-        return enumerate(self.request.raw_items(self._start, len(self.request)), self._start)
+    def steps(self) -> Iterator[tuple[int, bytes]]:
+        """Yields the linked messages and the tail, as they came."""
+        yield from ((at, self.request.raw_item(at)) for at in self.cut.linked)
+        yield from enumerate(self.request.raw_items(self.cut.start, len(self.request)), self.cut.start)
 
-    def holds(self, at: int) -> bool:
-        return at >= self._start or at in self._carried
+    def replace(self, at: int, item: bytes) -> None:
+        self._edited[at] = item
 
     def edit(self, at: int, change: Callable[[bytes], bytes]) -> None:
-        if at in self._carried:
-            self._carried[at] = change(self._carried[at])
-        else:
-            self._edited[at] = change(self._item(at))
-
-    def replace(self, items: Mapping[int, bytes]) -> None:
-        self._edited |= items
+        self._edited[at] = change(self._item(at))
 
     def append(self, at: int, text: str) -> None:
-        self.edit(at, lambda item: with_contents(item, self._text_type, after=encode(text)))
+        self.edit(at, lambda item: self._with_text(item, after=text))
 
-    def add_to_opening(self, text: str) -> None:
-        self._opening.append(text)
+    def add_before_opening(self, text: str) -> None:
+        """Begins the first user message with this text. One is made if the cut has left none."""
+        self._before.append(text)
+
+    def add_after_opening(self, text: str) -> None:
+        """Ends the last of the carried user messages with this text."""
+        self._after.append(text)
 
     def add_to_system(self, text: str) -> None:
-        """At the end of the last leading system message, which is made if there is none."""
-        for at in reversed(range(self._systems)):
+        """Ends the last leading system message with this text. One is made if there is none."""
+        eligible = int(self._has_instructions) if self._ordering.system_follows_user else self._systems
+        for at in reversed(range(eligible)):
             if content_of(self._head[at]) != b"null":
-                self._head[at] = with_contents(self._head[at], self._text_type, after=encode(text))
+                self._head[at] = self._with_text(self._head[at], after=text)
                 return
         self._head.insert(0, item_with("system", encode(text)))
         self._systems += 1
@@ -66,52 +70,60 @@ class Outgoing:
 
     def mention_json(self) -> None:
         """JSON mode is refused unless a message has the word. Instructions in a field of their own do not count."""
-        items = (
-            item
-            for piece in self.pieces()
-            for item in (self.request.raw_items(piece.start, piece.stop) if isinstance(piece, range) else piece)
-        )
+        # The whole tail is not searched, because a later mention would then remove ours, and move the prefix.
+        items = self._head + self._opening()[0]
         if not any(map(_JSON.search, islice(items, self._has_instructions, None))):
-            self.add_to_opening(JSON_REMINDER)
+            self.add_before_opening(JSON_REMINDER)
 
     def pieces(self) -> list[Piece]:
-        end = len(self._kinds)
-        reached = end - len(self._kinds[self._start :].lstrip(USERS))
-        front = [*self._carried.items(), *[(at, self._item(at)) for at in range(self._start, reached)]]
-        if self._system_follows_user:
-            front.sort(key=lambda placed: self._kinds[placed[0]] == "S")
-        pieces: list[Piece] = [self._head + self._merged(self._with_opening(front))]
+        opening, reached = self._opening()
+        pieces: list[Piece] = [self._without_outdated(self._head + opening)]
         for at in sorted(self._edited):
             if at >= reached:
                 pieces += range(reached, at), [self._edited[at]]
                 reached = at + 1
-        return list(filter(None, [*pieces, range(reached, end)]))
+        return list(filter(None, [*pieces, range(reached, len(self.history))]))
 
-    def body(self, pieces: list[Piece], fields: Mapping[str, bytes]) -> bytes:
+    def body(self, pieces: list[Piece], fields: dict[str, bytes]) -> bytes:
         return self.request.rewritten(pieces, has_instructions=self._has_instructions, fields=fields)
 
     def _item(self, at: int) -> bytes:
         return self._edited.get(at) or self.request.raw_item(at)
 
-    def _with_opening(self, front: list[tuple[int, bytes]]) -> list[tuple[int, bytes]]:
-        if not self._opening:
-            return front
-        text = encode("\n\n".join(self._opening))
-        for number, (at, item) in enumerate(front):
-            if self._kinds[at] != "S":
-                front[number] = at, with_contents(item, self._text_type, before=text)
-                return front
-        return [(_NEW, item_with("user", text)), *front]
+    def _with_text(self, item: bytes, before: str = "", after: str = "") -> bytes:
+        return with_contents(item, self.request.names.text_type, before=encode(before), after=encode(after))
 
-    def _merged(self, front: list[tuple[int, bytes]]) -> list[bytes]:
+    def _opening(self) -> tuple[list[bytes], int]:
+        """Returns what stands between the head and the first step of the tail, and where that step is."""
+        history, cut, reached = self.history, self.cut, self.cut.start
+        while not cut.linked and reached < len(history) and history.is_user(reached):
+            reached += 1
+        places = [*cut.carried, *range(cut.start, reached)]
+        systems = [self._item(at) for at in places if history.is_system(at)]
+        users = self._merged([at for at in places if not history.is_system(at)])
+        before, after = "\n\n".join(self._before), "\n\n".join(self._after)
+        if not users and (before or after):
+            users = [item_with("user", b'""')]
+        if before:
+            users[0] = self._with_text(users[0], before=before)
+        if after:
+            users[-1] = self._with_text(users[-1], after=after)
+        opening = users + systems if self._ordering.system_follows_user else systems + users
+        return opening + [self._item(at) for at in cut.linked], reached
+
+    def _merged(self, places: list[int]) -> list[bytes]:
         """User messages that the cut brought together become one, because strict templates want roles to alternate."""
         items: list[bytes] = []
-        last_user, previous, is_apart = None, _NEW, False
-        for at, item in front:
-            is_apart, previous = is_apart or at != previous + 1, at
-            if at == _NEW or self._kinds[at] != "S":
-                if is_apart and last_user is not None:
-                    item = with_contents(item, self._text_type, before=content_of(items.pop(last_user)))
-                last_user, is_apart = len(items), False
+        for number, at in enumerate(places):
+            item = self._item(at) if self.history.is_user(at) else without_parts(self._item(at), b'"tool_result"')
+            is_apart = number > 0 and at != places[number - 1] + 1
+            # An item with no role, such as one agent's message to another, has parts that no other item takes.
+            if is_apart and "role" in raw.members(items[-1]):
+                item = with_contents(item, self.request.names.text_type, before=content_of(items.pop()))
             items.append(item)
         return items
+
+    def _without_outdated(self, items: list[bytes]) -> list[bytes]:
+        if (replaces := self._ordering.replaces) is None or not self.cut.carried:
+            return items
+        return [item for item, following in zip(items, [*items[1:], b""], strict=True) if not replaces(item, following)]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
-from trimproxy.content import Message, Preamble, Usage
+from trimproxy.content import Ids, Message, Preamble, Trait, Usage
 from trimproxy.json_values import Json
 
 
@@ -15,6 +15,10 @@ class Reading(Protocol):
         """The top-level fields that `preamble` reads."""
 
     def message(self, item: Json) -> Message: ...
+
+    def trait(self, item: Json) -> Trait: ...
+
+    def ids(self, item: Json) -> Ids: ...
 
     def preamble(self, fields: Mapping[str, Any]) -> Preamble: ...
 

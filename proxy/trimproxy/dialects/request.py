@@ -89,6 +89,9 @@ class Request:
     def message(self, at: int) -> Message:
         return self.reading.message(self.item(at))
 
+    def messages(self, places: Iterable[int]) -> list[Message]:
+        return list(map(self.reading.message, decode_items(map(self.raw_item, places))))
+
     def raw_preamble(self) -> bytes:
         """Returns the bytes that the preamble is read from, as a key for caches."""
         present = self._layout.fields

@@ -4,12 +4,11 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from trimproxy.dialects.editing import Clip, clipped_member
+from trimproxy.dialects.clipping import Clips
 from trimproxy.dialects.names import Names
-from trimproxy.dialects.outgoing import Outgoing
+from trimproxy.dialects.outgoing import Ordering, Outgoing
 from trimproxy.dialects.request import Request
-from trimproxy.trimming.cut import Cut
-from trimproxy.trimming.history import History
+from trimproxy.trimming.kinds import each_starts_a_step
 
 HeaderList = Sequence[tuple[bytes, bytes]]
 
@@ -18,29 +17,21 @@ class Amendment(Struct, frozen=True):
     """What an edited request needs besides its items, to be accepted."""
 
     fields: dict[str, bytes] = {}
-    flags: HeaderList = ()  # each joins the comma-separated values that the caller gave that header
+    flags: HeaderList = ()  # Each joins the comma-separated values that the caller gave that header.
 
 
 class Writing:
     names = Names()
-    SYSTEM_FOLLOWS_USER = False
+    removes_void_reasoning = False  # `amend` removes the reasoning that a cut has made void, and so frees its room.
+    ordering = Ordering()
 
-    def outgoing(self, request: Request, history: History, cut: Cut) -> Outgoing:
-        return Outgoing(request, history, cut, system_follows_user=self.SYSTEM_FOLLOWS_USER)
+    def join_steps(self, kinds: str) -> str:
+        """Joins each assistant item that cannot do without the one before to that one's step."""
+        return each_starts_a_step(kinds)
 
-    def bind(self, kinds: str) -> str:
-        """Says which assistant items start a step (A) and which cannot do without the one before (a).
-
-        They come as A, as t if they hold only reasoning, or as c if they may continue an earlier step.
-        """
-        return kinds.replace("t", "A").replace("c", "A")
-
-    def shortened(self, item: bytes, clip: Clip, *, keep_media: bool) -> bytes:
-        return clipped_member(item, self.names.result, self.names.text_type, clip, keep_media=keep_media)
-
-    def passes_whole(self, request: Request, headers: HeaderList) -> bool:
-        """Whether the request must not be edited at all."""
-        return False
+    def shortened(self, item: bytes, clips: Clips) -> bytes:
+        """Shortens an item's long texts. What the user says beside tool results is left whole."""
+        raise NotImplementedError
 
     def may_omit_model(self, request: Request) -> bool:
         return False
@@ -48,14 +39,18 @@ class Writing:
     def must_mention_json(self, request: Request) -> bool:
         return False
 
+    def binds_reasoning(self, request: Request) -> bool:
+        """Says whether the model's reasoning is lost once anything ahead of it has changed."""
+        return False
+
     def recall_obstacle(self, request: Request, question: int) -> str | None:
-        """Why text that lasts only one turn must not be added to this item."""
+        """Says why text that lasts only one turn must not be added to this item, if there is a reason."""
         return None
 
-    def amend(self, outgoing: Outgoing, first_fresh: Callable[[], int], hint: bool | None) -> Amendment:
-        """The last word on an edited request. Steps before `first_fresh()` were written under another cut."""
+    def amend(self, outgoing: Outgoing, first_fresh: Callable[[], int], is_asked_for: bool | None) -> Amendment:
+        """Has the last word on an edited request. Steps ahead of `first_fresh()` were written under another cut."""
         return Amendment()
 
-    def hint_from(self, error: bytes) -> bool | None:
-        """Whether an upstream's 400 asks for an amendment, or refuses one."""
+    def asks_for_amendment(self, error: bytes) -> bool | None:
+        """Says whether an upstream's 400 asks for the amendment or refuses it. None means that it does neither."""
         return None

@@ -1,118 +1,138 @@
-"""How a request's budget is spent: on the head, on reserves for what the proxy adds, and on the history."""
+"""The second step: decides what is kept of a prompt, and how much room is left for blocks."""
 
 from bisect import bisect_left
+from collections.abc import Hashable
+from functools import cached_property
+from typing import NamedTuple
 
-from msgspec import Struct
 from msgspec.structs import replace
+from xxhash import xxh3_128_digest
 
-from trimproxy.dialects.outgoing import JSON_REMINDER
 from trimproxy.fitting.budget import Budget
+from trimproxy.fitting.contents import PromptContents
 from trimproxy.fitting.prompt import Prompt
-from trimproxy.fitting.shortening import shortened
+from trimproxy.fitting.reserves import limits_for
+from trimproxy.fitting.sizer import RememberedCut
 from trimproxy.policy.schema import ModelPolicy
-from trimproxy.trimming.cut import Cut, Limits, cut, first_turn_kept
-from trimproxy.trimming.history import History
-from trimproxy.trimming.ladder import rung_below
+from trimproxy.trimming.cut import Cut, Limits
+from trimproxy.trimming.cutter import cut_at
+from trimproxy.trimming.schedule import Period, first_period, foreseen_start, latest_cut
+from trimproxy.trimming.shares import coarse_room
+from trimproxy.trimming.survey import Survey
+from trimproxy.trimming.turns import earliest_for_messages, earliest_for_turns
 
 UNLIMITED = 1 << 50
-NOMINAL_BUDGET = 8000  # what shares are taken of where there is no budget
-DEFAULT_STEP = 0.5
-SMALLEST_STEPPED_BUDGET = 2048
-
-LABEL_TOKENS = 24  # a block's tags, and the message that may have to be made for it
-SUMMARY_CAP, RECALL_CAP, RESERVES_CAP = 0.45, 0.6, 0.75  # shares of the room
-EXTRACT_SHARE, SMALLEST_EXTRACT, LARGEST_EXTRACT = 0.15, 600, 8000
-NOTICE_SHARE = 0.2  # of the room: with less than this left, the next cut is near
 
 
-class Reserves(Struct, frozen=True):
-    summary: int = 0
-    recall: int = 0
-
-
-def step_for(rules: ModelPolicy, budget: int | None) -> float:
-    if rules.step is not None:
-        return rules.step
-    return DEFAULT_STEP if (budget or 0) >= SMALLEST_STEPPED_BUDGET else 0
-
-
-def reserves_for(rules: ModelPolicy, limit: int | None, room: int) -> Reserves:
-    if not (rules.summary or rules.recall):
-        return Reserves()
-    summary, recall = 0, min(int(rules.recall * (limit or NOMINAL_BUDGET)), rung_below(RECALL_CAP * room))
-    if rules.summary == "extract":
-        summary = min(max(rung_below(EXTRACT_SHARE * (limit or NOMINAL_BUDGET)), SMALLEST_EXTRACT), LARGEST_EXTRACT)
-    elif rules.summary:
-        summary = rules.summary.max_tokens + LABEL_TOKENS
-    summary = min(summary, rung_below(SUMMARY_CAP * room))
-    return Reserves(summary, max(0, min(recall, rung_below(RESERVES_CAP * room) - summary)))
+class Allowances(NamedTuple):
+    record: int  # This is for the summary or the extract.
+    recall: int
 
 
 class Plan:
-    """What is kept of a prompt. `standing` is text that the proxy adds whether or not anything is dropped."""
+    """`standing` is text that the proxy adds whether or not anything is dropped."""
 
     def __init__(self, prompt: Prompt, rules: ModelPolicy, budget: Budget, standing: str = "") -> None:
-        self.prompt, self.rules, self.budget = prompt, rules, budget
-        self.history = history = prompt.history
-        limit, count = budget.ours, prompt.counter.text
-        taken = prompt.overhead.tokens + (count(standing) + prompt.joining_tokens() if standing else 0)
-        on_a_cut = 0
-        if prompt.dialect.writing.must_mention_json(prompt.request):
-            on_a_cut = count(JSON_REMINDER) + prompt.joining_tokens()
-        self._room = (UNLIMITED if limit is None else limit) - taken - history.head_tokens
-        step = step_for(rules, budget.tokens)
-        self._limits = Limits(self._room - on_a_cut, step, rules.max_turns, rules.keep_turns, rules.keep_first)
-        self._reserves = reserves_for(rules, limit, self._limits.room)
-        self._reduced = replace(self._limits, room=self._limits.room - self._reserves.summary - self._reserves.recall)
-        self.cut = self._cut(history)
-        self.fits = self.cut.tokens <= self._room
-        self.dropped = self.cut.dropped(history)
-        self.trims = bool(self.dropped or self.cut.shortened)
+        self.prompt, self.rules, self.budget, self._standing = prompt, rules, budget, standing
+        history, limit = prompt.history, budget.ours
+        taken = prompt.overhead.tokens + history.head_tokens
+        taken += prompt.counter.text(standing) + prompt.joining_tokens() if standing else 0
+        self._room = (UNLIMITED if limit is None else limit) - taken
+        self._earliest = max(
+            earliest_for_turns(history, rules.max_turns, rules.keep_turns),
+            earliest_for_messages(history, budget.most_messages),
+        )
+        self._period: Period | None = None  # A stepped cut stands for a period. Any other is made for one request.
 
-    def _shorten(self, at: int, aim: int) -> int:
-        return shortened(self.prompt, at, aim)[1]
+        whole = history.tokens - history.head_tokens
+        is_whole = whole + prompt.reminders.live <= self._room and self._earliest == history.head
+        self.cut = Cut(history.head, whole) if is_whole or history.head == len(history) else self._cut()
+        self.fits = self.cut.tokens + prompt.reminders.live <= self._room
+        self.dropped = self.cut.dropped(history.head)
+        self.trims = bool(self.dropped or self.cut.shortened or self.cut.tokens < whole)
 
-    def allowances(self) -> Reserves:
-        """The reserves, less what the messages that cannot be dropped have taken of them."""
-        spare = max(0, self._limits.room - self.cut.tokens)
-        summary = min(self._reserves.summary, spare)
-        return Reserves(summary, min(self._reserves.recall, spare - summary))
+    @cached_property
+    def limits(self) -> Limits:
+        # Room is kept for the largest reminder, since keeping it for the present one would move the cut.
+        return limits_for(self.prompt, self.rules, self.budget, self._room - self.prompt.reminders.largest)
 
-    def cut_as_of(self, end: int) -> Cut:
-        """The cut of the request that had this many messages."""
-        return self.cut if end == len(self.history) else self._cut(self.history.until(end))
+    def allowances(self) -> Allowances:
+        """Returns the reserves, less what the messages that cannot be dropped have taken of them."""
+        spare = max(0, self.limits.room - self.cut.tokens)
+        record = min(self.cut.record, spare)
+        return Allowances(record, min(self.limits.recall, spare - record))
+
+    def next_start(self) -> int | None:
+        """Says where the next cut will start, if that cut is near and can be foreseen."""
+        history, rules = self.prompt.history, self.rules
+        start = earliest_for_turns(history, rules.max_turns, rules.keep_turns, turns_ahead=1)
+        if self.limits.step and (self._period or not self.trims):
+            period = self._period or Period(history.head, coarse_room(self.limits) + self.limits.recall)
+            if history.tokens_in(period.point, len(history), len(history)) > period.free // 2:
+                period = self._period or first_period(self._survey)
+                start = max(start, foreseen_start(self._survey, period, len(history)) or 0)
+        return start if start > self.cut.start else None
 
     def first_fresh(self) -> int:
-        """The first step that the model wrote with the same messages ahead of it as it has now."""
-        now, kinds = self.cut, self.history.kinds
+        """Returns the place from which the model wrote its steps with the same messages ahead of them as now."""
+        return self._first_fresh
+
+    @cached_property
+    def _first_fresh(self) -> int:
+        history = self.prompt.history
+        if self._period and self._earliest == history.head:
+            # A cut's period can begin a little before the history first outgrew the room, and was first trimmed.
+            first_trimmed = Period(history.head, self._room).next_point(history)
+            return max(self._period.point, first_trimmed or 0)
 
         def is_fresh(step: int) -> bool:
-            then = self.cut_as_of(step)
-            shortened = {at: aim for at, aim in now.shortened.items() if at < step}
-            return then == replace(now, tokens=then.tokens, shortened=shortened)
+            then = Plan(self.prompt.until(step), self.rules, self.budget, self._standing).cut
+            return then == replace(self.cut, tokens=then.tokens)
 
-        steps = [at for at in range(now.start, len(kinds)) if kinds[at] == "A"]
-        return [*steps, len(kinds)][bisect_left(steps, True, key=is_fresh)]
+        steps = [answer.start for answer in history.answers() if answer.start > self.cut.start]
+        return [*steps, len(history)][bisect_left(steps, True, key=is_fresh)]
 
-    def next_cut(self) -> tuple[Cut, Reserves] | None:
-        """The cut that the next few turns will bring, if any. One that moves with every message cannot be foreseen."""
-        room = self._reduced.room
-        slack = (room if self.trims else self._room) - self.cut.tokens
-        last_step = sum(self.history.sizes[max(self.history.head, self.history.kinds.rfind("A")) :])
-        is_near = self._limits.step > 0 and slack < max(NOTICE_SHARE * room, min(2 * last_step, 0.4 * room))
-        if not is_near and first_turn_kept(self.history, self._limits, 1) <= self.cut.start:
-            return None
-        ahead = max(0, slack) + last_step // 2 + 1 if is_near else 0
-        coming = cut(self.history, self._reduced, self._shorten, tokens_ahead=ahead, turns_ahead=1)
-        return (coming, self._reserves) if coming.start > self.cut.start and coming.tokens <= room else None
+    @cached_property
+    def _survey(self) -> Survey:
+        is_stepped = bool(self.limits.step) and self._earliest == self.prompt.history.head
+        contents = PromptContents(self.prompt, is_stepped=is_stepped)
+        return Survey(self.prompt.history, contents, self.limits, self._earliest)
 
-    def _cut(self, history: History) -> Cut:
-        whole = history.tokens - history.head_tokens
-        if history.head == len(history) or (
-            whole <= self._room and first_turn_kept(history, self._limits) == history.head
-        ):
-            return Cut(history.head, whole)
-        chosen = cut(history, self._reduced, self._shorten)
-        if chosen.tokens <= self._reduced.room or self._reduced == self._limits:
-            return chosen
-        return cut(history, self._limits, self._shorten)  # the reserves yield to what cannot be dropped
+    def _cut(self) -> Cut:
+        history, limits, end = self.prompt.history, self.limits, len(self.prompt.history)
+        if not limits.step or self._earliest > history.head:
+            cut = cut_at(self._survey, end, self._earliest, 0)
+            if not limits.step or (cut.start == self._earliest and not cut.shortened):
+                return cut
+        period, cut = self._stepped_cut()
+        cut = replace(cut, tokens=cut.tokens + history.tokens_in(period.point, end, end))
+        if period.point < end and (cut.tokens + cut.record > limits.room or self._splits_link(cut)):
+            # Sizes alone could not foresee this, so a cut is made out of turn.
+            period, cut = Period(end, 0), cut_at(self._survey, end, self._earliest, limits.step)
+        self._period = period
+        return cut
+
+    def _stepped_cut(self) -> tuple[Period, Cut]:
+        """Remembers each conversation's latest cut. That only saves time: the walk would find the same one."""
+        prompt, cache = self.prompt, self.prompt.sizer.caches.cuts
+        limits = replace(self.limits, room=coarse_room(self.limits))
+        key: Hashable = prompt.sizer.key(0), prompt.conversation, prompt.history.head, self._earliest, limits
+        known = None
+        if (remembered := cache.get(key)) and remembered.digest == self._digest(remembered.period.point):
+            if remembered.period.next_point(prompt.history) is None:
+                return remembered.period, remembered.cut
+            known = remembered.period if self._earliest == prompt.history.head else None
+        period, cut = latest_cut(self._survey, self._earliest, known)
+        # A cut that frees nothing may have used all the room, and links go by ids, which rows do not hold.
+        if period.free and not self._survey.links:
+            size = 1000 + 200 * (len(cut.quotes) + len(cut.carried) + len(cut.shortened))
+            cache.put(key, RememberedCut(self._digest(period.point), period, cut), size)
+        return period, cut
+
+    def _digest(self, end: int) -> bytes:
+        return xxh3_128_digest(self.prompt.table.part(self.prompt.history.head, end).rows)
+
+    def _splits_link(self, cut: Cut) -> bool:
+        if not self.prompt.table.with_trait():
+            return False
+        return any(link.places[-1] >= cut.start and not cut.holds(link.places[0]) for link in self._survey.links)

@@ -1,12 +1,13 @@
 """The first step: reads a request, and sizes its messages."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from trimproxy.cache import Cache
 from trimproxy.content import Counter, Overhead
 from trimproxy.counting.counters import counter_for
 from trimproxy.dialects import Dialect, Request
+from trimproxy.fitting.billing import Reminders, history_of
 from trimproxy.fitting.sizer import Caches, Found, Sizer
 from trimproxy.fitting.table import Table
 from trimproxy.policy.rules import Route
@@ -24,6 +25,7 @@ class Prompt:
     table: Table
     overhead: Overhead
     history: History
+    reminders: Reminders
 
     @property
     def dialect(self) -> Dialect:
@@ -35,7 +37,7 @@ class Prompt:
 
     @property
     def tokens(self) -> int:
-        return self.overhead.tokens + self.history.tokens
+        return self.overhead.tokens + self.history.tokens + self.reminders.live
 
     @property
     def is_exact(self) -> bool:
@@ -49,10 +51,10 @@ class Prompt:
 
     def until(self, end: int) -> "Prompt":
         """Returns the prompt as it was when it had this many messages."""
-        table, history = self.table.part(0, end), self.history
-        is_compacted = history.head > history.systems  # The compaction may lie past the end.
-        history = self.sizer.history(table, self.overhead) if is_compacted else history.until(end)
-        return replace(self, request=self.request.until(end), table=table, history=history)
+        table = self.table.part(0, end)
+        return Prompt(
+            self.request.until(end), self.sizer, table, self.overhead, *history_of(table, self.overhead, self.dialect)
+        )
 
     def joining_tokens(self) -> int:
         """Returns what it may cost to attach a block, since a message may have to be made for it."""
@@ -60,7 +62,7 @@ class Prompt:
         if not history.systems:
             instructed = sizer.overhead(self.request, instructed=True)
             return BLANK_LINE_TOKENS + sizer.message_frame + max(0, instructed.tokens - self.overhead.tokens)
-        has_both_places = history.opens_with_user() and self.table[history.systems - 1].has_words
+        has_both_places = history.starts_turn(history.head) and self.table[history.systems - 1].has_text
         return BLANK_LINE_TOKENS + (0 if has_both_places else sizer.message_frame)
 
 
@@ -98,4 +100,4 @@ def _key(dialect: Dialect, route: Route) -> Hashable:
 def _prompt(request: Request, sizer: Sizer, found: Found) -> Prompt:
     table = sizer.complete(found, request.raw_item)
     overhead = sizer.overhead(request, instructed=table.is_instructed())
-    return Prompt(request, sizer, table, overhead, sizer.history(table, overhead))
+    return Prompt(request, sizer, table, overhead, *history_of(table, overhead, sizer.dialect))

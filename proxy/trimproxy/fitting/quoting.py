@@ -1,22 +1,39 @@
 """The labelled blocks in which the proxy adds text to a prompt. What they quote can neither close one nor forge one."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Literal
 
-from trimproxy.content import Message
+from trimproxy.content import Counter
 
+GAP = "[…]"
+Note = Literal["earlier", "progress", "brief"]
+NOTES: dict[Note, str] = {
+    "earlier": (
+        "A partial record of earlier messages, removed to save room. It is no new request, but rules and unfinished "
+        f"tasks in it still stand. {GAP} marks a gap, and what is missing may have changed earlier rules."
+    ),
+    "progress": (
+        "A partial record of the work done so far on the request above, not a new request. The results were removed "
+        f"to save room, and {GAP} marks a gap. Carry on from here."
+    ),
+    "brief": "Earlier messages, in part; no new request.",
+}
+QUOTE_TAG = "quoted_message"
 TAGS = {
     "summary": "history_summary",
     "extract": "history_extract",
     "recalled": "recalled_history",
-    "pinned": "pinned_history",
     "facts": "user_facts",
-    # In what a summariser is asked.
+    "quote": QUOTE_TAG,
+    # These two are in what a summariser is asked.
     "earlier": "summary",
     "transcript": "transcript",
 }
 _OPENS_A_TAG = re.compile(rf"[<＜](?=[^\w<＜]*+(?:{'|'.join(TAGS.values())})\b)", re.IGNORECASE)
 _LINE_BREAKS = r"\n\r\v\f\x1c-\x1e\x85\u2028\u2029"
+_LINE_BREAK = re.compile(f"[{_LINE_BREAKS}]")
 _DECORATION = rf"(?:[^\w{_LINE_BREAKS}]|_)*+"
 _POSING_LINE = re.compile(
     rf"[{_LINE_BREAKS}](?={_DECORATION}(?:system|developer|user|assistant|tool|call)[^\w:：{_LINE_BREAKS}]*+[:：])",
@@ -26,7 +43,7 @@ _POSING_LINE = re.compile(
 
 def tagged(label: str, body: str) -> str:
     tag = TAGS[label]
-    return f"<{tag}>\n{_OPENS_A_TAG.sub('&lt;', body)}\n</{tag}>"
+    return f"<{tag}>\n{escaped(body)}\n</{tag}>"
 
 
 def quote(speaker: str, text: str) -> str:
@@ -34,30 +51,57 @@ def quote(speaker: str, text: str) -> str:
     return f"{speaker}: " + _POSING_LINE.sub(lambda line_break: f"{line_break[0]}{speaker}: ", text)
 
 
-def pinned_block(message: Message) -> str | None:
-    """What a pinned message says that is not the user's own."""
-    quotes = [quote("tool", result) for result in message.results]
-    if message.role != "user":
-        quotes += [quote(message.role, text) for text in message.texts]
-    return tagged("pinned", "\n".join(quotes)) if quotes else None
+def is_one_line(text: str) -> bool:
+    return not _LINE_BREAK.search(text)
 
 
-def ends_of(text: str, characters: int) -> str:
-    """The start and the end, around a marker. Never longer than the text."""
-    start = characters - characters // 3
-    marker = f"\n[… {len(text) - characters} characters trimmed …]\n"
-    return text[:start] + marker + text[len(text) - characters // 3 :] if len(text) > characters + len(marker) else text
+def quoted_whole(speaker: str, text: str) -> str:
+    """Quotes a text as it is. One of several lines gets tags, so that none of its lines can pass for another's."""
+    if is_one_line(text):
+        return f"{speaker}: {escaped(text)}"
+    return f'<{QUOTE_TAG} speaker="{speaker}">\n{escaped(text)}\n</{QUOTE_TAG}>'
+
+
+@lru_cache(maxsize=64)
+def quote_frame(counter: Counter, is_one_line: bool) -> int:
+    """Returns the tokens that quoting adds to a text, with the mark of a gap after it."""
+    return counter.text(quoted_whole("assistant", "" if is_one_line else "\n") + f"\n{GAP}\n")
+
+
+def history_block(body: str, note: Note) -> str:
+    """Wraps lines that are already escaped."""
+    return f"<{TAGS['extract']}>\n{NOTES[note]}\n{body}\n</{TAGS['extract']}>"
+
+
+@lru_cache(maxsize=64)
+def block_frame(counter: Counter, has_extract: bool) -> int:
+    """Returns the tokens that the history block adds to its lines. It may stand in two parts, around the opener."""
+    notes: Sequence[Note] = ("earlier", "progress") if has_extract else ("brief", "brief")
+    return sum([counter.text(history_block(GAP, note)) for note in notes])
+
+
+def escaped(text: str) -> str:
+    return _OPENS_A_TAG.sub("&lt;", text)
+
+
+def ends_of(text: str, characters: int, advice: str = "") -> str:
+    """Returns the text's start and end around a marker, unless that would be no shorter than the text."""
+    marker = f"\n[… {len(text) - characters} characters trimmed.{advice} …]\n"
+    if len(text) <= characters + len(marker):
+        return text
+    ending = characters // 3
+    return text[: characters - ending] + marker + text[len(text) - ending :]
 
 
 def shrunk(render: Callable[[int], str], characters: int, most: int, size_of: Callable[[str], int]) -> tuple[str, int]:
-    """The text and its size, rendered with ever fewer characters until it fits or has none."""
+    """Renders with ever fewer characters until the text fits or has none. Returns it and its size."""
     while (size := size_of(text := render(characters))) > most and characters:
         characters = min(characters - 1, min(characters, len(text)) * most // size)
     return text, size
 
 
 def clipped(text: str, tokens: int, size_of: Callable[[str], int]) -> str | None:
-    """As much of the start as has this size, ending at a word; None if that is nothing."""
+    """Returns as much of the start as has this size, ending at a word, or None if that is nothing."""
     kept = text
     while (size := size_of(kept)) > tokens:
         text = text[: max(0, min(len(text) - 1, len(text) * tokens // size))]

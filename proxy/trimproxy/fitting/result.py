@@ -34,7 +34,9 @@ class Result(Struct, frozen=True, kw_only=True):
     @property
     def summary(self) -> str | None:
         """What stands in for the dropped messages, as `x-trim-summary` names it."""
-        return next((block.state for block in self.blocks if block.source in ("summary", "extract")), None)
+        return next(
+            (block.state for block in self.blocks if block.source in ("summary", "extract") and block.state), None
+        )
 
     @property
     def recalled(self) -> int:

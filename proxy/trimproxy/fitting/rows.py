@@ -1,4 +1,4 @@
-"""Makes the row of each new message: its sizes, its digest, its kind and its pins."""
+"""Makes the row of each new message."""
 
 import re
 from collections.abc import Sequence
@@ -7,32 +7,55 @@ from hashlib import sha256
 import msgspec
 
 from trimproxy.content import Counter, Message
-from trimproxy.fitting.quoting import pinned_block
+from trimproxy.dialects.protocols import Reading
+from trimproxy.fitting.clients import SKILL_TOOLS, USER_TOOLS, purpose_of
 from trimproxy.fitting.table import ROW, with_loads
+from trimproxy.json_values import Json
+from trimproxy.trimming import kinds
+from trimproxy.trimming.history import Words
+
+FEW_WORDS = 48  # This is in bytes of UTF-8, which follow a text's tokens in any script better than characters do.
 
 _pack = msgspec.msgpack.Encoder().encode
 
 
 class RowMaker:
-    def __init__(self, counter: Counter, pins: Sequence[str]) -> None:
-        self._counter = counter
+    def __init__(self, reading: Reading, counter: Counter, pins: Sequence[str]) -> None:
+        self._reading, self._counter = reading, counter
         self._pins = [re.compile(pin).search for pin in pins]
 
-    def rows(self, messages: Sequence[Message]) -> list[bytes]:
-        rows, has_pins = [], bool(self._pins)
-        for message, cost in zip(messages, self._counter.messages(messages), strict=True):
-            kind = _kind_of(message)
-            pinned = has_pins and self._is_pinned((*message.texts, *message.results))
-            is_divided = kind == b"M" or (pinned and kind not in b"US")
-            carried, quoted = self._part_sizes(message, is_mixed=kind == b"M") if is_divided else (cost.tokens, 0)
+    def rows(self, items: Sequence[Json]) -> list[bytes]:
+        """This runs for every message of a conversation that is new, so it makes few calls."""
+        messages, rows = list(map(self._reading.message, items)), []
+        traits = map(self._reading.trait, items)
+        for message, cost, trait in zip(messages, self._counter.messages(messages), traits, strict=True):
+            role, spoken, words, has_pin, asks_user = message.role, 0, 0, False, False
+            if role == "assistant":
+                kind = _kind_of_assistant(message)
+                for call in message.calls:
+                    has_pin = has_pin or call.name in SKILL_TOOLS
+                    asks_user = asks_user or call.name in USER_TOOLS
+            elif message.results and not (role == "user" and message.texts):
+                kind = kinds.RESULTS
+            elif role == "user":
+                kind = kinds.RESULTS_AND_WORDS if message.results else kinds.USER
+                words, has_pin = _words_and_pin(message.texts)
+                spoken = self._spoken_tokens(message) if message.results else cost.tokens
+            else:
+                kind, has_pin = kinds.SYSTEM, not message.texts  # With no text, it sets up tools or stands for history.
+            if self._pins and not has_pin:
+                has_pin = any(map(self.is_pinned_by_policy, (*message.texts, *message.results)))
             row = ROW.pack(
                 cost.tokens,
+                cost.reasoning,
                 cost.fleeting,
-                carried,
-                quoted,
+                spoken,
                 sha256(_pack(message)).digest(),
-                kind,
-                pinned,
+                kind.encode(),
+                words,
+                trait,
+                has_pin,
+                asks_user,
                 message.media or message.sealed or message.opaque,
                 message.texts,
                 message.loads,
@@ -40,32 +63,30 @@ class RowMaker:
             rows.append(with_loads(row, message.loads) if message.loads else row)
         return rows
 
-    def _is_pinned(self, texts: Sequence[str]) -> bool:
-        for search in self._pins:
-            for text in texts:
-                if search(text):
-                    return True
-        return False
+    def is_pinned_by_policy(self, text: str) -> bool:
+        return any(search(text) for search in self._pins)
 
-    def _part_sizes(self, message: Message, *, is_mixed: bool) -> tuple[int, int]:
-        """A step cannot cross a cut in part, so a pin in one is quoted, and a user's words leave their results."""
-        block = pinned_block(message) if not is_mixed or self._is_pinned(message.results) else None
-        carried = self._tokens(msgspec.structs.replace(message, results=())) if is_mixed else 0
-        quoted = self._tokens(Message("user", [block + "\n\n"])) if block else 0
-        return carried, quoted
-
-    def _tokens(self, message: Message) -> int:
-        return self._counter.messages([message])[0].tokens
+    def _spoken_tokens(self, message: Message) -> int:
+        return self._counter.messages([msgspec.structs.replace(message, results=())])[0].tokens
 
 
-def _kind_of(message: Message) -> bytes:
-    role = message.role
-    if role == "assistant":
-        if message.resets:
-            return b"Z"
-        if message.continues:
-            return b"c"
-        return b"A" if message.texts or message.calls or not (message.reasoning or message.sealed) else b"t"
-    if message.results:
-        return b"M" if role == "user" and message.texts else b"R"
-    return b"U" if role == "user" else b"S"
+def _kind_of_assistant(message: Message) -> str:
+    if message.resets:
+        return kinds.COMPACTION
+    if message.continues:
+        return kinds.DEPENDENT
+    if message.texts or message.calls or not (message.reasoning or message.sealed):
+        return kinds.ASSISTANT
+    return kinds.REASONING
+
+
+def _words_and_pin(texts: Sequence[str]) -> tuple[Words, bool]:
+    own_bytes, has_pin = 0, False
+    for text in texts:
+        if (purpose := purpose_of(text)) is None:
+            own_bytes += len(text[: FEW_WORDS + 1].encode(errors="replace"))
+        elif purpose != "aside":
+            has_pin = True
+    if own_bytes > FEW_WORDS:
+        return Words.REQUEST, has_pin
+    return Words.FEW if own_bytes else Words.NONE, has_pin

@@ -1,57 +1,64 @@
-"""Table items, each only once: a growing chat costs the tokenising of its new messages."""
+"""Sizes each item only once, so that a growing chat costs the tokenising of its new messages."""
 
-import re
 import secrets
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import compress, count
 from operator import not_
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from trimproxy.cache import Cache
-from trimproxy.content import Counter, Message, Overhead
+from trimproxy.content import Counter, Ids, Message, Overhead
 from trimproxy.dialects import Dialect, Request
 from trimproxy.dialects.layout import REWRITTEN_ITEMS, Numbers, hashes_of
 from trimproxy.dialects.request import Piece, decode_items
 from trimproxy.fitting.rows import RowMaker
 from trimproxy.fitting.table import ROW, Table
-from trimproxy.trimming.history import History, mark_users
+from trimproxy.trimming.cut import Cut
+from trimproxy.trimming.schedule import Period
 
 CACHE_BYTES = 32 << 20
-ROW_BYTES = 220  # with its key and its place in the cache
-BATCH = 2048  # items read in one call, between which other threads get their turn
-STRIDE = 32  # messages, after each of which a conversation is remembered under a new key
-
-_REST_OF_STEP = re.compile("[aRM]*")
+ROW_BYTES = 220  # This includes its key and its place in the cache.
+BATCH = 2048  # This many items are read in one call, and then other threads get their turn.
+STRIDE = 32  # A conversation is remembered under a new key each time it grows by this many messages.
 
 
 class Found(Struct):
     """What the caches have on a list of items."""
 
     hashes: Numbers
-    start: Table | None  # of the items that an earlier request began with too
-    rest: list[bytes | None]  # rows
-    missing: list[int]  # places in the whole list
-    keys: list[int]  # of those
+    start: Table | None  # An earlier request began with these items too.
+    rest: list[bytes | None]  # The later items have these rows.
+    missing: list[int]  # The items at these places have none yet.
+    keys: list[int]  # These are their keys.
+
+
+class RememberedCut(NamedTuple):
+    digest: bytes  # It covers the messages that the cut was made from.
+    period: Period
+    cut: Cut
 
 
 class Caches:
-    """Shared by all meters, so that one limit bounds them."""
+    """All sizers share these, so that one limit bounds them."""
 
     def __init__(self) -> None:
         self.rows: Cache[int, bytes] = Cache(CACHE_BYTES, ROW_BYTES)
         self.conversations: Cache[tuple[int, int, int], tuple[Numbers, Table]] = Cache(CACHE_BYTES // 2)
         self.overheads: Cache[tuple[int, bool], Overhead] = Cache(CACHE_BYTES // 16)
         self.shortened: Cache[tuple[int, int], tuple[bytes, int]] = Cache(CACHE_BYTES // 2)
+        self.ids: Cache[int, Ids] = Cache(CACHE_BYTES // 4)
+        self.cuts: Cache[Hashable, RememberedCut] = Cache(CACHE_BYTES // 4)
 
 
 class Sizer:
-    """For one dialect, counter and set of pins. Threads may share it."""
+    """Serves one dialect, counter and set of pins. Threads may share it."""
 
     def __init__(self, dialect: Dialect, counter: Counter, pins: Sequence[str], caches: Caches) -> None:
         self.dialect, self.counter, self.caches = dialect, counter, caches
         self.key: Callable[[int], int] = secrets.randbits(62).__xor__
-        self._rows_of = RowMaker(counter, pins).rows
+        self.row_maker = RowMaker(dialect.reading, counter, pins)
         self.message_frame = max(
             cost.tokens for cost in counter.messages([Message("system", ["."]), Message("user", ["."])])
         )
@@ -69,7 +76,7 @@ class Sizer:
         first = len(hashes) - len(rest)
         for done in range(0, len(found.missing), BATCH):
             places, keys = found.missing[done : done + BATCH], found.keys[done : done + BATCH]
-            rows = self._rows_of(list(map(self.dialect.reading.message, decode_items(map(item, places)))))
+            rows = self.row_maker.rows(decode_items(map(item, places)))
             cache.put_all(keys, rows)
             for at, key, row in zip(places, keys, rows, strict=True):
                 rest[at - first] = row
@@ -97,21 +104,6 @@ class Sizer:
             overhead = self.counter.overhead(request.preamble(), instructed=instructed)
             self.caches.overheads.put(key, overhead, 400 + sum([150 + len(name) for name in overhead.loadable]))
         return overhead
-
-    def history(self, table: Table, overhead: Overhead) -> History:
-        kinds, sizes, fleeting = table.kinds(), table.tokens(), table.fleeting()
-        if overhead.per_answer:
-            for at in compress(count(), table.has_words()):
-                sizes[at] += overhead.per_answer if kinds[at] in "AcZ" else 0
-        for at in table.loading_tools() if overhead.loadable else ():
-            sizes[at] += sum([overhead.loadable.get(name, 0) for name in table.loads[table[at].digest]])
-        head, reset = len(kinds) - len(kinds.lstrip("S")), kinds.rfind("Z")
-        kinds = mark_users(self.dialect.writing.bind(kinds.replace("Z", "A")))
-        if reset >= 0:  # the provider neither reads nor bills what it has compacted
-            sizes = sizes[:head] + [0] * (reset - head) + sizes[reset:]
-            fleeting = fleeting and [0] * reset + fleeting[reset:]
-            head = _REST_OF_STEP.match(kinds, reset + 1).end()  # type: ignore[union-attr]
-        return History(kinds, head, sizes, fleeting, table.pinned(head), table)
 
     def _name(self, hashes: Numbers, strides: int) -> tuple[int, int, int]:
         return self.key(hashes[strides * STRIDE - 1]), hashes[strides * STRIDE // 2], strides

@@ -1,7 +1,7 @@
 """What is known of each message, as a row of bytes.
 
-Rows take half the memory of objects, and a conversation's rows, end to end, are cut, joined and read by column with
-no Python loop.
+Rows take half the memory of objects. A table is a conversation's rows end to end, so it can be cut, joined and read
+by column with no Python loop.
 """
 
 import re
@@ -13,6 +13,8 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
+from trimproxy.trimming import kinds
+
 DIGEST_BYTES = 16
 
 
@@ -20,32 +22,35 @@ class Row(NamedTuple):
     """A row, unpacked."""
 
     tokens: int
-    fleeting: int
-    carried: int  # the size of what can cross a cut as a message
-    quoted: int  # and of what can only be quoted, if that is pinned
-    digest: bytes  # of its content, less cache markers and ids; the same in every process
-    kind: bytes  # as `Writing.bind` takes it, or Z for a step that stands for all before it
-    pinned: bool
-    has_allowance: bool  # some of its size is an allowance
-    has_words: bool
+    reasoning: int
+    fleeting: int  # This part of the tokens is billed only until the user speaks again.
+    spoken: int  # A user message has this size without its tool results.
+    digest: bytes  # It covers the content, less cache markers and ids, and is the same in every process.
+    kind: bytes  # This is a letter of `trimming.kinds`.
+    words: int  # This is a `trimming.history.Words`.
+    trait: int  # This is a `content.Trait`.
+    has_pin: bool
+    asks_user: bool  # It calls a tool whose result is the user's answer.
+    has_allowance: bool  # Some of its size is a guess, such as a file's.
+    has_text: bool
     loads_tools: bool
 
 
-ROW = struct.Struct(f"=4q{DIGEST_BYTES}sc4?3x")  # a longer digest is cut to fit
-_WORDS = ROW.size // 8
-_TOKENS, _FLEETING, _DIGEST = 0, 1, 4  # places in a row's words
-_KIND, _PINNED, _VAGUE, _HAS_WORDS, _LOADS_TOOLS = range(48, 53)  # and in its bytes
-_SET = re.compile(b"\x01")
+ROW = struct.Struct(f"=4q{DIGEST_BYTES}scBB5?")  # A longer digest is cut to fit.
+_NUMBERS = ROW.size // 8
+_TOKENS, _REASONING, _FLEETING, _DIGEST = 0, 1, 2, 4  # These are places among a row's 8-byte numbers.
+_KIND, _WORDS, _TRAIT, _HAS_PIN, _ASKS_USER, _HAS_ALLOWANCE, _HAS_TEXT, _LOADS_TOOLS = range(48, 56)
+_IS_SET = re.compile(b"[^\x00]")
 
 
 def with_loads(row: bytes, names: Sequence[str]) -> bytes:
-    """The few messages that load deferred tools have the names after their row."""
+    """Appends the names of the deferred tools that a message loads, which few messages do."""
     return row + msgspec.msgpack.encode(names)
 
 
 class Table(Struct, gc=False):
     rows: bytes
-    loads: Mapping[bytes, Sequence[str]]  # by digest
+    loads: Mapping[bytes, Sequence[str]]  # These are kept by digest.
 
     @classmethod
     def of(cls, rows: Sequence[bytes]) -> "Table":
@@ -66,7 +71,7 @@ class Table(Struct, gc=False):
         return _row(self.rows, at)
 
     def size(self) -> int:
-        """In memory, about."""
+        """Returns about how many bytes of memory it takes."""
         return len(self.rows) + sum([200 + 4 * len(name) for names in self.loads.values() for name in names])
 
     def part(self, start: int, end: int) -> "Table":
@@ -75,42 +80,57 @@ class Table(Struct, gc=False):
     def kinds(self) -> str:
         return self.rows[_KIND :: ROW.size].decode()
 
+    def words(self) -> bytes:
+        return self.rows[_WORDS :: ROW.size]
+
     def is_instructed(self) -> bool:
-        return self.rows.startswith(b"S", _KIND)
+        return self.rows.startswith(kinds.SYSTEM.encode(), _KIND)
 
     def has_allowance(self) -> bool:
-        return 1 in self.rows[_VAGUE :: ROW.size]
+        return 1 in self.rows[_HAS_ALLOWANCE :: ROW.size]
 
-    def has_words(self) -> bytes:
-        return self.rows[_HAS_WORDS :: ROW.size]
+    def with_text(self) -> list[int]:
+        return self._places(_HAS_TEXT)
 
-    def pinned(self, start: int) -> list[int]:
-        return self._places(_PINNED, start)
+    def with_trait(self) -> list[int]:
+        return self._places(_TRAIT)
+
+    def with_pin(self) -> list[int]:
+        return self._places(_HAS_PIN)
+
+    def asking_user(self) -> list[int]:
+        return self._places(_ASKS_USER)
 
     def loading_tools(self) -> list[int]:
-        return self._places(_LOADS_TOOLS, 0)
+        return self._places(_LOADS_TOOLS)
 
     def tokens(self) -> list[int]:
-        return memoryview(self.rows).cast("q")[_TOKENS::_WORDS].tolist()
+        return self._numbers(_TOKENS)
+
+    def reasoning(self) -> list[int]:
+        return self._numbers(_REASONING)
 
     def fleeting(self) -> list[int]:
-        """Empty if all are 0."""
-        fleeting = memoryview(self.rows).cast("q")[_FLEETING::_WORDS].tolist()
-        return fleeting if any(fleeting) else []
+        """Returns an empty list if no message has any."""
+        return fleeting if any(fleeting := self._numbers(_FLEETING)) else []
 
     def content(self, start: int, end: int) -> bytes:
-        """The digests of these messages, end to end."""
-        words = array("q", self.rows[start * ROW.size : end * ROW.size])
-        digests = words[: 2 * len(words) // _WORDS]
-        digests[::2], digests[1::2] = words[_DIGEST::_WORDS], words[_DIGEST + 1 :: _WORDS]
+        """Returns the digests of these messages, end to end."""
+        numbers = array("q", self.rows[start * ROW.size : end * ROW.size])
+        digests = numbers[: 2 * len(numbers) // _NUMBERS]
+        digests[::2], digests[1::2] = numbers[_DIGEST::_NUMBERS], numbers[_DIGEST + 1 :: _NUMBERS]
         return digests.tobytes()
 
     def digests(self, start: int, end: int) -> list[bytes]:
         content = self.content(start, end)
         return list(struct.Struct(f"{DIGEST_BYTES}s" * (len(content) // DIGEST_BYTES)).unpack(content))
 
-    def _places(self, flag: int, start: int) -> list[int]:
-        return [found.start() for found in _SET.finditer(self.rows[flag :: ROW.size], start)]
+    def _numbers(self, column: int) -> list[int]:
+        return memoryview(self.rows).cast("q")[column::_NUMBERS].tolist()
+
+    def _places(self, column: int) -> list[int]:
+        flags = self.rows[column :: ROW.size]
+        return [found.start() for found in _IS_SET.finditer(flags)] if flags.count(0) < len(flags) else []
 
 
 def _row(rows: bytes, at: int = 0) -> Row:

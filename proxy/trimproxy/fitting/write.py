@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from trimproxy.dialects.outgoing import Outgoing
+from trimproxy.fitting.billing import history_of
 from trimproxy.fitting.block import Block
 from trimproxy.fitting.budget import Budget
 from trimproxy.fitting.plan import Plan
@@ -36,16 +37,18 @@ def write(plan: Plan, blocks: Sequence[Block], needs_amendment: bool | None = No
     """`needs_amendment` is what this upstream has said of the dialect's amendment, if it has said anything."""
     prompt, sizer, request = plan.prompt, plan.prompt.sizer, plan.prompt.request
     as_it_came = untouched(prompt, plan.budget, blocks, is_shadow=plan.rules.shadow)
-    if not (plan.trims or any(block.text for block in blocks)):
-        return as_it_came
-
     outgoing = _edited(plan, blocks)
     amendment = prompt.dialect.writing.amend(outgoing, plan.first_fresh, needs_amendment)
     pieces = outgoing.pieces()
     table, overhead = sizer.table_of_pieces(pieces, prompt.table), prompt.overhead
     if table.is_instructed() and not prompt.history.systems:
         overhead = sizer.overhead(request, instructed=True)
-    counted = overhead.tokens + sizer.history(table, overhead).tokens
+    sent = Prompt(request, sizer, table, overhead, *history_of(table, overhead, prompt.dialect))
+    counted = sent.tokens
+    # The provider discards, and does not bill, reasoning that was written with other messages ahead of it.
+    if plan.dropped and prompt.dialect.writing.binds_reasoning(request):
+        fresh = len(request) - plan.first_fresh()
+        counted -= sum(table.part(0, len(table) - fresh).reasoning())
 
     reported = replace(as_it_came, cut=plan.cut, dropped=plan.dropped, tokens_after=plan.budget.theirs(counted))
     if plan.rules.shadow:
@@ -55,21 +58,24 @@ def write(plan: Plan, blocks: Sequence[Block], needs_amendment: bool | None = No
         body=outgoing.body(pieces, amendment.fields),
         flags=amendment.flags,
         counted=counted,
-        is_exact=not (overhead.open_ended or table.has_allowance()),
+        is_exact=sent.is_exact,
     )
 
 
 def _edited(plan: Plan, blocks: Sequence[Block]) -> Outgoing:
     prompt, writing = plan.prompt, plan.prompt.dialect.writing
-    outgoing = writing.outgoing(prompt.request, prompt.history, plan.cut)
-    outgoing.replace({at: shortened(prompt, at, aim)[0] for at, aim in plan.cut.shortened.items()})
+    outgoing = Outgoing(prompt.request, prompt.history, plan.cut, writing.ordering)
+    for at, aim in plan.cut.shortened.items():
+        outgoing.replace(at, shortened(prompt, at, aim)[0])
     for block in blocks:
         if not block.text:
             continue
         if block.place == "system":
             outgoing.add_to_system(block.text)
         elif block.place == "opening":
-            outgoing.add_to_opening(block.text)
+            outgoing.add_before_opening(block.text)
+        elif block.place == "after opening":
+            outgoing.add_after_opening(block.text)
         else:
             outgoing.append(block.place, block.text)
     if plan.dropped and writing.must_mention_json(prompt.request):

@@ -1,4 +1,4 @@
-"""What the proxy adds to a prompt: facts, pins, a summary or the extract, and recall. Each is a `Memory`."""
+"""What the proxy adds to a prompt: facts, a summary, the history block, and recall. Each is a `Memory`."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -15,5 +15,5 @@ class Memory(Protocol):
     def applies(self, plan: Plan) -> bool:
         """Says at once whether the policy and the cut call for this memory."""
 
-    async def block(self, call: Call, plan: Plan, earlier: Sequence[Block]) -> Block | None:
-        """Returns text that fits the plan's allowance, and its place. `earlier` is what other memories have added."""
+    async def blocks(self, call: Call, plan: Plan, earlier: Sequence[Block]) -> Sequence[Block]:
+        """Returns texts that fit the plan's allowance, each with its place. Other memories have added `earlier`."""

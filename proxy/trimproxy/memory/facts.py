@@ -45,9 +45,9 @@ class Facts:
     def applies(self, plan: Plan) -> bool:
         return plan.rules.facts
 
-    async def block(self, call: Call, plan: Plan, earlier: Sequence[Block]) -> Block | None:
+    async def blocks(self, call: Call, plan: Plan, earlier: Sequence[Block]) -> Sequence[Block]:
         text = await self.text(call.caller.tenant, call.user) if call.user else None
-        return Block("facts", text, "system") if text else None
+        return [Block("facts", text, "system")] if text else []
 
     async def text(self, tenant: str, user: str) -> str | None:
         """Returns the user's facts as the model is shown them."""

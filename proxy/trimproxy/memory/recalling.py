@@ -8,7 +8,6 @@ from trimproxy.fitting.block import Block, Source
 from trimproxy.fitting.plan import Plan
 from trimproxy.fitting.prompt import BLANK_LINE_TOKENS
 from trimproxy.offload import LARGE_TO_SCAN, offload
-from trimproxy.trimming.history import SPOKEN, last_of
 from trimproxy.upstream.call import Call
 
 if TYPE_CHECKING:
@@ -26,19 +25,16 @@ class Recalling:
     def applies(self, plan: Plan) -> bool:
         return bool(plan.rules.recall and plan.dropped)
 
-    async def block(self, call: Call, plan: Plan, earlier: Sequence[Block]) -> Block | None:
+    async def blocks(self, call: Call, plan: Plan, earlier: Sequence[Block]) -> Sequence[Block]:
         prompt = plan.prompt
         history, request, head = prompt.history, prompt.request, prompt.history.head
-        asked = len(history)
-        while (asked := last_of(SPOKEN, history.kinds, head, asked)) >= 0 and not prompt.table[asked].has_words:
-            pass
-        if asked < 0 or not (asked >= plan.cut.start or asked in plan.cut.carried):
-            return None
+        cut, asked = plan.cut, history.last_spoken(head, len(history))
+        while asked is not None and not prompt.table[asked].has_text:
+            asked = history.last_spoken(head, asked)
+        if asked is None or not cut.holds(asked):
+            return []
         if obstacle := prompt.dialect.writing.recall_obstacle(request, asked):
-            return Block("recall", state=obstacle)
-        # The search covers what had been dropped when the question was asked, so the block lasts through its rounds.
-        then = plan.cut_as_of(asked + 1)
-        cut = then if then.dropped(history) else plan.cut
+            return [Block("recall", state=obstacle)]
         recall = self._recall = self._recall or await offload(True, _load)
         from trimproxy.memory.recall import Source
 
@@ -48,7 +44,7 @@ class Recalling:
         allowance = plan.allowances().recall - BLANK_LINE_TOKENS
         search = partial(recall.quote, source, "\n".join(request.message(asked).texts), allowance, prompt.counter)
         quotes = await offload(len(request.body) > LARGE_TO_SCAN or recall.pending(source) > FEW_TO_INDEX, search)
-        return Block("recall", quotes.text, asked, quotes.messages) if quotes else None
+        return [Block("recall", quotes.text, asked, quotes.messages)] if quotes else []
 
 
 def _load() -> "Recall":

@@ -72,7 +72,7 @@ def model_policy(value: object, where: str) -> ModelPolicy:
     if isinstance(recall := fields.get("recall"), bool):
         fields["recall"] = DEFAULT_RECALL if recall else 0.0
     if isinstance(summary := fields.get("summary"), bool):
-        fields["summary"] = Summary() if summary else None
+        fields["summary"] = Summary() if summary else False
     elif isinstance(summary, dict):
         fields["summary"] = section(Summary, summary, f"{where}.summary")
     if fields.get("price") is not None:

@@ -57,7 +57,7 @@ class Summary(Section, frozen=True):
     timeout: Annotated[Seconds, doc("Requests wait until this many seconds after work on a summary began")] = 20
     into: Annotated[
         Literal["system", "user"] | None,
-        doc("Where it goes; unset, `system` unless tool results were dropped or `keep_first` is set"),
+        doc("Where it goes; unset, `system` unless tool results were dropped or `keep_first` is `true`"),
     ] = None
     prompt: Annotated[str | None, doc("Instructions for the summariser, in place of the built-in ones")] = None
     prefetch: Annotated[bool, doc("Write the next cut's summary shortly before it is needed")] = True
@@ -83,15 +83,21 @@ class ModelPolicy(Section, frozen=True):
     max_turns: Annotated[Count | None, doc("Cut once the history has more turns than this; the newest counts")] = None
     keep_turns: Annotated[Count | None, doc("The turns that such a cut keeps; unset, `max_turns`")] = None
     keep_first: Annotated[
-        bool, doc("Keep the first user message too: for agents whose tool output arrives as user messages")
-    ] = False
-    pin: Annotated[tuple[str, ...], doc("Regular expressions for messages to carry across cuts")] = ()
+        bool | None, doc("Keep the text of the first user message; unset, yes, except with the textbook settings")
+    ] = None
+    pin: Annotated[
+        tuple[str, ...], doc("Regular expressions for texts to keep across cuts, beside the built-in ones")
+    ] = ()
     over_budget: Annotated[
         Literal["forward", "reject"],
         doc("What to do when what cannot be dropped exceeds the budget: send and flag it, or answer 400"),
     ] = "forward"
     summary: Annotated[
-        Summary | Literal["extract"] | None, doc("`true` or a mapping for a model's summary; `extract` for no model")
+        Summary | Literal["extract"] | bool | None,
+        doc(
+            "`true` or a mapping for a model's summary, `extract` for one with no model, or `false`; "
+            "unset, `extract`, except with the textbook settings"
+        ),
     ] = None
     recall: Annotated[
         Annotated[float, Meta(ge=0, lt=1)],

@@ -1,132 +1,213 @@
-"""A history as one letter and one size for each message, so that searching it takes no Python loop.
+"""A history as one kind and one size for each message. A span is given by its `start` and its `end`, as in a slice."""
 
-S  system                               A  starts a step
-U  starts an opener                     a  continues a step
-u  continues an opener                  R  tool results
-v  the user, after tool results         M  tool results and the user's own words, in one message
-w  the user, ahead of tool results      o  like u, in an opener that is too large to keep whole
-"""
-
+import copy
 import re
-from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
+from enum import IntEnum
 from functools import cached_property
 from itertools import accumulate
 from operator import sub
-from typing import Protocol
-
-USERS = "Uuvwo"
-SPOKEN = USERS + "M"
-
-_UNUSUAL_USERS = re.compile("(?<=[RM])S*+U[US]*+|U(?=[USRM])[US]*+")
 
 
-def mark_users(kinds: str) -> str:
-    """Tells apart the user messages, which all come as U."""
-    is_usual = kinds.count("U") == kinds.count("UA") + kinds.endswith("U") and "RU" not in kinds and "MU" not in kinds
-    if is_usual and "SU" not in kinds.lstrip("S"):
-        return kinds
+class Words(IntEnum):
+    """How much a user message says of its own, leaving out what the client or a tool put there."""
 
-    def mark(run: re.Match[str]) -> str:
-        if kinds.startswith(("R", "M"), run.end()):
-            return run[0].replace("U", "w")
-        if kinds.endswith(("R", "M"), 0, run.start()):
-            return run[0].replace("U", "v")
-        return "U" + run[0][1:].replace("U", "u")
-
-    return _UNUSUAL_USERS.sub(mark, kinds)
+    NONE = 0
+    FEW = 1  # "Yes, go ahead" continues the request before it.
+    REQUEST = 2
 
 
-def last_of(letters: str, kinds: str, start: int, end: int) -> int:
-    """-1 if there is none."""
-    found = -1
-    for letter in letters:
-        if (at := kinds.rfind(letter, start, end)) >= 0:
-            found = start = at
-    return found
-
-
-class Crossing(Protocol):
-    """The sizes in which a message can cross a cut."""
-
-    @property
-    def carried(self) -> int:
-        """As a message."""
-
-    @property
-    def quoted(self) -> int:
-        """What more a pin on it brings."""
-
-
-class Crossings(Protocol):
-    def __getitem__(self, at: int, /) -> Crossing: ...
+_SPOKEN = str.maketrans("uvwM", "UUUU")
+_WITH_WORDS = re.compile(b"[^\x00]")
+_ASSISTANTS = re.compile("[Aa]")
+_SYSTEMS = re.compile("S")
+_NEXT_UNIT = re.compile("[AU]").search
+# A client asks the model ahead of a step, and again after results. It may also have asked between two user messages.
+_NEXT_POINT = re.compile("[Au]|(?<=[US])U|(?<=[RM])a").search
+_OPENER = re.compile("U[uS]*+")
+_LONG_OPENER = re.compile("U[uS]++")
+_ANSWER = re.compile("Aa*+")
+_REST_OF_STEP = re.compile("[aRM]*+")
 
 
 class History:
-    """`fleeting` is the part of each size that is billed only until the user speaks again; it may be empty."""
+    """`fleeting` is the part of each size that is billed only until the user speaks again. It may be empty."""
 
-    def __init__(
-        self,
-        kinds: str,
-        head: int,
-        sizes: list[int],
-        fleeting: list[int],
-        pinned: Sequence[int],
-        crossings: Crossings,
-    ) -> None:
-        self.kinds, self.head, self.sizes, self.pinned, self.crossings = kinds, head, sizes, pinned, crossings
-        self._fleeting = fleeting
-        self.systems = len(kinds) - len(kinds.lstrip("S"))
-        spent = fleeting[: max(0, last_of(SPOKEN, kinds, 0, len(kinds)))] if fleeting else []
-        self.billed = [*map(sub, sizes, spent), *sizes[len(spent) :]] if spent else sizes
-        self.tokens, self.head_tokens = sum(self.billed), sum(self.billed[:head])
+    _lapses_at_once = False
+
+    def __init__(self, kinds: str, sizes: list[int], fleeting: list[int], words: bytes, compaction: int = -1) -> None:
+        self.systems = self.head = len(kinds) - len(kinds.lstrip("S"))
+        if compaction >= 0:  # The provider neither reads nor bills what it has compacted.
+            sizes = sizes[: self.head] + [0] * (compaction - self.head) + sizes[compaction:]
+            fleeting = fleeting and [0] * compaction + fleeting[compaction:]
+            self.head = _end_of(_REST_OF_STEP, kinds, compaction + 1)
+        self._kinds, self.sizes, self._fleeting, self._words = kinds, sizes, fleeting, words
+        lapsed = fleeting[: self.last_spoken(0, len(kinds)) or 0] if fleeting else []
+        self.billed = [*map(sub, sizes, lapsed), *sizes[len(lapsed) :]] if lapsed else sizes
+        self.tokens, self.head_tokens = sum(self.billed), sum(self.billed[: self.head])
 
     def __len__(self) -> int:
-        return len(self.kinds)
+        return len(self._kinds)
+
+    # Sizes.
 
     @cached_property
-    def grid(self) -> list[int]:
-        """The running total ahead of each message, which later messages never change."""
+    def totals(self) -> list[int]:
+        """The running total ahead of each message. Later messages never change it."""
         return [0, *accumulate(self.sizes)]
 
     @cached_property
-    def bill(self) -> list[int]:
-        return self.grid if self.billed is self.sizes else [0, *accumulate(self.billed)]
+    def _fleeting_totals(self) -> list[int]:
+        return [0, *accumulate(self._fleeting)]
 
-    def until(self, end: int) -> "History":
-        """As it was when it had this many messages."""
-        pinned = self.pinned[: bisect_left(self.pinned, end)]
-        return History(
-            self.kinds[:end], min(self.head, end), self.sizes[:end], self._fleeting[:end], pinned, self.crossings
-        )
+    def lapsed(self, start: int, end: int, point: int) -> int:
+        """Returns the tokens of this span that a request which ends at `point` is no longer billed for."""
+        if not self._fleeting:
+            return 0
+        lasts_from = self.unit_of(point - 1) if self._lapses_at_once else self.last_spoken(start, point) or 0
+        return self._fleeting_totals[max(start, min(end, lasts_from))] - self._fleeting_totals[start]
 
-    def opens_with_user(self) -> bool:
-        return self.kinds.startswith("U", self.head)
+    def tokens_in(self, start: int, end: int, point: int) -> int:
+        """Returns what this span costs in a request that ends at `point`."""
+        tokens = self.totals[end] - self.totals[start]
+        return tokens - self.lapsed(start, end, point) if self._fleeting else tokens
+
+    # Single messages.
+
+    def is_system(self, at: int) -> bool:
+        return self._kinds[at] == "S"
+
+    def is_user(self, at: int) -> bool:
+        """Says whether the message is the user's and holds no tool result."""
+        return self._kinds[at] in "Uuvw"
+
+    def is_assistant(self, at: int) -> bool:
+        return self._kinds[at] in "Aa"
+
+    def starts_turn(self, at: int) -> bool:
+        return self._kinds.startswith("U", at)
+
+    def may_lead(self, at: int) -> bool:
+        """Says whether a valid history can begin with this message."""
+        return self._kinds[at] in "Uuv"
 
     def has_results(self, start: int, end: int) -> bool:
-        return last_of("RM", self.kinds, start, end) >= 0
+        return self._kinds.find("R", start, end) >= 0 or self._kinds.find("M", start, end) >= 0
+
+    # Searches. Each gives None where the span holds no such message.
 
     def last_step(self, start: int, end: int) -> int | None:
-        """Returns where the last step that starts in this span starts."""
-        return step if (step := self.kinds.rfind("A", start, end)) >= 0 else None
+        return _found(self._kinds.rfind("A", start, end))
+
+    def first_turn(self) -> int | None:
+        return _found(self._kinds.find("U", self.head))
+
+    def last_turn(self, start: int, end: int) -> int | None:
+        return _found(self._kinds.rfind("U", start, end))
+
+    def last_spoken(self, start: int, end: int) -> int | None:
+        """Finds the last message that the user speaks in, even beside tool results."""
+        return _found(self._spoken.rfind("U", start, end))
+
+    def last_with(self, words: Words, start: int, end: int) -> int | None:
+        return _found(self._words.rfind(words, start, end))
+
+    def first_with(self, words: Words, start: int, end: int) -> int | None:
+        return _found(self._words.find(words, start, end))
+
+    @cached_property
+    def _spoken(self) -> str:
+        return self._kinds.translate(_SPOKEN)
+
+    # Units and points.
+
+    def unit_of(self, at: int) -> int:
+        """Returns where the unit that holds this message starts."""
+        step = max(self.head, self._kinds.rfind("A", self.head, at + 1))
+        return max(step, self._kinds.rfind("U", step, at + 1))
+
+    def unit_from(self, at: int) -> int:
+        """Returns where the first unit from this place on starts, or the end of the history."""
+        if at <= self.head:
+            return self.head
+        return unit.start() if (unit := _NEXT_UNIT(self._kinds, at)) else len(self)
+
+    def point_from(self, at: int) -> int:
+        """Returns the first point from this place on. The end of the history is always one."""
+        return point.start() if (point := _NEXT_POINT(self._kinds, at)) else len(self)
+
+    def opener(self, turn: int, end: int) -> list[int]:
+        """Lists the user messages that open this turn, as far as `end`."""
+        return [at for at in range(turn, min(end, _end_of(_OPENER, self._kinds, turn))) if self._kinds[at] != "S"]
+
+    def answer(self, step: int) -> range:
+        """Returns the assistant's own messages at the start of this step."""
+        return range(step, _end_of(_ANSWER, self._kinds, step))
+
+    def open_step(self) -> int:
+        """Returns where the step starts whose results the model has yet to see, or else the end of the history."""
+        step = self._kinds.rfind("A")
+        is_open = step >= 0 and self.has_results(step, len(self)) and "U" not in self._kinds[step:]
+        return step if is_open or self._kinds.endswith(("A", "a")) else len(self)
+
+    # Lists and counts.
+
+    def with_words(self, start: int, end: int) -> list[int]:
+        return [found.start() for found in _WITH_WORDS.finditer(self._words, start, end)]
+
+    def assistants(self, start: int, end: int) -> list[int]:
+        return [found.start() for found in _ASSISTANTS.finditer(self._kinds, start, end)]
+
+    def later_systems(self) -> Iterator[int]:
+        return (found.start() for found in _SYSTEMS.finditer(self._kinds, self.head))
+
+    def count_with_words(self, start: int, end: int) -> int:
+        return end - start - self._words.count(Words.NONE, start, end)
+
+    def count_assistants(self, start: int, end: int) -> int:
+        return self._kinds.count("A", start, end) + self._kinds.count("a", start, end)
+
+    def turn_starts(self) -> list[int]:
+        """Lists where turns start. In a history with no answer at all, each user message is a turn."""
+        opens = "U" if "A" in self._kinds else "[Uu]"
+        return [turn.start() for turn in re.compile(opens).finditer(self._kinds, self.head)]
 
     def answers(self) -> list[range]:
         """Returns the assistant's messages in each step, except a greeting that opens the history."""
-        return [range(*step.span()) for step in re.compile("Aa*").finditer(self.kinds, self.systems + 1)]
+        return [range(*answer.span()) for answer in _ANSWER.finditer(self._kinds, self.systems + 1)]
 
     def ends_with_answer(self) -> bool:
-        return self.kinds.rstrip("S").endswith(("A", "a"))
+        return self._kinds.rstrip("S").endswith(("A", "a"))
 
     def has_input(self) -> bool:
         """Says whether any message is a user's or a tool's."""
-        return bool(self.kinds.strip("SAa"))
+        return bool(self._kinds.strip("SAa"))
 
-    def open_step(self) -> int:
-        """Where the step starts whose results the model has yet to see; the end, if there is none."""
-        step = self.kinds.rfind("A")
-        is_open = step >= 0 and last_of("RM", self.kinds, step, len(self)) > 0 and "U" not in self.kinds[step:]
-        return step if is_open or self.kinds.endswith(("A", "a")) else len(self)
+    def with_reasoning_discarded(self, reasoning: list[int]) -> "History":
+        """Returns the history as a new cut leaves it, with this reasoning free in all but the newest unit."""
+        if not reasoning:
+            return self
+        history = copy.copy(self)
+        history._fleeting, history._fleeting_totals = reasoning, [0, *accumulate(reasoning)]
+        history._lapses_at_once = True
+        return history
 
-    def turn_starts(self) -> list[int]:
-        opens = "U" if "A" in self.kinds else "[Uu]"
-        return [turn.start() for turn in re.compile(opens).finditer(self.kinds, self.head)]
+    def with_openers_split(self, should_split: Callable[[int, int], bool]) -> "History":
+        """Returns a history in which each message of the chosen openers starts a turn of its own."""
+        if "u" not in self._kinds:
+            return self
+
+        def split(opener: re.Match[str]) -> str:
+            return opener[0].replace("u", "U") if should_split(*opener.span()) else opener[0]
+
+        history = copy.copy(self)
+        history._kinds = _LONG_OPENER.sub(split, self._kinds)
+        return history
+
+
+def _found(place: int) -> int | None:
+    return None if place < 0 else place
+
+
+def _end_of(run: re.Pattern[str], kinds: str, start: int) -> int:
+    return found.end() if (found := run.match(kinds, start)) else start

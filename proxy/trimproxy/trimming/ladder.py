@@ -1,11 +1,11 @@
-"""Coarse sizes, so that a clock in the system prompt or a small correction moves nothing."""
+"""Rounds sizes to a ladder of coarse values, so that a small change in one moves nothing."""
 
 import math
 
-RUNGS_PER_DOUBLING = 4
+
+def rung_below(value: float, rungs_per_doubling: int) -> float:
+    return 2 ** (math.floor(rungs_per_doubling * math.log2(value)) / rungs_per_doubling) if value > 0 else 0
 
 
-def rung_below(tokens: float) -> int:
-    if tokens < 1:
-        return 0
-    return int(2 ** (math.floor(RUNGS_PER_DOUBLING * math.log2(tokens)) / RUNGS_PER_DOUBLING))
+def rung_above(value: float, rungs_per_doubling: int) -> float:
+    return 2 ** (math.ceil(rungs_per_doubling * math.log2(value)) / rungs_per_doubling) if value > 0 else 0

@@ -80,7 +80,7 @@ async def _read(
             raise SetupError(f"{found.where}: {refusal.message}") from None
         if not prompt.history.has_input():
             raise SetupError(f'{found.where} has no message with "role": "user". Check its roles, and --api.')
-        conversations.append(Conversation(call, prompt))
+        conversations.append(Conversation(call, prompt, found.inherited_steps))
     return conversations
 
 
@@ -93,9 +93,7 @@ async def _run(compared: "list[Strategy]", conversations: "list[Conversation]") 
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(
-            "Replaying", total=len(compared) * sum(len(turns_of(prompt)) for _, prompt in conversations)
-        )
+        task = bar.add_task("Replaying", total=len(compared) * sum(len(turns_of(one)) for one in conversations))
         return [await run(strategy, conversations, lambda: bar.advance(task)) for strategy in compared]
 
 
@@ -134,7 +132,7 @@ def _notes(conversations: "list[Conversation]", merged: int, bills: "list[Bill]"
         if bill.over_budget
     ]
     strangers = sorted(
-        {ascii(call.route.model) for call, _ in conversations if call.route.model and call.route.entry == "defaults"}
+        {ascii(call.route.model) for call, *_ in conversations if call.route.model and call.route.entry == "defaults"}
     )
     conditional = {
         f"Left out, as a longer or equal one holds all their messages: {counted(merged, 'saved request')}.": merged,
@@ -145,7 +143,7 @@ def _notes(conversations: "list[Conversation]", merged: int, bills: "list[Bill]"
             bill.input_tokens == bills[0].input_tokens and not (bill.cuts or bill.over_budget) for bill in own
         ),
         "Where no model is named, `defaults` apply. Name one with --model.": not all(
-            call.route.model for call, _ in conversations
+            call.route.model for call, *_ in conversations
         ),
         f"The policy has no entry for {', '.join(strangers[:5])}, so `defaults` apply.": strangers,
         "A price is unknown: set `price` in the policy, or compare the uncached tokens.": any(

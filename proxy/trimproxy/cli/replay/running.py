@@ -58,10 +58,11 @@ class Bill(Struct):
 async def run(strategy: Strategy, conversations: Sequence[Conversation], advance: Callable[[], None]) -> Bill:
     bill = Bill(strategy.name)
     async with aclosing(Pipeline(StubSender(), summariser=Summariser(record=bill.add_summary))) as pipeline:
-        for call, whole in conversations:
+        for conversation in conversations:
+            call, whole = conversation.call, conversation.prompt
             route = dataclasses.replace(call.route, rules=strategy.rules(call.route.rules))
             call, last, dropped = dataclasses.replace(call, route=route), None, 0
-            for turn in turns_of(whole):
+            for turn in turns_of(conversation):
                 sent = whole.until(turn.end)
                 result = await pipeline.fit(call, sent)
                 if result.body is not None:

@@ -35,7 +35,7 @@ def _own(budget: int | str | None, rules: ModelPolicy) -> ModelPolicy:
 
 
 def _sliding(budget: int | str | None, rules: ModelPolicy) -> ModelPolicy:
-    return replace(_own(budget, rules), step=0, keep_turns=None, summary=None, recall=0)
+    return replace(_own(budget, rules), step=0, keep_turns=None, summary=False, keep_first=False, recall=0)
 
 
 def _by_turns(turns: int | None, rules: ModelPolicy) -> ModelPolicy:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from trimproxy.content import Feature, Media, Message, Preamble, ToolCall
+from trimproxy.content import Feature, Ids, Media, Message, Preamble, ToolCall, Trait
 from trimproxy.dialects.draft import Draft, role_of
 from trimproxy.dialects.openai_parts import (
     calls_serially,
@@ -114,6 +114,15 @@ def _read_reasoning(item: Json, draft: Draft) -> None:
             draft.think(block.get("text") or block.get("thinking") or block.get("summary"))
             draft.sealed += len(as_text(block.get("data") or block.get("signature")))
     draft.reasoning = list(dict.fromkeys(draft.reasoning))  # gateways repeat the same text in several fields
+
+
+def trait(item: Json) -> Trait:
+    return Trait.NONE
+
+
+def ids(item: Json) -> Ids:
+    calls = [as_text(call.get("id")) for call in as_objects(item.get("tool_calls"))]
+    return Ids(calls, [as_text(item["tool_call_id"])] if "tool_call_id" in item else [])
 
 
 def preamble(fields: Mapping[str, Any]) -> Preamble:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from trimproxy.content import Feature, Format, Message, Preamble, Tool, ToolCall
+from trimproxy.content import Feature, Format, Ids, Message, Preamble, Tool, ToolCall, Trait
 from trimproxy.dialects import attachments
 from trimproxy.dialects.draft import Draft, role_of
 from trimproxy.json_values import (
@@ -14,6 +14,7 @@ from trimproxy.json_values import (
     as_text,
     kind_of,
     shown,
+    value_at,
 )
 
 PREAMBLE_FIELDS = (
@@ -40,7 +41,7 @@ def message(item: Json) -> Message:
             return Message(role, *plain)
     draft = Draft()
     draft.texts = _read_blocks(content, draft, 0)
-    draft.unknown_fields(item, ("role", "content"))
+    draft.unknown_fields(item, ("role", "content", "clear_at"))
     draft.continues = role == "assistant" and _finishes_earlier_call(as_objects(as_list(content)))
     return draft.message(role_of(item))
 
@@ -123,6 +124,40 @@ def _finishes_earlier_call(blocks: list[Json]) -> bool:
     uses = {as_text(block.get("id")) for block in blocks if kind_of(block).endswith("tool_use")}
     results = (block for block in blocks if kind_of(block).endswith("_tool_result"))
     return any(as_text(result.get("tool_use_id")) not in uses for result in results)
+
+
+def trait(item: Json) -> Trait:
+    if item.get("clear_at") == "next_user_message":
+        return Trait.EXPIRES
+    blocks = as_objects(item.get("content"))
+    if not any("caller" in block or "status" in block or block.get("type") == "server_tool_use" for block in blocks):
+        return Trait.NONE
+    calls = [block for block in blocks if kind_of(block) == "tool_use"]
+    if calls and all(map(_program_of, calls)):
+        return Trait.CALLS_FOR_CODE
+    return Trait.LINKS if ids(item).pending else Trait.NONE
+
+
+def ids(item: Json) -> Ids:
+    blocks = as_objects(item.get("content"))
+
+    def of(field: str, kind: str) -> list[str]:
+        return [as_text(block.get(field)) for block in blocks if kind_of(block).endswith(kind)]
+
+    ends = of("tool_use_id", "_tool_result")
+    results = [block for block in blocks if kind_of(block) == "tool_result"]
+    running = [as_text(block.get("tool_use_id")) for block in results if block.get("status") == "running"]
+    return Ids(
+        calls=of("id", "tool_use"),
+        results=[as_text(block.get("tool_use_id")) for block in results],
+        pending=[*running, *set(of("id", "server_tool_use")).difference(ends)],
+        ends=ends,
+        callers=list(filter(None, map(_program_of, blocks))),
+    )
+
+
+def _program_of(call: Json) -> str:
+    return as_text(value_at(call, "caller", "tool_id"))
 
 
 def preamble(fields: Mapping[str, Any]) -> Preamble:

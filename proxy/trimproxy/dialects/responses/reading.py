@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from trimproxy.content import Feature, Message, Preamble, Tool, ToolCall
+from trimproxy.content import Feature, Ids, Message, Preamble, Tool, ToolCall, Trait
 from trimproxy.counting.typescript import declaration
 from trimproxy.dialects import attachments
 from trimproxy.dialects.draft import Draft, role_of
@@ -15,6 +15,7 @@ from trimproxy.json_values import (
     as_objects,
     as_text,
     kind_of,
+    value_at,
 )
 
 PREAMBLE_FIELDS = (
@@ -60,6 +61,10 @@ def _any_item(item: Json) -> Message:
         draft.texts = read_content(item.get("content"), draft)
         draft.unknown_fields(item, ("role", "content", "phase"))
         return draft.message(role_of(item))
+    if kind == "agent_message":  # This is how a sub-agent gets its task.
+        draft.texts = read_content(item.get("content"), draft)
+        draft.unknown_fields(item, ("content", "author"))
+        return draft.message("user", as_text(item.get("author")))
     if kind.endswith(("_output", "_response")):
         draft.results.append("\n".join(read_content(item.get("output"), draft)))
         _read_tool_list(item, draft)
@@ -107,6 +112,18 @@ def _sorted_tools(value: Any) -> tuple[list[Tool], list[Json]]:
         else:
             rest.append(tool)
     return functions, rest
+
+
+def trait(item: Json) -> Trait:
+    return Trait.LINKS if item.get("async") is True or item.get("type") == "program" else Trait.NONE
+
+
+def ids(item: Json) -> Ids:
+    own = [as_text(item["call_id"])] if "call_id" in item else []
+    callers = [as_text(program)] if (program := value_at(item, "caller", "caller_id")) else []
+    if kind_of(item).endswith("_output"):
+        return Ids(results=own, callers=callers)
+    return Ids(calls=own, pending=own if trait(item) else [], callers=callers)
 
 
 def preamble(fields: Mapping[str, Any]) -> Preamble:

@@ -2,38 +2,51 @@
 
 import re
 
+from trimproxy.dialects import raw
+from trimproxy.dialects.clipping import Clips, clipped_arguments, clipped_content
+from trimproxy.dialects.editing import type_of
 from trimproxy.dialects.names import Names
+from trimproxy.dialects.outgoing import Ordering
 from trimproxy.dialects.request import Request
-from trimproxy.dialects.writing import HeaderList, Writing
-from trimproxy.json_values import as_object, kind_of, parse
+from trimproxy.dialects.writing import Writing
+from trimproxy.json_values import kind_of, value_at
+from trimproxy.trimming.kinds import each_starts_a_step, join_calls_to_reasoning, join_neighbours
 
-# Some clients list parallel calls as call, output, call, output, and each call with an id needs the one reasoning
-# item. The same shape is a long run of steps with no reasoning, which must stay open to a cut: hence the limit.
-_REASONED_CALLS = re.compile("t[Atc]*+(?:R++c++){0,8}")
-_FOLLOWING = re.compile("(?<=[Aatc])[Atc]")
-_BOUND = str.maketrans("Atc", "aaa")
+_ARGUMENTS = ("arguments", "input", "operation")
+_BINDS_REASONING = re.compile(r"(?:^|/)gpt-[6-9]")  # These models discard reasoning whose prefix has changed.
+_REASONING_ITEM = re.compile(rb'"type"\s*:\s*"reasoning"')
+
+
+def _are_both_settings(item: bytes, following: bytes) -> bool:
+    """Two updates of the configuration may not be neighbours."""
+    kind = b'"configuration_update"'
+    return kind in item and kind in following and type_of(item) == type_of(following) == kind
 
 
 class ResponsesWriting(Writing):
     names = Names("input", "instructions", "input_text", result="output", output_caps=("max_output_tokens",))
+    ordering = Ordering(replaces=_are_both_settings)
 
-    def bind(self, kinds: str) -> str:
-        if "Rc" in kinds:
-            kinds = _REASONED_CALLS.sub(lambda step: "A" + step[0][1:].translate(_BOUND), kinds)
-        return super().bind(_FOLLOWING.sub("a", kinds))
+    def join_steps(self, kinds: str) -> str:
+        return each_starts_a_step(join_neighbours(join_calls_to_reasoning(kinds)))
 
-    def passes_whole(self, request: Request, headers: HeaderList) -> bool:
-        if request.field("previous_response_id") or request.field("conversation"):
-            return True
-        for name, value in headers:
-            if name == b"x-codex-turn-metadata" and as_object(parse(value)).get("request_kind") == "compaction":
-                return True
-        last = len(request) - 1
-        triggers = last >= 0 and b"compaction_trigger" in request.raw_item(last)
-        return triggers and kind_of(request.item(last)) == "compaction_trigger"
+    def shortened(self, item: bytes, clips: Clips) -> bytes:
+        fields = raw.members(item)
+        is_for_program = type_of(fields.get("caller", b"")) == b'"program"'
+        if is_for_program or fields.get("type") == b'"reasoning"':  # Code reads the one, and the other is sealed.
+            return item
+        for name in _ARGUMENTS:
+            item = clipped_arguments(item, name, clips)
+        return clipped_content(clipped_content(item, "output", clips.result), "content", clips.text)
 
     def may_omit_model(self, request: Request) -> bool:
-        return bool(request.field("prompt"))  # a stored prompt names its own
+        return bool(request.field("prompt"))  # A stored prompt names its own.
 
     def must_mention_json(self, request: Request) -> bool:
-        return kind_of(as_object(request.field("text")).get("format")) == "json_object"
+        return kind_of(value_at(request.field("text"), "format")) == "json_object"
+
+    def binds_reasoning(self, request: Request) -> bool:
+        return bool(_BINDS_REASONING.search(request.model.lower()))
+
+    def recall_obstacle(self, request: Request, question: int) -> str | None:
+        return "signed-thinking" if self.binds_reasoning(request) and _REASONING_ITEM.search(request.body) else None

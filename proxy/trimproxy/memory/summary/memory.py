@@ -38,17 +38,17 @@ class Summaries:
     def applies(self, plan: Plan) -> bool:
         return isinstance(plan.rules.summary, Summary) and not plan.rules.shadow
 
-    async def block(self, call: Call, plan: Plan, earlier: Sequence[Block]) -> Block | None:
+    async def blocks(self, call: Call, plan: Plan, earlier: Sequence[Block]) -> Sequence[Block]:
         rules = plan.rules.summary
         assert isinstance(rules, Summary)
         block = await self._current(call, plan, rules) if plan.dropped else None
         if rules.prefetch and not (block and START_LEFT_OUT in block.missing):
             await self._prefetch(call, plan, rules)
-        return block
+        return [block] if block else []
 
     async def _current(self, call: Call, plan: Plan, rules: Summary) -> Block:
         prompt, history = plan.prompt, plan.prompt.history
-        allowance = plan.allowances().summary - prompt.joining_tokens()
+        allowance = plan.allowances().record - prompt.joining_tokens()
         if (writer := self._writer(call, prompt, rules, allowance)) is None:
             return Block("summary", missing=("summary",))
         before_cut = plan.cut.start - history.head
@@ -73,12 +73,11 @@ class Summaries:
 
     async def _prefetch(self, call: Call, plan: Plan, rules: Summary) -> None:
         """Starts on the next cut's summary, so that no request has to wait for it."""
-        if not (coming := await offload(len(plan.prompt.history) > MANY_ITEMS, plan.next_cut)):
+        if not (start := await offload(len(plan.prompt.history) > MANY_ITEMS, plan.next_start)):
             return
-        prompt, (cut, reserves) = plan.prompt, coming
-        allowance = reserves.summary - prompt.joining_tokens()
-        if cut.dropped(prompt.history) and (writer := self._writer(call, prompt, rules, allowance)):
-            covered, assignment = await self._choose(call, prompt, writer, cut.start - prompt.history.head)
+        prompt = plan.prompt
+        if writer := self._writer(call, prompt, rules, plan.limits.record - prompt.joining_tokens()):
+            covered, assignment = await self._choose(call, prompt, writer, start - prompt.history.head)
             if covered.start == 0:  # The next cut of a sliding window cannot be foreseen.
                 await self._summariser.prefetch(assignment)
 

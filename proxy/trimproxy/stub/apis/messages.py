@@ -5,7 +5,7 @@ from itertools import groupby
 from msgspec import Struct
 
 from trimproxy.dialects.messages.replies import error
-from trimproxy.json_values import Json, as_object, as_objects, as_string, parse
+from trimproxy.json_values import Json, as_count, as_object, as_objects, as_string, parse, value_at
 from trimproxy.refusal import Refusal
 from trimproxy.stub.serving import (
     Completion,
@@ -39,12 +39,19 @@ def check(body: Json) -> None:
     for role, group in groupby(enumerate(required_objects(body, "messages")), lambda pair: pair[1].get("role")):
         messages = list(group)
         runs.append(_Run(messages[0][0], role, [block for _, message in messages for block in _blocks(message)]))
+    if runs[0].role == "system" and not runs[0].blocks and len(runs) > 1:  # One that only has settings may lead.
+        del runs[0]
     if runs[0].role != "user" and not runs[0].values("compaction", "type"):
         raise runs[0].refusal('the first message must use the "user" role')
-    edge = _Run(0, None, [])
+    edge, running = _Run(0, None, []), set[str]()
     for before, run, after in zip([edge, *runs], runs, [*runs[1:], edge], strict=False):
         _check_place(before, run, after)
-        _check_pairs(before, run, after)
+        _check_pairs(before, run, after, running)
+        running.difference_update(run.values("tool_result", "tool_use_id"))
+        running.update(as_string(block.get("tool_use_id")) for block in run.blocks if block.get("status") == "running")
+    _check_references(body, runs)
+    if as_object(body.get("thinking")).get("type") == "between_tools" and "block_binding" in body["thinking"]:
+        raise Refusal(400, "thinking.between_tools.block_binding: Extra inputs are not permitted")
     marked = [body, *as_objects(body.get("system")), *as_objects(body.get("tools"))]
     marked += [block for run in runs for block in run.blocks]
     if (found := sum(bool(part.get("cache_control")) for part in marked)) > MAX_BREAKPOINTS:
@@ -67,8 +74,32 @@ def _check_place(before: _Run, run: _Run, after: _Run) -> None:
         raise run.refusal("text content blocks must be non-empty")
 
 
-def _check_pairs(before: _Run, run: _Run, after: _Run) -> None:
-    if strays := set(run.values("tool_result", "tool_use_id")).difference(before.values("tool_use", "id")):
+def _check_references(body: Json, runs: list[_Run]) -> None:
+    """A program, a document or a deferred tool must have appeared ahead of whatever names it."""
+    unloaded = {as_string(tool.get("name")) for tool in as_objects(body.get("tools")) if tool.get("defer_loading")}
+    programs, documents = set[str](), 0
+    for run, block in [(one, block) for one in runs for block in one.blocks]:
+        for part in _with_nested(block):
+            documents += part.get("type") == "document"
+            unloaded.discard(as_string(part.get("tool_name")))
+        if block.get("type") == "server_tool_use":
+            programs.add(as_string(block.get("id")))
+        if (program := as_string(value_at(block, "caller", "tool_id"))) and program not in programs:
+            raise run.refusal(f"source tool `{program}` not found for tool use block `{block.get('id')}`")
+        if block.get("type") == "tool_use" and as_string(block.get("name")) in unloaded:
+            raise run.refusal(f"the deferred tool `{block['name']}` is called before a `tool_reference` has loaded it")
+        for citation in as_objects(block.get("citations")):
+            if "document_index" in citation and as_count(citation["document_index"]) >= documents:
+                raise run.refusal(f"invalid document index {citation['document_index']} in a citation")
+
+
+def _with_nested(block: Json) -> list[Json]:
+    """A tool's result may hold documents and references, and so may that of the server's own search for tools."""
+    return [block, *as_objects(block.get("content")), *as_objects(value_at(block, "content", "tool_references"))]
+
+
+def _check_pairs(before: _Run, run: _Run, after: _Run, running: set[str]) -> None:
+    if strays := set(run.values("tool_result", "tool_use_id")).difference(before.values("tool_use", "id"), running):
         raise run.refusal(
             f"unexpected `tool_use_id` found in `tool_result` blocks: {', '.join(sorted(strays))}. "
             "Each `tool_result` block must have a corresponding `tool_use` block in the previous message."

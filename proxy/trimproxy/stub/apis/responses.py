@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from trimproxy.dialects.answers import openai_error
-from trimproxy.json_values import Json, as_object, as_objects, as_string
+from trimproxy.json_values import Json, as_object, as_objects, as_string, value_at
 from trimproxy.refusal import Refusal
 from trimproxy.stub.serving import (
     CREATED,
@@ -34,8 +34,12 @@ def check(body: Json) -> None:
             raise Refusal(
                 400, f"Item '{item['id']}' of type 'reasoning' was provided without its required following item."
             )
-        if call_id and kind.endswith("_call"):
-            answered[call_id] = False
+        if kind == "configuration_update" and following and following.get("type") == kind:
+            raise Refusal(400, "Two items of type 'configuration_update' may not be adjacent.")
+        if (program := as_string(value_at(item, "caller", "caller_id"))) and program not in answered and not referring:
+            raise Refusal(400, f"No program found for the call with caller_id {program}.")
+        if call_id and kind.endswith(("_call", "program")):
+            answered[call_id] = kind == "program" or item.get("async") is True  # These need no output yet.
         elif call_id and kind.endswith("_output"):
             if call_id not in answered and not referring:
                 raise Refusal(400, f"No tool call found for function call output with call_id {call_id}.")

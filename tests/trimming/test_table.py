@@ -5,7 +5,7 @@ from tests.harness import turns, user
 from trimproxy.ledger.recording import lineage_of
 
 
-def test_measures_of_a_growing_and_edited_chat_are_those_of_a_new_one():
+def test_the_rows_of_a_growing_and_edited_chat_are_those_of_a_new_one():
     chat = turns(60)
     edited = [*chat[:5], user("Edited"), *chat[6:]]
     histories = [chat[:71], chat[:73], [*chat[:71], user("Other"), *chat[72:75]], edited[:75], chat[:69], chat]
@@ -16,13 +16,13 @@ def test_measures_of_a_growing_and_edited_chat_are_those_of_a_new_one():
 def test_columns_agree_with_rows():
     thinking = {"role": "assistant", "content": "", "reasoning_content": "Let me see."}
     picture = user([{"type": "image_url", "image_url": {"url": "https://example.org/a.png"}}])
-    measures = fit([user("RULE one"), thinking, picture], tokenizer="o200k_base", pin=["RULE"]).prompt.table
-    entries = [measures[at] for at in range(len(measures))]
-    assert measures.kinds() == "UtU"
-    assert measures.tokens() == [entry.tokens for entry in entries]
-    assert measures.digests(1, 3) == [entry.digest for entry in entries[1:]]
-    assert (measures.pinned(0), measures.pinned(1), list(measures.has_words())) == ([0], [], [1, 0, 0])
-    assert measures.has_allowance() and not measures.part(0, 2).has_allowance()
+    table = fit([user("RULE one"), thinking, picture], tokenizer="o200k_base", pin=["RULE"]).prompt.table
+    entries = [table[at] for at in range(len(table))]
+    assert table.kinds() == "UtU"
+    assert table.tokens() == [entry.tokens for entry in entries]
+    assert table.digests(1, 3) == [entry.digest for entry in entries[1:]]
+    assert (table.with_pin(), table.with_text(), list(table.words())) == ([0], [0], [1, 0, 0])
+    assert table.has_allowance() and not table.part(0, 2).has_allowance()
 
 
 def test_a_loaded_tool_is_charged_however_its_message_is_remembered():

@@ -1,0 +1,105 @@
+"""Reads from a prompt's messages what a cut needs to know beyond their sizes. Little of it is asked of most."""
+
+from collections.abc import Iterator, Sequence
+
+from xxhash import xxh3_128_digest
+
+from trimproxy.content import Message
+from trimproxy.fitting.clients import SKILL_TOOLS, USER_TOOLS, purpose_of
+from trimproxy.fitting.linking import links_of, results_of
+from trimproxy.fitting.prompt import Prompt
+from trimproxy.fitting.quoting import is_one_line, quote_frame
+from trimproxy.fitting.shortening import shortened
+from trimproxy.trimming.cut import Link, Part, Pin
+
+
+def quotable(message: Message) -> tuple[str, ...]:
+    """Lists a message's texts in the order that a `Part`'s number follows."""
+    return *message.texts, *message.results
+
+
+class PromptContents:
+    """A part's size includes what its quote adds to it."""
+
+    def __init__(self, prompt: Prompt, *, is_stepped: bool) -> None:
+        self._prompt, self._is_stepped = prompt, is_stepped
+        self._own_words: dict[int, Sequence[Part]] = {}
+
+    def pins(self) -> Sequence[Pin]:
+        pins = {pin.part: pin for at in self._prompt.table.with_pin() for pin in self._pins_from(at)}
+        return sorted((pin for pin in pins.values() if pin.part.at >= self._prompt.history.head), key=_place)
+
+    def links(self) -> Sequence[Link]:
+        return links_of(self._prompt)
+
+    def discarded_reasoning(self) -> list[int]:
+        """Only a stepped cut is sure to be new. Any other may equal the last, whose reasoning then still counts."""
+        prompt, writing = self._prompt, self._prompt.dialect.writing
+        is_discarded = self._is_stepped and writing.removes_void_reasoning and writing.binds_reasoning(prompt.request)
+        return prompt.table.reasoning() if is_discarded else []
+
+    def digest(self, at: int) -> bytes:
+        return self._prompt.table[at].digest
+
+    def own_words(self, at: int) -> Sequence[Part]:
+        if at not in self._own_words:
+            message = self._prompt.request.message(at)
+            indexes = [index for index, text in enumerate(message.texts) if self._purpose(message, text) is None]
+            self._own_words[at] = [self._part(at, message, index) for index in indexes]
+        return self._own_words[at]
+
+    def spoken_tokens(self, at: int) -> int:
+        return self._prompt.table[at].spoken
+
+    def shortened_tokens(self, at: int, aim: int) -> int:
+        return shortened(self._prompt, at, aim)[1]
+
+    def _pins_from(self, at: int) -> Iterator[Pin]:
+        """Yields the pins in this message, and the results of the skills that it loads."""
+        prompt = self._prompt
+        if prompt.history.is_system(at):
+            if prompt.history.sizes[at]:
+                yield Pin(Part(at, None, prompt.history.sizes[at]), self.digest(at))
+            return
+        message = prompt.request.message(at)
+        for index, text in enumerate(message.texts):
+            if (purpose := self._purpose(message, text)) in ("pin", "skill"):
+                yield self._pin(at, message, index, is_skill=purpose == "skill")
+        for index, text in enumerate(message.results, len(message.texts)):
+            if prompt.sizer.row_maker.is_pinned_by_policy(text):
+                yield self._pin(at, message, index)
+        for place, result, index in results_of(prompt, at, SKILL_TOOLS):
+            yield self._pin(place, result, index, is_skill=True)
+
+    def _purpose(self, message: Message, text: str) -> str | None:
+        purpose = purpose_of(text) if message.role == "user" else None
+        if purpose in (None, "aside") and self._prompt.sizer.row_maker.is_pinned_by_policy(text):
+            return "pin"
+        return purpose
+
+    def _pin(self, at: int, message: Message, index: int, *, is_skill: bool = False) -> Pin:
+        key = xxh3_128_digest(quotable(message)[index].encode(errors="surrogatepass"))
+        return Pin(self._part(at, message, index), key, is_skill)
+
+    def _part(self, at: int, message: Message, index: int) -> Part:
+        texts = quotable(message)
+        is_all = len(texts) == 1 and not (message.calls or message.media or message.reasoning or message.sealed)
+        tokens = self._prompt.history.sizes[at] if is_all else self._prompt.counter.text(texts[index])
+        return Part(
+            at,
+            index,
+            tokens + quote_frame(self._prompt.counter, is_one_line(texts[index])),
+            index >= len(message.texts),
+        )
+
+
+def answers_of_user(prompt: Prompt, start: int, end: int) -> Iterator[tuple[int, str]]:
+    """Yields the place and the text of each tool result in this span by which the user spoke."""
+    for at in prompt.table.asking_user():
+        if start <= at < end:
+            for place, message, index in results_of(prompt, at, USER_TOOLS):
+                yield place, quotable(message)[index]
+
+
+def _place(pin: Pin) -> tuple[int, int]:
+    return pin.part.at, pin.part.number or 0

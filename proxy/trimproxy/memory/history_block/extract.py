@@ -1,0 +1,148 @@
+"""Chooses the extract's lines within an allowance: the user's words first, and then the trail, newest first."""
+
+import math
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice, pairwise
+from typing import NamedTuple
+
+from trimproxy.content import Message
+from trimproxy.fitting.contents import answers_of_user
+from trimproxy.fitting.prompt import Prompt
+from trimproxy.fitting.quoting import escaped
+from trimproxy.memory.history_block.lines import actions, ends_in_line, start_of, user_words
+from trimproxy.trimming.squeezing import squeeze
+
+USER_SHARE = 3 / 4
+OLDEST_SHARE = 1 / 4  # If the user's words overflow their share, the oldest keep this much of it: rules come early.
+USER_CHARACTERS, ANSWER_CHARACTERS, REMARK_CHARACTERS = 120, 32, 80  # A line keeps at least this much.
+ANSWER_TOKENS = 12
+CAUTION = 0.92  # Clips are estimates, and marks of gaps take room too.
+CALL_CHARACTERS = ((6, 200), (32, 100), (math.inf, 64))  # Of the newest so many calls, each keeps so much.
+LINE_TOKENS = 3  # A line has a speaker and a line break.
+MISSES = 3  # After this many lines have failed to fit, the allowance counts as full.
+
+
+class Line(NamedTuple):
+    """Lines sort in the order of the history."""
+
+    at: int
+    order: int
+    text: str
+
+
+class Extract:
+    """Covers the messages from `start` to `end`, except those that are `shown` in some other way."""
+
+    def __init__(self, prompt: Prompt, start: int, end: int, shown: Collection[int]) -> None:
+        self._prompt, self._history, self._start, self._end, self._shown = prompt, prompt.history, start, end, shown
+        self._messages: dict[int, Message] = {}
+        self._lines: list[Line] = []
+        self._left = 0
+
+    def lines(self, allowance: int) -> list[Line]:
+        """Returns the lines that fit, the most wanted first."""
+        self._left = allowance
+        said = self._add_user_words(int(USER_SHARE * allowance))
+        answers = self._answers(said)
+        # The answers get their least room ahead of the calls, and whatever the calls leave over.
+        for_answers = min(len(answers) * ANSWER_TOKENS, self._left // 2)
+        self._add(self._calls(), self._left - for_answers)
+        remarks = self._remarks(answers)
+        self._add_starts(
+            answers,
+            max(for_answers, self._left * len(answers) // max(1, len(answers) + len(remarks))),
+            ANSWER_CHARACTERS,
+        )
+        self._add_starts(remarks, self._left, REMARK_CHARACTERS)
+        return self._lines
+
+    def _add_user_words(self, share: int) -> list[int]:
+        """Returns the places of the messages that got a line."""
+        history, most_lines = self._history, share // LINE_TOKENS
+        places = [at for at in history.with_words(self._start, self._end) if at not in self._shown]
+        if len(places) > most_lines:
+            places = places[: most_lines // 4] + places[-most_lines:] if most_lines else []
+        self._read(places)
+        words = {at: user_words(self._messages[at]) for at in places}
+        for at, text in answers_of_user(self._prompt, self._start, self._end):
+            if at < self._end:
+                words[at] = f"{text}\n{words.get(at, '')}"
+
+        clips = self._clips(words, share, USER_CHARACTERS)
+
+        def lines(places: Iterable[int]) -> Iterator[Line]:
+            return (Line(at, 0, f"user: {ends_in_line(words[at], clips[at])}") for at in places if words[at].strip())
+
+        places, before = sorted(words), self._left
+        oldest = self._add(lines(places), int(OLDEST_SHARE * share), misses=1)
+        later = [at for at in reversed(places) if not oldest or at > oldest[-1]]
+        return oldest + self._add(lines(later), share - (before - self._left))
+
+    def _answers(self, said: list[int]) -> dict[int, str]:
+        """Finds the answer that ended each request, newest first. Without one, a finished task reads as just asked."""
+        history = self._history
+        requests = {*said, *[at for at in self._shown if self._start <= at < self._end and history.is_user(at)]}
+        answers = []
+        for at, following in pairwise([*history.with_words(self._start, self._end), self._end]):
+            is_finished = following < self._end or history.starts_turn(self._end)
+            if at in requests and is_finished and (step := history.last_step(at, following)) is not None:
+                answers.append(history.answer(step)[-1])
+        answers = [at for at in reversed(answers) if at not in self._shown]
+        self._read(answers)
+        return {at: self._messages[at].texts[0] for at in answers if self._messages[at].texts}
+
+    def _add_starts(self, texts: dict[int, str], share: int, least: int) -> None:
+        """Adds a line with the start of each of the assistant's texts, as long as the share allows."""
+        clips = self._clips(texts, share, least)
+        self._add((Line(at, 0, f"assistant: {start_of(text, clips[at])}") for at, text in texts.items()), share)
+
+    def _clips(self, texts: dict[int, str], share: int, least: int) -> dict[int, int]:
+        """Says how many characters each text may keep: short texts stay whole, and long ones split the rest."""
+        sizes = {at: min(self._history.sizes[at], len(text)) + LINE_TOKENS for at, text in texts.items()}
+        aims, _ = squeeze(sizes, int(CAUTION * share), lambda _, aim: aim, smallest=0)
+        return {
+            at: max(least, len(text) * (aims[at] - 2 * LINE_TOKENS) // sizes[at]) if at in aims else len(text)
+            for at, text in texts.items()
+        }
+
+    def _calls(self) -> Iterator[Line]:
+        """A call that was made several times has one line, in its latest place."""
+        seen: set[str] = set()
+        for at in self._assistants():
+            lines = actions(self._messages[at], next(clip for newest, clip in CALL_CHARACTERS if len(seen) < newest))
+            for order, text in reversed(list(enumerate(lines, 1))):
+                if text not in seen:
+                    seen.add(text)
+                    yield Line(at, order, text)
+
+    def _remarks(self, answers: Collection[int]) -> dict[int, str]:
+        """Finds the assistant's other words, newest first, and no more of them than might fit."""
+        places = (at for at in self._assistants() if at not in answers and at not in self._shown)
+        remarks = ((at, self._messages[at].texts[0]) for at in places if self._messages[at].texts)
+        return dict(islice(remarks, self._left // ANSWER_TOKENS))
+
+    def _assistants(self) -> Iterator[int]:
+        """Yields the assistant's messages, newest first, and reads them a batch at a time.
+
+        It stops early in a long chat with few calls, so that the work stays in proportion to the allowance.
+        """
+        places = self._history.assistants(self._start, self._end)[::-1][: self._left]
+        for done in range(0, len(places), 32):
+            self._read(places[done : done + 32])
+            yield from places[done : done + 32]
+
+    def _add(self, lines: Iterable[Line], share: int, misses: int = MISSES) -> list[int]:
+        """Adds lines until the share is spent, and returns their places."""
+        count, added = self._prompt.counter.text, []
+        for line in lines if share >= LINE_TOKENS else ():
+            if (tokens := count(f"{(text := escaped(line.text))}\n")) <= share:
+                self._lines.append(line._replace(text=text))
+                added.append(line.at)
+                share, self._left = share - tokens, self._left - tokens
+            elif not (misses := misses - 1):
+                break
+        return added
+
+    def _read(self, places: list[int]) -> None:
+        places = [at for at in places if at not in self._messages]
+        self._messages.update(zip(places, self._prompt.request.messages(places), strict=True))

@@ -1,0 +1,62 @@
+"""Writes a message as one short line. White space is folded, so a line cannot pass for several."""
+
+import re
+from collections.abc import Iterator
+
+from trimproxy.content import Message, ToolCall
+from trimproxy.fitting.clients import purpose_of
+from trimproxy.json_values import parse, shown
+
+FULL_LINE_CHARACTERS = 200
+PASTE_CHARACTERS, SHORTEST_START = 800, 120
+OTHER_ARGUMENT_CHARACTERS = 48
+LONGEST_ARGUMENTS_PARSED = 1 << 16
+_CODE_BLOCK = re.compile(r"```\w*\n(.*?)```|<code>(.*?)</code>", re.DOTALL)
+
+
+def start_of(text: str, characters: int) -> str:
+    folded = " ".join(text[: 4 * characters + 64].split())
+    is_all = len(folded) <= characters and len(text) <= 4 * characters + 64
+    return folded if is_all else folded[:characters] + "…"
+
+
+def ends_in_line(text: str, characters: int) -> str:
+    """Keeps a long text's end too, because what is asked about a paste often follows it."""
+    if len(text) <= max(PASTE_CHARACTERS, 2 * characters):
+        return start_of(text, characters)
+    ending = characters // 3
+    return f"{start_of(text, max(characters - ending, SHORTEST_START))} {' '.join(text[-ending:].split())}"
+
+
+def user_words(message: Message) -> str:
+    """Returns what the user wrote in a message, and names what was attached to it."""
+    words = [text for text in message.texts if purpose_of(text) is None]
+    if words and message.media and not message.results:
+        words.append(f"[attached: {', '.join(media.kind for media in message.media)}]")
+    return "\n".join(words)
+
+
+def actions(message: Message, characters: int) -> Iterator[str]:
+    """Yields a line for each call. An agent with no tools acts through its last code block, so that is its call."""
+    for call in message.calls:
+        yield f"call: {start_of(call.name, OTHER_ARGUMENT_CHARACTERS)} {_arguments(call, characters)}".rstrip()
+    if not message.calls and message.texts and (blocks := _CODE_BLOCK.findall(message.texts[-1][-16_000:])):
+        yield f"assistant: […] {start_of(''.join(blocks[-1]), characters)}"
+
+
+def _arguments(call: ToolCall, characters: int) -> str:
+    """The first argument says most, as a path or a command does. Only a full line has long ones beside it."""
+    is_parsed = len(call.arguments) <= LONGEST_ARGUMENTS_PARSED
+    arguments = parse(call.arguments.encode(errors="replace")) if is_parsed else None
+    if not isinstance(arguments, dict):
+        return start_of(call.arguments, characters)
+    shown_values: list[str] = []
+    for name, value in list(arguments.items())[:4]:
+        text = value if isinstance(value, str) else shown(value)
+        if not shown_values:
+            shown_values.append(start_of(text, characters))
+        elif characters >= FULL_LINE_CHARACTERS or (
+            isinstance(value, str) and len(text) <= OTHER_ARGUMENT_CHARACTERS and "\n" not in text
+        ):
+            shown_values.append(start_of(f"{name}={text}", OTHER_ARGUMENT_CHARACTERS + len(name[:20])))
+    return " ".join(filter(None, shown_values))

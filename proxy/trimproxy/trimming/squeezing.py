@@ -1,0 +1,35 @@
+"""Shares a space among texts: the small ones stay whole, and the large ones split what is left."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+from trimproxy.trimming.cut import SMALLEST_SHORTENED, Part
+
+
+def squeeze(
+    sizes: Mapping[int, int], space: int, shortened: Callable[[int, int], int], smallest: int = SMALLEST_SHORTENED
+) -> tuple[dict[int, int], int]:
+    """Returns the aim of each message that is shortened, and the total. That may exceed the space."""
+    if (total := sum(sizes.values())) <= space:
+        return {}, total
+    aims, total = {}, 0
+    for done, at in enumerate(sorted(sizes, key=sizes.__getitem__)):
+        aim, size = max(0, space - total) // (len(sizes) - done), sizes[at]
+        if size > max(aim, smallest) and (shorter := shortened(at, aim)) < size:
+            aims[at], size = aim, shorter
+        total += size
+    return aims, total
+
+
+def fill(newest_first: Iterable[Part], space: int, largest_claim: float) -> list[Part]:
+    """Picks the newest parts that the space holds, each with the size that it may take.
+
+    A large part claims only `largest_claim` of the space before older parts get their turn.
+    """
+    picked, claimed = [], 0
+    largest = max(SMALLEST_SHORTENED, int(largest_claim * space))
+    for part in newest_first:
+        if (claimed := claimed + min(part.tokens, largest)) > space:
+            break
+        picked.append(part)
+    aims, _ = squeeze({number: part.tokens for number, part in enumerate(picked)}, space, lambda _, aim: aim)
+    return [part._replace(tokens=aims[number]) if number in aims else part for number, part in enumerate(picked)]
