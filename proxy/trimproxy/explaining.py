@@ -9,8 +9,10 @@ from msgspec import Struct
 from trimproxy import saved
 from trimproxy.content import Message
 from trimproxy.dialects import Dialect
+from trimproxy.fitting.block import Source
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.result import Result
+from trimproxy.fitting.shortening import shortened
 from trimproxy.offload import LARGE_TO_TOKENISE, offload
 from trimproxy.pipeline import Pipeline
 from trimproxy.policy.overriding import with_rules
@@ -18,31 +20,40 @@ from trimproxy.policy.rules import Policy
 from trimproxy.stub.sender import StubSender
 
 PREVIEW_CHARACTERS = 200
-Fate = Literal["kept", "dropped", "carried", "shortened"]
+Fate = Literal["kept", "dropped", "carried", "quoted", "shortened"]
 
 
 class Line(Struct):
     role: str
     tokens: int
+    tokens_sent: int  # A quoted message has none here, because its block has them.
     fate: Fate
     preview: str
+
+
+class AddedBlock(Struct):
+    source: Source
+    before: int  # It stands ahead of the message at this place.
+    tokens: int
+    text: str
 
 
 class Explanation(Struct):
     model: str
     api: str
-    entry: str  # of the policy
+    entry: str  # This entry of the policy applies.
     budget: int | None
     tokens_before: int
     tokens_after: int
-    overhead: int  # tools, schemas and framing
+    overhead: int  # This covers tools, schemas and framing, so that all that is sent adds up to `tokens_after`.
     dropped: int
     shortened: int
     recalled: int
     over_budget: int
     summary: str | None
-    messages: list[Line]  # instructions in a field of their own come first
-    body: str  # what would be sent
+    messages: list[Line]  # Instructions in a field of their own come first.
+    blocks: list[AddedBlock]
+    body: str  # This is what would be sent.
 
 
 async def explain(
@@ -70,6 +81,7 @@ async def explain_request(
     async with aclosing(Pipeline(StubSender())) as pipeline:
         call, prompt = await pipeline.read(with_rules(policy, overrides or {}), dialect, body)
         result = await pipeline.fit(call, prompt)
+    lines, blocks = await offload(is_long, _lines, prompt, result), _blocks(prompt, result)
     return Explanation(
         model=call.route.model,
         api=dialect.name,
@@ -77,35 +89,63 @@ async def explain_request(
         budget=result.budget.tokens,
         tokens_before=result.tokens_before,
         tokens_after=result.tokens_after,
-        overhead=result.budget.theirs(prompt.overhead.tokens),
+        overhead=result.tokens_after - sum(line.tokens_sent for line in lines) - sum(block.tokens for block in blocks),
         dropped=result.dropped,
         shortened=result.shortened,
         recalled=result.recalled,
         over_budget=result.over_budget,
         summary=result.summary,
-        messages=await offload(is_long, _lines, prompt, result),
+        messages=lines,
+        blocks=blocks,
         body=(result.body or prompt.request.body).decode(errors="replace"),
     )
 
 
 def _lines(prompt: Prompt, result: Result) -> list[Line]:
-    cut = result.cut
+    cut, scale = result.cut, result.budget.scale
     fates: dict[int, Fate] = dict.fromkeys(range(prompt.history.head, cut.start), "dropped")
-    fates |= dict.fromkeys(cut.carried, "carried")
+    fates |= dict.fromkeys([part.at for part in cut.quotes], "quoted")
+    fates |= dict.fromkeys((*cut.carried, *cut.linked), "carried")
     fates |= dict.fromkeys(cut.shortened, "shortened")
-    messages = map(prompt.request.message, range(len(prompt.request)))
+
+    def sent(at: int, tokens: int) -> int:
+        if fates.get(at) in ("dropped", "quoted"):
+            return 0
+        if at in cut.shortened:
+            return min(tokens, shortened(prompt, at, cut.shortened[at])[1])
+        leaves_results = at in cut.carried and prompt.history.has_results(at, at + 1)
+        return prompt.table[at].spoken if leaves_results else tokens
+
+    messages = prompt.request.messages(range(len(prompt.request)))
     return [
-        Line(message.role, round(tokens * result.budget.scale), fates.get(at, "kept"), _preview(message))
+        Line(message.role, int(tokens * scale), int(sent(at, tokens) * scale), fates.get(at, "kept"), _preview(message))
         for at, (message, tokens) in enumerate(zip(messages, prompt.history.billed, strict=True))
+    ]
+
+
+def _blocks(prompt: Prompt, result: Result) -> list[AddedBlock]:
+    cut = result.cut
+    places = {
+        "system": prompt.history.systems,
+        "opening": cut.start if cut.turn is None else cut.turn,
+        "after opening": cut.start,
+    }
+    return [
+        AddedBlock(
+            block.source,
+            block.place + 1 if isinstance(block.place, int) else places[block.place],
+            int(prompt.counter.text(block.text) * result.budget.scale),
+            block.text,
+        )
+        for block in result.blocks
+        if block.text
     ]
 
 
 def _preview(message: Message) -> str:
     calls = [f"{call.name}({call.arguments[:PREVIEW_CHARACTERS]})" for call in message.calls]
     media = [f"[{media.kind}]" for media in message.media]
-    parts = (
-        [*message.texts, *calls, *message.results, *media]
-        or [*message.other]
-        or ["[reasoning]"] * bool(message.reasoning or message.sealed)
-    )
+    parts = [*message.texts, *calls, *message.results, *media] or [*message.other]
+    if not parts and (message.reasoning or message.sealed):
+        return "[reasoning]"
     return " ".join(" ".join([part[:PREVIEW_CHARACTERS] for part in parts]).split())[:PREVIEW_CHARACTERS]

@@ -1,10 +1,12 @@
 import json
+import re
 import socket
 import subprocess
 import sys
 
 import pytest
 
+from tests.conversations import Round, Said, request
 from tests.harness import ROOT, run, system, turns, user
 
 CHAT = {"model": "lab", "messages": [system("Be brief."), *turns(3, words=3)]}
@@ -60,3 +62,18 @@ def test_explain_names_what_is_wrong_with_a_file(tmp_path, text, cause):
 def test_the_references_in_the_docs_match_the_code():
     result = subprocess.run([sys.executable, "scripts/reference.py", "--check"], cwd=ROOT, capture_output=True)
     assert result.returncode == 0, result.stderr
+
+
+def test_explain_has_a_row_for_each_block_and_both_sizes_of_a_shortened_message(tmp_path):
+    events = [Said("user", "Fix the build."), *[Round(("x" * 900,))] * 30, Round(("y" * 40_000,))]
+    (tmp_path / "run.json").write_text(json.dumps(request("chat", events, model="lab")))
+    command = "explain", "run.json", "--budget", "4000"
+    shown = json.loads(run(tmp_path, *command, "--json").stdout)
+    [block], last = shown["blocks"], shown["messages"][-1]
+    assert block["text"] in shown["body"]["messages"][0]["content"]
+    sent = sum(line["tokens_sent"] for line in shown["messages"]) + block["tokens"]
+    assert 0 <= shown["tokens_after"] - sent == shown["overhead"] < 5
+
+    table = run(tmp_path, *command).stdout
+    assert re.search(rf"extract +{block['tokens']}  added +<history_extract>", table)
+    assert f"10,004 -> {last['tokens_sent']:,}  shortened" in table

@@ -64,10 +64,17 @@ def _chosen(conversations: "list[SavedConversation]", wanted: str | None) -> "Sa
 def _print(explanation: "Explanation") -> None:
     from trimproxy.cli.tables import print_table
 
-    rows = [[str(at), m.role, f"{m.tokens:,}", m.fate, m.preview] for at, m in enumerate(explanation.messages, 1)]
+    rows: list[tuple[float, list[str]]] = []
+    for at, line in enumerate(explanation.messages):
+        size = f"{line.tokens:,} -> {line.tokens_sent:,}" if line.fate == "shortened" else f"{line.tokens:,}"
+        rows.append((at, [str(at + 1), line.role, size, line.fate, line.preview]))
+    for block in explanation.blocks:
+        text = " ".join(block.text[:400].split())
+        rows.append((block.before - 0.5, ["", block.source, f"{block.tokens:,}", "added", text]))
+    table = [cells for _, cells in sorted(rows, key=lambda row: row[0])]
     if explanation.overhead:
-        rows.append(["", "", f"{explanation.overhead:,}", "kept", "(tools, schemas and framing)"])
-    print_table(("#", "role", "tokens", "fate", "text"), rows, right={0, 2}, clip=True)
+        table.append(["", "", f"{explanation.overhead:,}", "kept", "(tools, schemas and framing)"])
+    print_table(("#", "role", "tokens", "fate", "text"), table, right={0, 2}, clip=True)
     notes = {
         f"{explanation.dropped:,} dropped": True,
         f"{explanation.shortened:,} shortened": explanation.shortened,
