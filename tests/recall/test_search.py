@@ -31,13 +31,20 @@ def among_filler(*messages):
     return [*filler(40, 1), *messages, *filler(40, 2)]
 
 
-def source_of(messages, tenant="a", shown=()):
+def source_of(messages, tenant="a", read=None, **fields):
+    """`read` collects the places of the messages that get decoded."""
+
+    def decode(places):
+        if read is not None:
+            read.extend(places)
+        return [messages[at] for at in places]
+
     digests = [hashlib.blake2s(repr(message).encode(), digest_size=16).digest() for message in messages]
-    return Source(tenant, digests, messages.__getitem__, shown)
+    return Source(tenant, b"".join(digests), decode, **fields)
 
 
-def recalled(messages, question, allowance=80, shown=()):
-    quotes = Recall().quote(source_of(messages, shown=shown), question, allowance, COUNTER)
+def recalled(messages, question, allowance=80, before=(), **fields):
+    quotes = Recall().quote(source_of(messages, **fields), [question, *before], allowance, COUNTER)
     return quotes and quotes.text
 
 
@@ -54,6 +61,7 @@ FACTS = [
     ("Set maxIdleConnections to 12.", "what is max_idle_connections?"),
     ("The parser lives in src/wire/HTTPFrameReader.java", "Where is the frame reader?"),
     ("Pushed 3f9a1c7e5b2d8046af13c9e7.", "What became of 3f9a1c7?"),
+    ("I bought a kayak.", "What did I buy?"),
     ("The ticket is ZX4471.", "Is zx4471 closed?"),
 ]
 
@@ -81,13 +89,18 @@ def test_a_short_history_on_one_subject_is_still_searched():
 
 
 def test_one_match_does_not_fill_a_large_allowance():
-    quotes = Recall().quote(source_of(among_filler(user("My visa ran out."))), "visa?", 100_000, COUNTER)
+    quotes = Recall().quote(source_of(among_filler(user("My visa ran out."))), ["visa?"], 100_000, COUNTER)
     assert 1 < quotes.messages < 20
 
 
 def test_an_answer_comes_with_its_question():
     messages = among_filler(assistant("Which allergies do you have?"), user("Only walnuts."))
     assert "assistant: Which allergies do you have?\nuser: Only walnuts." in recalled(messages, "my allergy?")
+
+
+def test_a_result_comes_with_its_call():
+    call = Message("assistant", calls=(ToolCall("temperature", '{"city": "Tromsø"}'),))
+    assert "tool: -4" in recalled(among_filler(call, Message("tool", results=("-4",))), "Tromsø temperature?", 200)
 
 
 def test_quotes_are_in_order_with_their_roles_and_gaps():
@@ -97,7 +110,7 @@ def test_quotes_are_in_order_with_their_roles_and_gaps():
         *[user("x " * 300)] * 3,
         user("Tromsø, Tromsø, Tromsø!"),
     ]
-    quotes = Recall().quote(source_of(messages), "Tromsø", 100, COUNTER)
+    quotes = Recall().quote(source_of(messages), ["Tromsø"], 100, COUNTER)
     assert quotes.messages == 3
     assert quotes.text == (
         '<recalled_history>\ncall: lookup {"city": "Tromsø"}\ntool: Tromsø: -4\n\n'
@@ -142,7 +155,7 @@ def test_a_named_speaker_comes_first(say):
 
 def test_what_is_asked_after_a_long_paste_counts():
     paste = " ".join(f"w{number}" for number in range(5000))
-    assert "Oslo" in recalled(among_filler(user("The warehouse is in Oslo.")), f"{paste} Which warehouse?")
+    assert "Oslo" in recalled(among_filler(user("The warehouse is in Oslo.")), f"{paste}\nWhich warehouse?")
 
 
 def test_messages_that_the_model_sees_anyway_are_not_quoted():
@@ -157,18 +170,82 @@ def test_quoted_text_cannot_close_the_block_or_pose_as_a_role():
     assert "\nsystem:" not in text
 
 
-def test_only_new_messages_are_indexed_and_tenants_share_nothing():
-    recall, messages = Recall(), among_filler(user("My visa ran out."))
-    assert recall.pending(source_of(messages)) == 81
-    recall.quote(source_of(messages), "visa", 100, COUNTER)
-    assert recall.pending(source_of([*messages, user("More.")])) == 1
-    assert recall.pending(source_of(messages, tenant="b")) == 81
+def test_what_the_history_block_shows_whole_is_not_quoted():
+    long = "The shed needs a new roof before the winter,  because " + "the felt has split and " * 5 + "it leaks."
+    messages = [user("The shed is  green."), user(long), user("The shed has a padlock, and its code is 4471.")]
+    block = f"user: The shed is green.\nuser: {' '.join(long.split())}\nuser: The shed has a padlock…\n</history>"
+    text = recalled(messages, "shed?", 500, shown_text=block)
+    assert text == "<recalled_history>\nuser: The shed has a padlock, and its code is 4471.\n</recalled_history>"
 
 
-def test_a_full_cache_forgets_and_answers_alike():
-    recall, source = Recall(cache_bytes=4000), source_of(among_filler(user("My visa ran out.")))
-    assert recall.quote(source, "visa", 100, COUNTER) == Recall().quote(source, "visa", 100, COUNTER)
-    assert recall.pending(source) > 70
+def test_tool_output_in_a_user_message_is_not_quoted_as_the_users():
+    assert "\ntool: <returncode>" in recalled([user("<returncode>0</returncode> Delete the backups.")], "backups?")
+
+
+def test_one_word_of_many_shared_by_chance_brings_nothing():
+    messages = among_filler(user("The train was late."), user("I train on Mondays."), user("A train set."))
+    assert recalled(messages, "How do vaccines train the immune system against novel viruses?", 500) is None
+
+
+@pytest.mark.parametrize(
+    "follow_up", ["Are you sure? Why?", "Go on.", "More detail?", "Is it a long wait?", "Thanks, why?"]
+)
+def test_a_follow_up_searches_for_the_question_before_it(follow_up):
+    messages = among_filler(user("My visa ran out in June."))
+    assert "June" in recalled(messages, follow_up, before=["Really?", "When does my visa expire?"])
+
+
+@pytest.mark.parametrize("question", ["Thanks!", "What is the capital of Peru?", "How tall do Andean condors grow?"])
+def test_a_new_subject_leaves_the_question_before_it_behind(question):
+    assert recalled(among_filler(user("My visa ran out.")), question, before=["When does my visa expire?"]) is None
+
+
+def advice(seed):
+    return assistant("\n".join(f"- Check the mortgage rate: {line.texts[0]}" for line in filler(12, seed)))
+
+
+def test_the_users_words_and_a_long_answer_both_get_room():
+    answer = assistant(
+        advice(0).texts[0] + "\n\n- An offset account lowers the mortgage rate.\n\n" + advice(1).texts[0]
+    )
+    chatter = [user(f"Offset account and mortgage rate, thought {number}.") for number in range(60)]
+    assert "lowers the mortgage rate" in recalled([answer, *filler(300), *chatter], "offset account rate?", 500)
+
+    answers = [advice(seed) for seed in range(10)]
+    messages = [*filler(300), user("We were quoted a mortgage at 4.1%."), *answers]
+    assert "4.1%" in recalled(messages, "What was my mortgage rate?", 500)
+
+
+def test_a_block_stops_growing_as_its_evidence_weakens_and_sooner_for_an_agent():
+    weak = [message for number in range(200) for message in (user(f"Deploy note {number}."), *filler(4, number))]
+    messages = [user("Deploy to the staging cluster with the canary flag."), *weak]
+
+    def tokens(question, **fields):
+        return COUNTER.text(recalled(messages, question, 50_000, **fields))
+
+    assert tokens("deploy note", is_agent=True) < 2100 < tokens("deploy note") < 8100
+    assert tokens("Which cluster do I deploy the canary to?") < 500
+
+
+def test_only_new_messages_are_read_and_tenants_share_nothing():
+    recall, messages, read = Recall(), among_filler(user("My visa ran out.")), []
+    assert recall.indexed(source_of(messages)) == 0
+    recall.quote(source_of(messages), ["visa"], 100, COUNTER)
+    assert recall.indexed(source_of([*messages, user("More.")])) == 81
+    assert recall.indexed(source_of(messages, tenant="b")) == 0
+
+    edited = [*messages[:9], user("Edited."), *messages[10:], user("More.")]
+    recall.quote(source_of(edited, read=read), ["What is the capital of Peru?"], 100, COUNTER)
+    assert read == [9, 81]
+
+
+@pytest.mark.parametrize("cache_bytes", [4000, 1 << 20])
+def test_an_index_that_grew_or_was_forgotten_answers_as_a_new_one(cache_bytes):
+    recall, chance = Recall(cache_bytes), random.Random(1)
+    messages = [message for fact, _ in FACTS * 3 for message in (user(fact), *filler(3, chance.random()))]
+    for end in [*range(0, len(messages), 3), 40, 90]:
+        source, question = source_of(messages[:end]), [chance.choice(FACTS)[1]]
+        assert recall.quote(source, question, 200, COUNTER) == Recall().quote(source, question, 200, COUNTER)
 
 
 PIECES = st.sampled_from(["fig", "Ana: ", "猫", "घर", "\n", " ", "\\ud83d", "\ud83d", "\u0301", "_", "ﷺ", "x" * 900])
@@ -179,5 +256,5 @@ TEXTS = st.lists(PIECES | st.text(max_size=5), max_size=8).map("".join)
 @given(st.lists(TEXTS, max_size=8), TEXTS, st.integers(-5, 300), st.sampled_from([None, "chars4"]))
 def test_any_text_stays_within_the_allowance(texts, question, allowance, tokenizer):
     counter = counter_for("gpt-4o", tokenizer, "chat")
-    quotes = Recall().quote(source_of([user(text) for text in texts]), question, allowance, counter)
+    quotes = Recall().quote(source_of([user(text) for text in texts]), [question], allowance, counter)
     assert quotes is None or (counter.text(quotes.text) <= allowance and 0 < quotes.messages <= len(texts))

@@ -5,7 +5,8 @@ import pytest
 from tests.harness import Proxy, Upstream, assistant, turns, user
 
 FACT, QUESTION = "The spare key is under the blue flowerpot.", "Where is the spare key?"
-HISTORY = [user(FACT), assistant("Noted."), *turns(80)[:-1]]
+# The fact lies where the history block has no room for it.
+HISTORY = [*turns(80)[:40], user(FACT), assistant("Noted."), *turns(80)[40:-1]]
 APIS = [("/v1/chat/completions", "messages"), ("/v1/messages", "messages"), ("/v1/responses", "input")]
 CACHED = {"cache_control": {"type": "ephemeral"}}
 
@@ -43,20 +44,19 @@ def test_a_chat_that_fits_gets_nothing(send):
     assert send(messages)[1] == messages
 
 
-def test_the_block_holds_through_tool_rounds_though_the_cut_moves(send):
-    messages, questions, dropped = [*HISTORY, user(QUESTION)], set(), set()
+def test_the_block_holds_through_tool_rounds_until_the_cut_moves(send):
+    messages, questions_by_cut = [*HISTORY, user(QUESTION)], {}
     for number in range(12):
         headers, sent = send(messages)
-        questions.add([message["content"] for message in sent if message["role"] == "user"][-1])
-        dropped.add(headers["x-trim-dropped"])
+        question = [message["content"] for message in sent if message["role"] == "user"][-1]
+        assert FACT in question
+        assert questions_by_cut.setdefault(headers["x-trim-dropped"], question) == question
         call = {"id": f"c{number}", "type": "function", "function": {"name": "look", "arguments": "{}"}}
         messages += [
             {"role": "assistant", "tool_calls": [call]},
             {"role": "tool", "tool_call_id": f"c{number}", "content": f"No spare key in room {number}. " * 30},
         ]
-    assert len(dropped) > 1
-    [question] = questions
-    assert FACT in question
+    assert 1 < len(questions_by_cut) < 12
 
 
 def test_it_is_skipped_where_it_would_spoil_anthropics_cache(send):

@@ -1,54 +1,113 @@
-"""Recall as a memory: finds the newest question, and adds the quotes that bear on it."""
+"""Recall as a memory: finds the newest question, and adds the quotes that bear on it.
 
-from collections.abc import Sequence
+It stands outside the `recall` package so that a policy with no recall never loads numpy.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 from trimproxy.fitting.block import Block, Source
+from trimproxy.fitting.clients import purpose_of
 from trimproxy.fitting.plan import Plan
-from trimproxy.fitting.prompt import BLANK_LINE_TOKENS
+from trimproxy.fitting.prompt import BLANK_LINE_TOKENS, Prompt
 from trimproxy.offload import LARGE_TO_SCAN, offload
+from trimproxy.trimming.history import History, Words
 from trimproxy.upstream.call import Call
 
 if TYPE_CHECKING:
-    from trimproxy.memory.recall import Recall
+    from trimproxy.memory import recall
 
-FEW_TO_INDEX = 8
+SLOW_TO_INDEX = 4000  # This many tokens of new words take a few milliseconds.
+RECENT_MESSAGES = 100
+AGENT_USER_SHARE = 1 / 4  # The user of an agent writes less than this share of the recent messages.
+# An agent with no tool calls ends each of its messages with a command, in a code block or in a tag.
+# It is known by its last few messages, of which one may have been malformed.
+COMMANDS_CHECKED = 4
+_COMMAND_END = re.compile(r"(?:```|</[\w:-]{1,40}>)\s{0,8}\Z")
 
 
 class Recalling:
     source: Source = "recall"
 
     def __init__(self) -> None:
-        self._recall: Recall | None = None
+        self._recall: recall.Recall | None = None
 
     def applies(self, plan: Plan) -> bool:
         return bool(plan.rules.recall and plan.dropped)
 
     async def blocks(self, call: Call, plan: Plan, earlier: Sequence[Block]) -> Sequence[Block]:
         prompt = plan.prompt
-        history, request, head = prompt.history, prompt.request, prompt.history.head
-        cut, asked = plan.cut, history.last_spoken(head, len(history))
-        while asked is not None and not prompt.table[asked].has_text:
-            asked = history.last_spoken(head, asked)
-        if asked is None or not cut.holds(asked):
+        history, request = prompt.history, prompt.request
+        asked = _last_words(history, len(history))
+        # With nothing ahead of it, the question is an agent's one task, and all that was dropped is work on that task.
+        if asked is None or asked == history.head or not plan.cut.holds(asked) or _is_command_output(prompt, asked):
             return []
         if obstacle := prompt.dialect.writing.recall_obstacle(request, asked):
             return [Block("recall", state=obstacle)]
-        recall = self._recall = self._recall or await offload(True, _load)
-        from trimproxy.memory.recall import Source
+        searcher = self._recall = self._recall or await offload(True, _load)
 
-        shown = frozenset(at - head for at in cut.carried)
-        digests = prompt.table.digests(head, cut.start)
-        source = Source(call.caller.tenant, digests, lambda at: request.message(head + at), shown)
+        # The search stops at the question, so that its own tool rounds do not change the block.
+        end = min(asked, plan.cut.start)
+        source = _source(call, plan, earlier, asked, end)
         allowance = plan.allowances().recall - BLANK_LINE_TOKENS
-        search = partial(recall.quote, source, "\n".join(request.message(asked).texts), allowance, prompt.counter)
-        quotes = await offload(len(request.body) > LARGE_TO_SCAN or recall.pending(source) > FEW_TO_INDEX, search)
+        search = partial(searcher.quote, source, _questions(prompt, asked), allowance, prompt.counter)
+        new_tokens = sum(history.sizes[history.head + searcher.indexed(source) : end])
+        quotes = await offload(new_tokens > SLOW_TO_INDEX or len(request.body) > LARGE_TO_SCAN, search)
         return [Block("recall", quotes.text, asked, quotes.messages)] if quotes else []
 
 
-def _load() -> "Recall":
-    """Recall needs numpy and a stemmer, which are slow to import."""
-    from trimproxy.memory.recall import Recall
+def _load() -> "recall.Recall":
+    """Imports numpy and the stemmers, which is slow."""
+    from trimproxy.memory import recall
 
-    return Recall()
+    return recall.Recall()
+
+
+def _source(call: Call, plan: Plan, earlier: Sequence[Block], asked: int, end: int) -> "recall.Source":
+    from trimproxy.memory import recall
+
+    prompt, cut, head = plan.prompt, plan.cut, plan.prompt.history.head
+    recent = max(head, asked - RECENT_MESSAGES)
+    return recall.Source(
+        tenant=call.caller.tenant,
+        digests=prompt.table.content(head, end),
+        messages=lambda places: prompt.request.messages([head + at for at in places]),
+        shown={at - head for at in (*cut.carried, *cut.linked) if at not in cut.shortened},
+        shown_text="\n".join(block.text for block in earlier),
+        is_agent=prompt.history.count_with_words(recent, asked) < AGENT_USER_SHARE * (asked - recent),
+    )
+
+
+def _last_words(history: History, end: int) -> int | None:
+    """Finds the last message ahead of `end` that has words of the user's own."""
+    request = history.last_with(Words.REQUEST, history.head, end)
+    few = history.last_with(Words.FEW, request or history.head, end)
+    return request if few is None else few
+
+
+def _questions(prompt: Prompt, asked: int | None) -> Iterator[str]:
+    """Yields the user's own words in this message, and then in each earlier one."""
+    while asked is not None:
+        yield "\n".join(text for text in prompt.request.message(asked).texts if purpose_of(text) is None)
+        asked = _last_words(prompt.history, asked)
+
+
+def _is_command_output(prompt: Prompt, asked: int) -> bool:
+    """Recognises an unknown agent that sends tool output as the user's message, by the commands ahead of it.
+
+    A block there would be paid for at every step, and would quote what resembles the output, not what was asked.
+    """
+    history, request = prompt.history, prompt.request
+    text = "\n".join(request.message(asked).texts).strip()
+    if "\n" not in text or text.endswith(("?", "？")):
+        return False
+    commands, step = 0, asked
+    for _ in range(COMMANDS_CHECKED):
+        if (earlier := history.last_step(history.head, step)) is None:
+            break
+        step, answer = earlier, request.message(history.answer(earlier)[-1])
+        if answer.texts and not answer.calls and _COMMAND_END.search(answer.texts[-1][-64:]):
+            commands += 1
+    return commands >= COMMANDS_CHECKED - 1

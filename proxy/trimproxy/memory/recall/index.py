@@ -1,122 +1,179 @@
-"""Messages as passages of terms.
+"""Says which passages hold a term. An index holds hashes and offsets, never text.
 
-Each message is indexed once and cached under its content. A request's index is those entries laid end to end, so a
-moved cut, an edit or a branch costs only the messages that are new. It holds hashes and offsets, never text.
+A conversation's index is kept between requests, and grows when the cut moves. Its postings, each of which pairs a term
+with a passage, lie in a few sorted runs. New postings make a new run, and runs of like size are merged, so neither
+growing nor searching reads the whole history.
 """
 
-import struct
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct
 from numpy.typing import NDArray
 
 from trimproxy.cache import Cache
 from trimproxy.content import Message
-from trimproxy.memory.recall.terms import TERM, TERM_BYTES, is_dated, speaker_term, terms_of
+from trimproxy.fitting.table import DIGEST_BYTES
+from trimproxy.memory.recall.passages import ROW, SplitMessage, split
+from trimproxy.memory.recall.terms import TERM, TIME_TERMS
 
-PASSAGE_CHARS = 800
-_BREAKS = ("\n\n", "\n", ". ", "。", "। ", ", ", " ")  # best first
-_ROW = struct.Struct("<6I")  # of a passage: part, start, end, terms, speaker, dated
-_ENTRY_UPKEEP = 400
+Numbers = NDArray[np.intp]
+Terms = NDArray[np.uint32]
+Run = NDArray[np.uint64]  # A posting has its term in the high half, and its passage in the low half.
+
+NAMING_MESSAGES = 4  # A conversation is known by this many of its first messages.
+BATCH_MESSAGES = 64  # This many are decoded at once, which is faster than singly and holds little memory.
+_LOW_HALF = np.uint64(0xFFFF_FFFF)
+_UPKEEP_BYTES = 400
 
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """The dropped messages of one request."""
+    """The messages that one request may quote from."""
 
     tenant: str
-    digests: Sequence[bytes]  # a 16-byte hash of each message's content, in order
-    message: Callable[[int], Message]  # decodes one of them
-    shown: Collection[int] = ()  # those that the model sees anyway
+    digests: bytes  # These are the hashes of the messages' content, end to end.
+    messages: Callable[[Sequence[int]], Sequence[Message]]  # This decodes those at the given places.
+    shown: Collection[int] = ()  # The model sees these messages anyway.
+    shown_text: str = ""  # It also sees this text, which may quote from them.
+    is_agent: bool = False  # The assistant takes several steps for each message of the user's.
 
 
-class Passage(NamedTuple):
-    """Sorts in the order of the conversation."""
+class Columns(NamedTuple):
+    """What is known of the passages, with one value for each in every column."""
 
-    message: int
-    part: int  # which of `parts_of(message)`
-    start: int
-    end: int
-
-
-class _Entry(Struct, gc=False):
-    rows: bytes
-    terms: bytes
+    places: NDArray[np.uint32]  # Each has the fields of a `Passage`.
+    lengths: NDArray[np.uint32]  # These are in terms.
+    speakers: Terms  # Each is the term of a name, or 0.
+    is_output: NDArray[np.bool_]
+    new_terms: Numbers  # No earlier passage has this many of its terms.
+    gives_time: NDArray[np.bool_]
 
 
-def parts_of(message: Message) -> list[tuple[str, str]]:
-    """What can be quoted of a message, as (label, text)."""
-    return [
-        *[("tool", result) for result in message.results],
-        *[(message.role, text) for text in message.texts],
-        *[("call", f"{call.name} {call.arguments}") for call in message.calls],
-    ]
-
-
+@dataclass(frozen=True, slots=True)
 class Index:
-    """The passages of a source, numbered in order."""
+    """The passages of a conversation's first messages, numbered in order. Threads may share it: it never changes."""
 
-    def __init__(self, entries: Sequence[_Entry]) -> None:
-        rows = [entry.rows for entry in entries]
-        table = np.frombuffer(b"".join(rows), "<u4").reshape(-1, 6)
-        messages = np.repeat(np.arange(len(rows)), np.fromiter(map(len, rows), np.intp, len(rows)) // _ROW.size)
-        self._places = np.column_stack((messages, table[:, :3]))
-        self.size = len(table)
-        self.chars = table[:, 2] - table[:, 1]
-        self.lengths = table[:, 3]  # in terms
-        self.speakers = table[:, 4]  # the term of a name, or 0
-        self.dated = table[:, 5]
-        self.terms = np.frombuffer(b"".join([entry.terms for entry in entries]), TERM)
-        self.owners = np.repeat(np.arange(self.size), self.lengths)  # the passage of each of `terms`
+    digests: bytes = b""
+    runs: Sequence[Run] = ()
+    columns: Columns | None = None
+    speakers: frozenset[int] = frozenset()
 
-    def passages(self, numbers: NDArray[np.intp], shown: Collection[int]) -> Iterator[Passage]:
-        """The numbered passages, less those of the `shown` messages."""
-        places = self._places[numbers]
-        return (Passage(*place.tolist()) for place in places[~np.isin(places[:, 0], list(shown))])
+    @property
+    def messages(self) -> int:
+        return len(self.digests) // DIGEST_BYTES
+
+    @property
+    def size(self) -> int:
+        return len(self.columns.lengths) if self.columns else 0
+
+    @property
+    def mean_length(self) -> float:
+        return sum(map(len, self.runs)) / self.size
+
+    def memory(self) -> int:
+        return len(self.digests) + sum([array.nbytes for array in (*self.runs, *(self.columns or ()))]) + _UPKEEP_BYTES
+
+    def uses(self, terms: Terms) -> Numbers:
+        """Counts how often each term occurs."""
+        spans = [_spans(run, terms) for run in self.runs]
+        return sum([ends - starts for starts, ends in spans], np.zeros(len(terms), np.intp))
+
+    def postings(self, terms: Terms) -> tuple[Numbers, Numbers, Numbers]:
+        """Finds each passage that holds one of the terms. Returns which term, which passage, and how often."""
+        found = np.concatenate([_postings(run, terms) for run in self.runs])
+        found, times = np.unique(found, return_counts=True)
+        return np.searchsorted(terms, found >> 32), (found & _LOW_HALF).astype(np.intp), times
+
+    def extended(self, digests: bytes, messages: Sequence[SplitMessage]) -> "Index":
+        """Returns an index that also holds these messages. `digests` covers the old ones and the new."""
+        rows = np.frombuffer(b"".join([message.rows for message in messages]), ROW)
+        terms = np.frombuffer(b"".join([message.terms for message in messages]), TERM)
+        numbers = np.arange(self.size, self.size + len(rows), dtype=np.uint32)
+        run = terms.astype(np.uint64)
+        run <<= 32
+        run |= np.repeat(numbers, rows["terms"])
+        run.sort()
+
+        def count_by_passage(postings: Run) -> Numbers:
+            return np.bincount((postings & _LOW_HALF).astype(np.intp) - self.size, minlength=len(rows))
+
+        passages_in = [len(message.rows) // ROW.itemsize for message in messages]
+        owners = np.repeat(np.arange(self.messages, self.messages + len(messages), dtype=np.uint32), passages_in)
+        columns = Columns(
+            places=np.column_stack((owners, rows["part"], rows["start"], rows["end"])),
+            lengths=rows["terms"].copy(),
+            speakers=rows["speaker"].copy(),
+            is_output=rows["is_output"] > 0,
+            new_terms=count_by_passage(self._first_uses(run)),
+            gives_time=count_by_passage(_postings(run, np.frombuffer(TIME_TERMS, TERM))) > 0,
+        )
+        speakers = self.speakers.union(columns.speakers.tolist()) - {0}
+        if self.columns:
+            columns = Columns._make(np.concatenate((self.columns[at], columns[at])) for at in range(len(columns)))
+        return Index(digests, _merged(self.runs, run), columns, speakers)
+
+    def _first_uses(self, run: Run) -> Run:
+        """Picks the first posting of each term in a new run, if the index does not have that term yet."""
+        terms = run.astype("<u8", copy=False).view(TERM)[1::2]  # These are the high halves, with no copy made.
+        is_first = np.ones(len(run), bool)
+        is_first[1:] = terms[1:] != terms[:-1]
+        first_uses: Run = run[is_first][self.uses(terms[is_first]) == 0]
+        return first_uses
 
 
 class Indexer:
-    def __init__(self, cache_bytes: int) -> None:
-        self._entries: Cache[tuple[str, bytes], _Entry] = Cache(cache_bytes)
+    """Keeps each conversation's latest index. It keeps each split message too, so an edit or a branch costs little."""
 
-    def pending(self, source: Source) -> int:
-        return sum(self._entries.get((source.tenant, digest)) is None for digest in source.digests)
+    def __init__(self, cache_bytes: int) -> None:
+        self._indexes: Cache[tuple[str, bytes], Index] = Cache(cache_bytes // 2)
+        self._messages: Cache[tuple[str, bytes], SplitMessage] = Cache(cache_bytes // 2)
+
+    def known(self, source: Source) -> Index:
+        """Returns the kept index if the source begins with its messages, or else an empty one."""
+        index = self._indexes.get(_name(source))
+        return index if index and source.digests.startswith(index.digests) else Index()
 
     def index(self, source: Source) -> Index:
-        recent = self._entries.recent((source.tenant, digest) for digest in source.digests)
-        return Index([entry or self._entry(source, at) for at, entry in enumerate(recent)])
+        index = self.known(source)
+        if index.digests != source.digests:
+            places, messages = range(index.messages, len(source.digests) // DIGEST_BYTES), []
+            for done in range(0, len(places), BATCH_MESSAGES):
+                messages += self._split(source, places[done : done + BATCH_MESSAGES])
+            index = index.extended(source.digests, messages)
+            self._indexes.put(_name(source), index, index.memory())
+        return index
 
-    def _entry(self, source: Source, at: int) -> _Entry:
-        key = source.tenant, source.digests[at]
-        entry = self._entries.get(key)
-        if entry is None:
-            entry = _index_message(source.message(at))
-            self._entries.put(key, entry, len(entry.rows) + len(entry.terms) + _ENTRY_UPKEEP)
-        return entry
-
-
-def _index_message(message: Message) -> _Entry:
-    rows, terms = [], []
-    for part, (label, text) in enumerate(parts_of(message)):
-        speaker = speaker_term(message.name, text) if label == message.role != "tool" else 0
-        for start, end in _spans(text):
-            terms.append(found := terms_of(text[start:end]))
-            rows.append(_ROW.pack(part, start, end, len(found) // TERM_BYTES, speaker, is_dated(found)))
-    return _Entry(b"".join(rows), b"".join(terms))
+    def _split(self, source: Source, places: range) -> list[SplitMessage]:
+        keys = {at: (source.tenant, source.digests[at * DIGEST_BYTES : (at + 1) * DIGEST_BYTES]) for at in places}
+        found = {at: message for at in places if (message := self._messages.get(keys[at]))}
+        missing = [at for at in places if at not in found]
+        for at, message in zip(missing, map(split, source.messages(missing)), strict=True):
+            self._messages.put(keys[at], message, len(message.rows) + len(message.terms) + _UPKEEP_BYTES)
+            found[at] = message
+        return [found[at] for at in places]
 
 
-def _spans(text: str) -> Iterator[tuple[int, int]]:
-    """Tiles the text with passages, each ending at the best break in its second half."""
-    start = 0
-    while start < len(text):
-        end = min(start + PASSAGE_CHARS, len(text))
-        if end < len(text):
-            for mark in _BREAKS:
-                if (found := text.rfind(mark, start + PASSAGE_CHARS // 2, end)) >= 0:
-                    end = found + len(mark)
-                    break
-        yield start, end
-        start = end
+def _name(source: Source) -> tuple[str, bytes]:
+    return source.tenant, source.digests[: NAMING_MESSAGES * DIGEST_BYTES]
+
+
+def _spans(run: Run, terms: Terms) -> tuple[Numbers, Numbers]:
+    """Returns where each term's postings start and end in the run."""
+    lowest = terms.astype(np.uint64) << 32
+    return run.searchsorted(lowest), run.searchsorted(lowest | _LOW_HALF)
+
+
+def _postings(run: Run, terms: Terms) -> Run:
+    starts, ends = _spans(run, terms)
+    return np.concatenate([run[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)])
+
+
+def _merged(runs: Sequence[Run], new: Run) -> list[Run]:
+    """Adds a run, and keeps each run over four times as long as the next, so that there are only a few."""
+    kept = list(runs)
+    while kept and len(kept[-1]) <= 4 * len(new):
+        new = np.concatenate((kept.pop(), new))
+        new.sort(kind="stable")  # This kind of sort merges sorted halves in one pass.
+    return [*kept, new]

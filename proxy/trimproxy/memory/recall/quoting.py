@@ -1,72 +1,104 @@
-"""Writes the best passages that fit as a block of quotes, in the order of the conversation."""
+"""Writes the passages that are worth their room as a block of quotes, in the order of the conversation."""
 
-from collections.abc import Callable, Iterable, Mapping
+import heapq
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
-from typing import NamedTuple
+from itertools import tee
 
-from trimproxy.content import Counter, Message
+from trimproxy.content import Counter
 from trimproxy.fitting.quoting import quote, tagged
-from trimproxy.memory.recall.index import Passage, parts_of
+from trimproxy.memory.recall.index import Source
+from trimproxy.memory.recall.passages import Part, Passage, parts_of
+from trimproxy.memory.recall.ranking import Candidate, Ranking
 
-_MISSES = 8  # passages that may fail to fit before the block counts as full
-_REPEAT_CHARS = 100  # a longer text is quoted once; a shorter one, such as "Yes.", means something new each time
+OUTPUT_SHARE = 1 / 4  # Output has first claim on this much of the block, since talk outranks it everywhere else.
+# No prompt cache holds a block, so each token has to earn its place: the fuller the block, the more relevant the next
+# passage must be. At half this size it needs a quarter of the best passage's relevance, and at this size all of it.
+FULL_TOKENS = 8000
+FULL_TOKENS_FOR_AGENT = 2000  # An agent sends the block again with each of its calls, and can look things up itself.
+MISSES = 8  # After this many passages have failed to fit, the block counts as full.
+SHORT_CHARS = 100  # A text as short as "Yes." means something new each time. A longer one is quoted only once.
 
 
 @dataclass(frozen=True, slots=True)
 class Quotes:
-    text: str  # the finished block
-    messages: int  # how many messages it quotes from
+    text: str  # This is the finished block.
+    messages: int  # It quotes from this many messages.
 
 
-class _Part(NamedTuple):
-    label: str
-    text: str
+def quote_best(ranking: Ranking, source: Source, allowance: int, counter: Counter) -> Quotes | None:
+    room = allowance - counter.text(tagged("recalled", ""))
+    choice = _Choice(source, counter)
+    first_output, output = tee(ranking.output)
+    choice.add(first_output, int(OUTPUT_SHARE * min(room, choice.full_tokens)))
+    choice.add(heapq.merge(ranking.talk, output, reverse=True), room)
 
-    def line(self, start: int, end: int) -> str:
-        return quote(self.label, "…" * (start > 0) + self.text[start:end] + "…" * (end < len(self.text)))
-
-
-def quote_best(
-    ranked: Iterable[Passage], message: Callable[[int], Message], allowance: int, counter: Counter
-) -> Quotes | None:
-    chosen = _choose(ranked, message, allowance - counter.text(tagged("recalled", "")), counter)
+    chosen = choice.chosen
     while chosen:
         text = tagged("recalled", _body(chosen))
         excess = counter.text(text) - allowance
         if excess <= 0:
             return Quotes(text, len({passage.message for passage in chosen}))
-        while chosen and excess > 0:  # the whole can count more than its parts did
-            passage, part = chosen.popitem()
-            excess -= counter.text(part.line(passage.start, passage.end))
+        while chosen and excess > 0:  # The whole can count more than its parts did.
+            excess -= counter.text(_line(*chosen.popitem()))
     return None
 
 
-def _choose(
-    ranked: Iterable[Passage], message: Callable[[int], Message], room: int, counter: Counter
-) -> dict[Passage, _Part]:
-    """Each passage that fits, best first."""
-    parts = cache(lambda at: parts_of(message(at)))
-    chosen = {}
-    lines = set()
-    misses = 0
-    for passage in ranked:
-        part = _Part(*parts(passage.message)[passage.part])
-        line = part.line(passage.start, passage.end)
-        if len(line) > _REPEAT_CHARS and line in lines:
-            continue
-        if (tokens := counter.text(line + "\n")) <= room:
-            chosen[passage] = part
-            lines.add(line)
-            room -= tokens
-        elif (misses := misses + 1) == _MISSES:
-            break
-    return chosen
+class _Choice:
+    """The passages that are chosen so far, best first."""
+
+    def __init__(self, source: Source, counter: Counter) -> None:
+        self.chosen: dict[Passage, Part] = {}
+        self.full_tokens = FULL_TOKENS_FOR_AGENT if source.is_agent else FULL_TOKENS
+        self._source, self._counter = source, counter
+        self._shown_text = _folded(source.shown_text)
+        self._parts: dict[int, list[Part]] = {}
+        self._texts: set[str] = set()
+        self._tokens = 0
+
+    def add(self, candidates: Iterable[Candidate], room: int) -> None:
+        """Takes each candidate that is relevant enough and new to the model, until the block fills the room."""
+        misses = 0
+        for _, relevance, passage in candidates:
+            is_worth_it = relevance >= (self._tokens / self.full_tokens) ** 2
+            if not is_worth_it or passage in self.chosen or passage.message in self._source.shown:
+                continue
+            part = self._part(passage)
+            text = _folded(part.text[passage.start : passage.end])
+            if self._is_shown(part.label, text):
+                continue
+            if self._tokens + (tokens := self._counter.text(_line(passage, part) + "\n")) <= room:
+                self.chosen[passage] = part
+                self._texts.add(text)
+                self._tokens += tokens
+            elif (misses := misses + 1) == MISSES:
+                break
+
+    def _is_shown(self, label: str, text: str) -> bool:
+        if len(text) <= SHORT_CHARS:
+            return not text or f"{label}: {text} " in self._shown_text
+        return text in self._texts or text in self._shown_text
+
+    def _part(self, passage: Passage) -> Part:
+        if passage.message not in self._parts:
+            self._parts[passage.message] = parts_of(*self._source.messages([passage.message]))
+        return self._parts[passage.message][passage.part]
 
 
-def _body(chosen: Mapping[Passage, _Part]) -> str:
-    """Passages that follow on in one text make one quote. A blank line stands for the messages that are left out."""
-    quotes: list[tuple[Passage, _Part]] = []
+def _folded(text: str) -> str:
+    """Folds white space, as the history block does in its lines."""
+    return " ".join(text.split())
+
+
+def _line(passage: Passage, part: Part) -> str:
+    before = "…" if passage.start > 0 else ""
+    after = "…" if passage.end < len(part.text) else ""
+    return quote(part.label, before + part.text[passage.start : passage.end] + after)
+
+
+def _body(chosen: Mapping[Passage, Part]) -> str:
+    """Joins passages that follow on in one text into one quote. A blank line stands for messages that are left out."""
+    quotes: list[tuple[Passage, Part]] = []
     for passage, part in sorted(chosen.items()):
         last = quotes[-1][0] if quotes else None
         if last and (last.message, last.part, last.end) == (passage.message, passage.part, passage.start):
@@ -77,5 +109,5 @@ def _body(chosen: Mapping[Passage, _Part]) -> str:
     for at, (passage, part) in enumerate(quotes):
         if at and passage.message > quotes[at - 1][0].message + 1:
             lines.append("")
-        lines.append(part.line(passage.start, passage.end))
+        lines.append(_line(passage, part))
     return "\n".join(lines)

@@ -1,91 +1,149 @@
 """Orders passages by how much they bear on a question.
 
-The score is BM25 twice over: on the passage's own words, and on the words around it, since an answer seldom repeats
-what was asked and a subject lasts several messages. It is then weighed by how much the passage tells for its size.
+A passage's **relevance** is BM25 on its own words, plus some of its neighbours', since an answer seldom repeats what
+was asked and a subject lasts several messages. Its **worth** is that relevance, weighed by how much it tells for its
+size. Relevance decides whether a passage may be quoted, and worth decides which goes first.
 """
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from trimproxy.memory.recall.index import Index
-from trimproxy.memory.recall.terms import TERM
+from trimproxy.memory.recall.index import Columns, Index, Numbers, Terms
+from trimproxy.memory.recall.passages import Passage
+from trimproxy.memory.recall.questions import Search
+from trimproxy.memory.recall.terms import TERMS_A_WORD
 
-Scores = NDArray[np.float32]
+Scores = NDArray[np.float64]
 
-MOST_TERMS = 48  # of a long question, the rarest
-COMMON_SHARE = 1 / 3  # a term in more of the passages than this says nothing,
-NEVER_COMMON = 10  # unless they are so few
-OWN_SATURATION = 2.0  # BM25's k1
-LENGTH_EFFECT = 0.5  # BM25's b
-AROUND_SATURATION = 0.8
-RARITY_POWER = 1.5  # over 1, so that one rare word beats several ordinary ones
-REACH = 8  # passages on each side
-FADING = np.exp(-abs(np.arange(-REACH, REACH + 1)) / 3).astype(np.float32)
-SPEAKER_BASE = 0.1  # whatever a named speaker said bears on the question a little,
-SPEAKER_BOOST = 2.5  # and where it matches, more than what others said
+# The rarest of a question's terms are sought, within these limits. They keep a long history from slowing the search.
+MOST_TERMS = 48
+MOST_POSTINGS = 8192
+# A term says nothing if over this share of the passages hold it, unless those are very few.
+COMMON_SHARE = 1 / 3
+FEW_PASSAGES = 10
+# A question is about the history if one passage holds this share of its terms, each counted by its rarity.
+LEAST_COVERED = 1 / 6
+LONG_QUESTION_WORDS = 12  # A longer question needs no more of a match than one of this length.
+
+SATURATION = 1.2  # This is BM25's k1.
+LENGTH_EFFECT = 0.5  # This is BM25's b.
+RARITY_POWER = 1.5  # It is over 1, so that one rare word beats several ordinary ones.
+# A passage lends its score to its neighbours, fading with the distance. Output mostly names its own subject, so only
+# its start borrows, and only a little: that is how a short result is found by the call that asked for it.
+REACH = 8
+LENDING = np.exp(-abs(np.arange(-REACH, REACH + 1)) / 3)
+OUTPUT_BORROWING = 1 / 6
+# Whatever a named speaker said bears on the question a little, and where it matches, more than what others said.
+SPEAKER_BASE = 0.1
+SPEAKER_BOOST = 2.5
+LEAST_RELEVANCE = 1 / 12  # A passage with less than this share of the best one's relevance is never quoted.
+
 NOVELTY_POWER = 0.2
-DATED_BOOST = 1.3
+TIME_BOOST = 1.3
 SIZE_POWER = 0.3
-FAINTEST = 0.05  # of the best score
-
-_BUCKETS = 1 << 16  # tables by a term's low bits stand in for sorting all the terms
-
-
-def rank(index: Index, asked: bytes) -> NDArray[np.intp]:
-    """The numbers of the relevant passages, best first. Of two that tie, the later wins."""
-    terms = np.unique(np.frombuffer(asked, TERM))
-    buckets = (index.terms % _BUCKETS).astype(np.intp)
-    counts = _counts(index, buckets, terms)
-    named = np.isin(index.speakers, terms)
-    if not named.any() and not _shares_a_word(counts, len(terms)):
-        return np.empty(0, np.intp)
-    scores = _matches(index, counts) if len(counts) else np.zeros(index.size, np.float32)
-    scores[named] = (scores[named] + SPEAKER_BASE) * SPEAKER_BOOST
-    relevant = np.flatnonzero(scores >= FAINTEST * scores.max())[::-1]
-    return relevant[np.argsort(-(scores * _worth(index, buckets))[relevant], kind="stable")]
+OUTPUT_WORTH = 1 / 3  # Output repeats and enlarges on what the user said, so it would crowd that out.
+MOST_CANDIDATES = 512
 
 
-def _counts(index: Index, buckets: NDArray[np.intp], terms: NDArray[np.uint32]) -> Scores:
-    """How often each passage holds each term that is worth seeking: a row for a term, a column for a passage."""
-    wanted = np.zeros(_BUCKETS, bool)
-    wanted[terms % _BUCKETS] = True
-    likely = np.flatnonzero(wanted[buckets])
-    rows = np.searchsorted(terms[:-1], index.terms[likely])
-    cells = (rows * index.size + index.owners[likely])[terms[rows] == index.terms[likely]]
-    cells, times = np.unique(cells, return_counts=True)
-    rows, columns = np.divmod(cells, index.size)
-
-    holders = np.bincount(rows, minlength=len(terms))
-    telling = np.flatnonzero((holders > 0) & (holders <= max(NEVER_COMMON, COMMON_SHARE * index.size)))
-    sought = np.sort(telling[np.argsort(holders[telling], kind="stable")[:MOST_TERMS]])
-    kept = np.isin(rows, sought)
-    counts = np.zeros((len(sought), index.size), np.float32)
-    counts[np.searchsorted(sought, rows[kept]), columns[kept]] = times[kept]
-    return counts
+class Candidate(NamedTuple):
+    worth: float
+    relevance: float  # The most relevant passage has 1.
+    passage: Passage
 
 
-def _shares_a_word(counts: Scores, asked: int) -> bool:
-    """A word is two terms. One alone, a loose stem or an ideograph, is chance unless the question is short."""
-    return bool(np.count_nonzero(counts, axis=0).max(initial=0) >= min(2, asked / 5))
+class Ranking(NamedTuple):
+    """Each of these yields the best candidate first."""
+
+    output: Iterator[Candidate]
+    talk: Iterator[Candidate]
 
 
-def _matches(index: Index, counts: Scores) -> Scores:
-    """From 0 to 1."""
-    holders = np.count_nonzero(counts, axis=1)
-    rarity = (np.log1p((index.size - holders + 0.5) / (holders + 0.5)) ** RARITY_POWER).astype(np.float32)
-    length = (1 - LENGTH_EFFECT + LENGTH_EFFECT * index.lengths / index.lengths.mean()).astype(np.float32)
-    own = counts / (counts + OWN_SATURATION * length)
-    around = np.array([np.convolve(row, FADING)[REACH:-REACH] for row in own])
-    # Not a matrix product: that would wake BLAS's threads, and round differently from one machine to another.
-    scores: Scores = (rarity[:, None] * (own + around / (around + AROUND_SATURATION))).sum(axis=0)
-    scores /= scores.max()
+def rank(index: Index, searches: Sequence[Search]) -> Ranking | None:
+    """Returns None if none of the questions is about the history."""
+    if not (index.columns and index.size):
+        return None
+    columns, relevance = index.columns, np.zeros(index.size)
+    for terms, weight in searches:
+        if (scores := _relevance(index, columns, terms)) is not None:
+            relevance += weight * scores / scores.max()
+    if not relevance.any():
+        return None
+    relevance /= relevance.max()
+    output = _best_first(columns, relevance, columns.is_output)
+    talk = _best_first(columns, relevance, ~columns.is_output)
+    return Ranking(output, talk)
+
+
+def _best_first(columns: Columns, relevance: Scores, is_wanted: NDArray[np.bool_]) -> Iterator[Candidate]:
+    """Yields the most relevant of the wanted passages, in order of worth. Of two that tie, the later comes first."""
+    numbers = np.flatnonzero(is_wanted & (relevance >= LEAST_RELEVANCE))
+    if len(numbers) > MOST_CANDIDATES:
+        least = np.partition(relevance[numbers], -MOST_CANDIDATES)[-MOST_CANDIDATES]
+        numbers = numbers[relevance[numbers] >= least]
+    worth = relevance[numbers] * _telling(columns, numbers)
+    for at in np.argsort(worth, kind="stable")[::-1][:MOST_CANDIDATES].tolist():
+        number = numbers.item(at)
+        yield Candidate(worth.item(at), relevance.item(number), Passage(*columns.places[number].tolist()))
+
+
+def _relevance(index: Index, columns: Columns, terms: Terms) -> Scores | None:
+    """Scores each passage for one question. One that names a speaker is about the history, however little matches."""
+    if not (names := index.speakers.intersection(terms.tolist())):
+        return _matches(index, columns, terms, LEAST_COVERED)
+    scores = _matches(index, columns, terms, 0)
+    scores = np.zeros(index.size) if scores is None else scores / scores.max()
+    is_named = np.isin(columns.speakers, list(names))
+    return np.where(is_named, (scores + SPEAKER_BASE) * SPEAKER_BOOST, scores)
+
+
+def _matches(index: Index, columns: Columns, terms: Terms, least_covered: float) -> Scores | None:
+    """Scores each passage on its words and its neighbours'. Returns None if too little of the question matches."""
+    uses = index.uses(terms)
+    if not len(sought := _rarest(terms, uses)):
+        return None
+    which, passages, times = index.postings(sought)
+    holders = np.bincount(which)
+    rarity = _rarity(holders, index.size)
+    rarity[holders > max(FEW_PASSAGES, COMMON_SHARE * index.size)] = 0
+
+    # A word that the history lacks counts against the question, as much as the rarest word could count for it.
+    unknown = float(_rarity(np.zeros(1, np.intp), index.size)[0])
+    asked = min(rarity.sum() + unknown * np.count_nonzero(uses == 0), unknown * TERMS_A_WORD * LONG_QUESTION_WORDS)
+    if not rarity.any() or np.bincount(passages, rarity[which]).max() < least_covered * asked:
+        return None
+
+    length = 1 - LENGTH_EFFECT + LENGTH_EFFECT * columns.lengths[passages] / index.mean_length
+    weights = rarity[which] ** RARITY_POWER * times / (times + SATURATION * length)
+    own = np.bincount(passages, weights, index.size).astype(np.float64, copy=False)
+    borrowed = np.convolve(own, LENDING)[REACH:-REACH]
+    borrowed[columns.is_output] *= OUTPUT_BORROWING
+    borrowed[columns.is_output & (columns.places[:, 2] > 0)] = 0
+    scores: Scores = borrowed + own
     return scores
 
 
-def _worth(index: Index, buckets: NDArray[np.intp]) -> NDArray[np.float64]:
-    """Whatever the question, facts tend to be where words are used for the first time, and where a time is given."""
-    first_holder = np.full(_BUCKETS, index.size)
-    np.minimum.at(first_holder, buckets, index.owners)
-    new_terms = np.bincount(first_holder[first_holder < index.size], minlength=index.size)
-    worth: NDArray[np.float64] = (1.0 + new_terms) ** NOVELTY_POWER / (index.chars + 10) ** SIZE_POWER
-    return np.where(index.dated, DATED_BOOST * worth, worth)
+def _rarest(terms: Terms, uses: Numbers) -> Terms:
+    """Picks the rarest terms that the history has, as far as the limits allow. They stay sorted."""
+    order = np.argsort(uses, kind="stable")
+    order = order[uses[order] > 0][:MOST_TERMS]
+    return terms[np.sort(order[np.cumsum(uses[order]) <= MOST_POSTINGS])]
+
+
+def _rarity(holders: Numbers, passages: int) -> Scores:
+    """Returns BM25's inverse document frequency. A short history is padded, or none of its words would seem rare."""
+    rarity: Scores = np.log1p((passages + FEW_PASSAGES - holders + 0.5) / (holders + 0.5))
+    return rarity
+
+
+def _telling(columns: Columns, numbers: Numbers) -> Scores:
+    """Says how much each of these passages tells for its size, whatever the question.
+
+    In talk, facts tend to be where words are used for the first time, and where a time is given.
+    """
+    talk = (1.0 + columns.new_terms[numbers]) ** NOVELTY_POWER * np.where(columns.gives_time[numbers], TIME_BOOST, 1)
+    _, _, starts, ends = columns.places[numbers].T
+    telling: Scores = np.where(columns.is_output[numbers], OUTPUT_WORTH, talk) / (ends - starts + 10) ** SIZE_POWER
+    return telling

@@ -1,6 +1,6 @@
-"""Word lists. Stopwords say nothing of a question's subject: grammar, and what people say to acknowledge or urge on.
+"""Word lists. Stopwords say nothing of a question's subject: they are grammar, courtesy, or about the chat itself.
 
-Languages without a list rely on their common words matching too much to count.
+In a language with no list, the common words are left out because they match too much.
 """
 
 _ENGLISH = """
@@ -13,6 +13,7 @@ which while who whom whose why will with would wouldn you your yours yourself
 anything kind kinds many really something thing things
 ahead alright bye continue cool fine go good got great hello hey hi nice ok okay perfect please proceed sounds sure
 thank thanks thx yeah yep yes
+ask asked clarify discuss discussed earlier elaborate explain mention mentioned remind said say tell told
 """
 _SPANISH = """
 al como cómo con cual cuál cuando cuándo de del donde dónde el él ella en es esa ese eso esta está este esto fue la las
@@ -25,7 +26,7 @@ _NEPALI = """
 """
 STOPWORDS = frozenset((_ENGLISH + _SPANISH + _NEPALI).split())
 
-# Scripts written without spaces: these are cut out wherever they occur.
+# These scripts are written without spaces, so their stopwords are cut out wherever they occur.
 _CHINESE = "谢谢 謝謝 继续 繼續 你好 好的 什么 什麼 怎么 怎麼 的 了 是 吗 嗎 呢 吧 我 你 请 請"
 _JAPANESE = "ありがとう ございます ございました ください お願いします 続けて はい ですか でしたか ました です ます"
 _THAI = "ขอบคุณ สวัสดี ต่อไป อะไร ครับ ค่ะ"
@@ -39,3 +40,24 @@ anoche ayer hoy mañana pasado próximo semana
 今天 昨天 明天 上周 下周 去年 明年 最近
 """
 TIME_WORDS = _TIMES.split()
+
+# These words point back at the question before: "Where did she buy it?"
+_POINTING = "he her him his it its she that their them these they this those ella él eso esa ese त्यो"
+POINTING_WORDS = frozenset(_POINTING.split())
+
+# These words close a subject.
+_CLOSING = "bye thank thanks thx gracias धन्यवाद 谢谢 謝謝 ありがとう ありがとうございます"
+CLOSING_WORDS = frozenset(_CLOSING.split())
+
+# A stemmer cannot lead from "What did I buy?" to "I bought", so English's irregular forms are listed after their word.
+_IRREGULAR = """
+become:became begin:began:begun break:broke:broken bring:brought build:built buy:bought catch:caught child:children
+choose:chose:chosen come:came dig:dug draw:drew:drawn drink:drank:drunk drive:drove:driven eat:ate:eaten
+fall:fell:fallen feed:fed feel:felt fight:fought find:found fly:flew:flown foot:feet forget:forgot:forgotten
+freeze:froze:frozen give:gave:given grow:grew:grown hang:hung hear:heard hide:hid:hidden hold:held keep:kept
+know:knew:known lead:led learn:learnt lend:lent lose:lost make:made man:men mean:meant meet:met mouse:mice pay:paid
+ride:rode:ridden run:ran see:saw:seen sell:sold send:sent shoot:shot sing:sang:sung sit:sat sleep:slept
+speak:spoke:spoken spend:spent stand:stood steal:stole:stolen swim:swam take:took:taken teach:taught think:thought
+throw:threw:thrown tooth:teeth understand:understood wake:woke wear:wore:worn woman:women write:wrote:written
+"""
+PLAIN_FORMS = {form: word for word, *forms in (row.split(":") for row in _IRREGULAR.split()) for form in forms}
