@@ -1,25 +1,26 @@
 """How often the model sees the old messages that a question is about, and what recall costs in CPU.
 
-    python bench/recall.py locomo10.json [--budget 4000] [--recall 0.5] [--unnamed]
+    python -m bench.recall locomo10.json [--budget 4000] [--recall 0.5] [--unnamed]
+    python -m bench.recall BEAM/chats/100K
 
-The file is LoCoMo, by Snap Research (github.com/snap-research/locomo, data/locomo10.json), plain or gzipped. It is
-licensed CC BY-NC 4.0, so bring your own copy. Each question is put at the end of its whole chat and sent through the
-pipeline. It counts if every message that LoCoMo gives as its evidence is in what would go upstream.
+Bring your own copy of the data. LoCoMo is by Snap Research (github.com/snap-research/locomo, data/locomo10.json), plain
+or gzipped. BEAM is by Tavakoli et al. (github.com/mohammadtavakoli78/BEAM): pass a folder, or one chat's file.
+
+Each question is put at the end of its whole chat and sent through the pipeline. It counts if every message that is
+labelled as its evidence is in what would go upstream, white space aside.
 """
 
 import argparse
 import asyncio
-import gzip
 import json
-import re
 import sys
 import time
-from collections.abc import Awaitable, Callable
-from itertools import cycle, groupby
+from collections.abc import Awaitable, Callable, Sequence
+from itertools import cycle
 from pathlib import Path
 from statistics import mean, median
-from typing import NamedTuple
 
+from bench.recall_data import Chat, Messages, read_chats
 from trimproxy.counting.counters import counter_for
 from trimproxy.dialects import DIALECTS
 from trimproxy.fitting.result import Result
@@ -29,57 +30,37 @@ from trimproxy.refusal import SetupError
 from trimproxy.stub.sender import StubSender
 
 MODEL = "gpt-4o"
-UNANSWERABLE = 5  # the category of LoCoMo's trick questions
-TIMED_SIZES = (20_000, 200_000)
+TIMED_SIZES = (20_000, 100_000, 200_000)
 TIMED_REQUESTS = 50
+FOLLOW_UP = [{"role": "assistant", "content": "I think so."}, {"role": "user", "content": "Really? Why is that?"}]
+# These are everyday prompts that need nothing from an earlier chat.
+UNRELATED = (
+    "What is the capital of Mongolia?",
+    "Write a haiku about autumn rain.",
+    "How do I convert Fahrenheit to Celsius?",
+    "Explain how vaccines train the immune system.",
+    "Translate 'good morning, everyone' into German.",
+    "Why do cats purr?",
+    "Give me a recipe for lentil soup.",
+    "What caused the fall of the Roman Empire?",
+    "How far is the Moon from the Earth?",
+    "Tell me a joke about penguins.",
+    "What is the difference between a crocodile and an alligator?",
+    "My bicycle chain keeps slipping. How can I fix it?",
+    "Who composed the Four Seasons?",
+    "Can you help me remove a red wine stain from a wool carpet?",
+    "How does a heat pump work in winter?",
+    "What are the rules of castling in chess?",
+    "Is it safe to eat mushrooms that grow on my lawn?",
+    "I need a name for a grey pet rabbit. Any ideas?",
+    "What is the best way to sharpen a kitchen knife?",
+    "Thanks, that's all for now.",
+)
 
-Messages = list[dict[str, str]]
-
-
-class Chat(NamedTuple):
-    name: str
-    messages: Messages
-    questions: list[tuple[str, list[str]]]  # each with the texts of its evidence
-
-
-def read_chats(file: Path, *, named: bool) -> list[Chat]:
-    try:
-        data = file.read_bytes()
-        samples = json.loads(gzip.decompress(data) if file.suffix == ".gz" else data)
-        chats = [chat for sample in samples if (chat := as_chat(sample, named=named)).questions]
-    except (OSError, EOFError, ValueError, LookupError, TypeError) as error:
-        raise SetupError(f"Cannot read {file} ({type(error).__name__}: {error}). Pass LoCoMo's JSON file.") from None
-    if not chats:
-        raise SetupError(f"{file} has no questions with evidence. Pass LoCoMo's JSON file.")
-    return chats
-
-
-def as_chat(sample: dict, *, named: bool) -> Chat:
-    """The first speaker is the user and the second the assistant. Dates and pictures are left out."""
-    conversation = sample["conversation"]
-    sessions = sorted(int(found[1]) for key in conversation if (found := re.fullmatch(r"session_(\d+)", key)))
-    turns = [turn for session in sessions for turn in conversation[f"session_{session}"]]
-    messages = [
-        {
-            "role": "user" if speaker == conversation["speaker_a"] else "assistant",
-            "content": "\n".join(f"{speaker}: " * named + turn["text"] for turn in run),
-        }
-        for speaker, run in groupby(turns, lambda turn: turn["speaker"])
-    ]
-    if messages[0]["role"] != "user":
-        messages.insert(0, {"role": "user", "content": "Hello."})
-    if messages[-1]["role"] != "assistant":
-        messages.append({"role": "assistant", "content": "I see."})
-    texts = {turn["dia_id"]: turn["text"] for turn in turns}
-    questions = [
-        (asked["question"], [texts[label] for label in asked["evidence"]])
-        for asked in sample["qa"]
-        if asked["category"] != UNANSWERABLE and asked["evidence"] and texts.keys() >= set(asked["evidence"])
-    ]
-    return Chat(sample["sample_id"], messages, questions)
+Fit = Callable[[bytes], Awaitable[Result]]
 
 
-def fitter(budget: int, recall: float) -> Callable[[bytes], Awaitable[Result]]:
+def fitter(budget: int, recall: float) -> Fit:
     rules = {"defaults": {"upstream": "stub", "budget": budget, "recall": recall or False}}
     policy, pipeline = from_bytes(json.dumps(rules).encode(), Path("the command line")), Pipeline(StubSender())
 
@@ -89,24 +70,54 @@ def fitter(budget: int, recall: float) -> Callable[[bytes], Awaitable[Result]]:
     return fit
 
 
-def request(messages: Messages, question: str) -> bytes:
-    return json.dumps({"model": MODEL, "messages": [*messages, {"role": "user", "content": question}]}).encode()
+def request(messages: Messages, question: str, after: Sequence[dict[str, str]] = ()) -> bytes:
+    asked = {"role": "user", "content": question}
+    return json.dumps({"model": MODEL, "messages": [*messages, asked, *after]}).encode()
 
 
-async def evidence_shown(chat: Chat, budget: int, recall: float) -> list[bool]:
+def folded(text: str) -> str:
+    return " ".join(text.split())
+
+
+async def text_sent(fit: Fit, body: bytes) -> str:
+    result = await fit(body)
+    return folded("\n".join(message["content"] for message in json.loads(result.body or body)["messages"]))
+
+
+async def evidence_shown(fit: Fit, chat: Chat, after: Sequence[dict[str, str]] = ()) -> list[bool]:
     found = []
-    fit = fitter(budget, recall)
-    for question, evidence in chat.questions:
-        body = request(chat.messages, question)
-        result = await fit(body)
-        shown = "\n".join(message["content"] for message in json.loads(result.body or body)["messages"])
-        found.append(all(text in shown for text in evidence))
+    for question in chat.questions:
+        sent = await text_sent(fit, request(chat.messages, question.text, after))
+        found.append(all(folded(text) in sent for text in question.evidence))
     return found
 
 
+async def outcomes(chat: Chat, budget: int, recall: float) -> dict[str, list[bool]]:
+    """Returns a column's title, and the outcome of each of its prompts."""
+    fit = fitter(budget, recall)
+    unrelated = [await text_sent(fit, request(chat.messages, prompt)) for prompt in UNRELATED]
+    return {
+        "no recall": await evidence_shown(fitter(budget, 0), chat),
+        "recall": await evidence_shown(fit, chat),
+        "follow-up": await evidence_shown(fit, chat, FOLLOW_UP),
+        "unrelated": ["<recalled_history>" in sent for sent in unrelated],
+    }
+
+
+async def print_evidence(chats: list[Chat], budget: int, recall: float) -> None:
+    rows = [(chat.name, await outcomes(chat, budget, recall)) for chat in chats]
+    titles = list(rows[0][1])
+    rows.append(("all", {title: [hit for _, row in rows for hit in row[title]] for title in titles}))
+    print(f"At a budget of {budget:,}: questions with all evidence shown, and unrelated prompts that get quotes")
+    print(" " * 12 + "".join(f"{title:>11}" for title in ["questions", *titles]))
+    for name, row in rows:
+        print(f"{name:12}{len(row['recall']):>11}" + "".join(f"{mean(row[title]):>11.1%}" for title in titles))
+
+
 def chat_of_size(chats: list[Chat], tokens: int) -> Messages:
-    """The chats end to end, and again if need be."""
-    counter, messages = counter_for(MODEL, None, "chat"), []
+    """Lays the chats end to end, more than once if need be. Each message is marked, so that no cache has seen it."""
+    counter = counter_for(MODEL, None, "chat")
+    messages: Messages = []
     source = cycle(message for chat in chats for message in chat.messages)
     while tokens > 0 or len(messages) % 2:
         message = next(source)
@@ -115,10 +126,9 @@ def chat_of_size(chats: list[Chat], tokens: int) -> Messages:
     return messages
 
 
-async def cpu_ms(bodies: list[bytes], budget: int, recall: float) -> tuple[float, float]:
-    """Of the first request, which finds nothing cached, and the median of the rest."""
+async def cpu_ms(fit: Fit, bodies: list[bytes]) -> tuple[float, float]:
+    """Returns the time of the first request, which finds no message cached, and the median of the rest."""
     spent = []
-    fit = fitter(budget, recall)
     for body in bodies:
         began = time.process_time()
         await fit(body)
@@ -126,33 +136,28 @@ async def cpu_ms(bodies: list[bytes], budget: int, recall: float) -> tuple[float
     return spent[0], median(spent[1:])
 
 
-async def measure(chats: list[Chat], budget: int, recall: float) -> None:
-    print(f"All evidence shown, at a budget of {budget:,}\n{'':12}{'questions':>10}{'no recall':>11}{'recall':>11}")
-    rows = [
-        (chat.name, await evidence_shown(chat, budget, 0), await evidence_shown(chat, budget, recall)) for chat in chats
-    ]
-    rows.append(("all", [hit for row in rows for hit in row[1]], [hit for row in rows for hit in row[2]]))
-    for name, without, recalled in rows:
-        print(f"{name:12}{len(without):>10}{mean(without):>11.1%}{mean(recalled):>11.1%}")
-
-    print(f"\nThe pipeline's CPU a request, in ms\n{'tokens':12}{'no recall':>10}{'recall':>11}{'its first':>11}")
-    questions = cycle(question for chat in chats for question, _ in chat.questions)
+async def print_times(chats: list[Chat], budget: int, recall: float) -> None:
+    print(f"\nThe pipeline's CPU a request, in ms\n{'tokens':12}{'no recall':>11}{'recall':>11}{'its first':>11}")
+    questions = cycle(question.text for chat in chats for question in chat.questions)
     for size in TIMED_SIZES:
         messages = chat_of_size(chats, size)
         bodies = [request(messages, next(questions)) for _ in range(TIMED_REQUESTS)]
-        (_, plain), (first, usual) = await cpu_ms(bodies, budget, 0), await cpu_ms(bodies, budget, recall)
-        print(f"{size:<12,}{plain:>10.1f}{usual:>11.1f}{first:>11.1f}")
+        _, plain = await cpu_ms(fitter(budget, 0), bodies)
+        first, usual = await cpu_ms(fitter(budget, recall), bodies)
+        print(f"{size:<12,}{plain:>11.1f}{usual:>11.1f}{first:>11.1f}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("file", type=Path)
+    parser.add_argument("path", type=Path)
     parser.add_argument("--budget", type=int, default=4000)
-    parser.add_argument("--recall", type=float, default=0.5, help="its share of the budget")
-    parser.add_argument("--unnamed", action="store_true", help="do not open each message with its speaker's name")
+    parser.add_argument("--recall", type=float, default=0.5, help="its share of the budget; `recall: true` is 0.25")
+    parser.add_argument("--unnamed", action="store_true", help="do not open LoCoMo's messages with the speaker's name")
     options = parser.parse_args()
     try:
-        asyncio.run(measure(read_chats(options.file, named=not options.unnamed), options.budget, options.recall))
+        chats = read_chats(options.path, named=not options.unnamed)
+        asyncio.run(print_evidence(chats, options.budget, options.recall))
+        asyncio.run(print_times(chats, options.budget, options.recall))
     except SetupError as error:
         sys.exit(str(error))
 
