@@ -19,11 +19,14 @@ def stub(
     import uvicorn
 
     from trimproxy.cli.listening import listen, origin_of
+    from trimproxy.server.http11 import Http11
     from trimproxy.server.stub import StubApp
     from trimproxy.stub import DEFAULT_WINDOW, Stub, load_script
 
     app = StubApp(Stub(window or DEFAULT_WINDOW, load_script(script) if script else ()), delay)
     with listen(host, port) as listener:
         typer.echo(f"The stub is at {origin_of(listener)}/v1")
-        config = uvicorn.Config(app, lifespan="off", ws="none", log_level="error", timeout_graceful_shutdown=5)
+        config = uvicorn.Config(
+            app, http=Http11, lifespan="off", ws="none", log_level="warning", timeout_graceful_shutdown=5
+        )
         uvicorn.Server(config).run([listener])
