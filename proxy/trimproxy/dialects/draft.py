@@ -19,6 +19,7 @@ _UNBILLED = frozenset(
         "approval_request_id",
         "cache_control",
         "prompt_cache_breakpoint",
+        "internal_chat_message_metadata_passthrough",  # Codex
     }
 )
 _SIGNATURES = frozenset({"signature", "thought_signature", "thought_signatures", "reasoning_signature"})
