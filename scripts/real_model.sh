@@ -1,5 +1,5 @@
 #!/bin/sh
-# Sets up llama.cpp and SmolLM2-135M-Instruct in .cache/real-model/, for tests/real_model and bench.prompt_cache.
+# Sets up llama.cpp, Ollama and SmolLM2-135M-Instruct in .cache/real-model/, for tests/real_model and bench.prompt_cache.
 # Needs micromamba and python3. Finished steps are skipped, so it is safe to run again.
 set -eu
 
@@ -7,14 +7,18 @@ scripts=$(cd "$(dirname "$0")" && pwd)
 home=$(dirname "$scripts")/.cache/real-model
 mkdir -p "$home"
 
-if ! "$home/llama/bin/llama-server" --version >/dev/null 2>&1; then
+# Takes a folder's name and a conda package.
+install_into() {
     if ! command -v micromamba >/dev/null; then
-        echo "micromamba is needed to install llama.cpp: see https://mamba.readthedocs.io" >&2
+        echo "micromamba is needed to install $2: see https://mamba.readthedocs.io" >&2
         exit 1
     fi
-    rm -rf "$home/llama"
-    micromamba create --quiet --yes --prefix "$home/llama" --override-channels --channel conda-forge llama.cpp=9222
-fi
+    rm -rf "${home:?}/$1"
+    micromamba create --quiet --yes --prefix "$home/$1" --override-channels --channel conda-forge "$2"
+}
+
+"$home/llama/bin/llama-server" --version >/dev/null 2>&1 || install_into llama llama.cpp=9222
+"$home/ollama/bin/ollama" --help >/dev/null 2>&1 || install_into ollama 'ollama=0.24.0=cpu*'
 
 if [ ! -f "$home/model.gguf" ]; then
     # The converter's libraries are no dependency of the project, so they get a throwaway environment.
@@ -25,4 +29,4 @@ if [ ! -f "$home/model.gguf" ]; then
     "$venv/bin/python" "$scripts/real_model_gguf.py" "$home"
 fi
 
-echo "llama.cpp and the model are ready in $home"
+echo "llama.cpp, Ollama and the model are ready in $home"

@@ -28,7 +28,7 @@ class Wait(NamedTuple):
 
 def request(api, events, instructions=None, **fields):
     items = [item for number, event in enumerate(events) for item in _WRITERS[api](event, number)]
-    if api == "chat":
+    if api in ("chat", "ollama"):
         lead = [{"role": "system", "content": instructions}] if instructions else []
         return {"model": "m", "messages": lead + items, **fields}
     if api == "messages":
@@ -55,6 +55,20 @@ def _chat(event, number):
         {"role": "tool", "tool_call_id": id, "content": text}
         for id, text in zip(_ids(event), event.results, strict=True)
     ]
+    return [step, *results, *[{"role": "user", "content": event.remark}] * bool(event.remark)]
+
+
+def _ollama(event, number):
+    if isinstance(event, Said):
+        return _chat(event, number)
+    call = {"function": {"name": "look", "arguments": event.arguments or {"at": number}}}
+    step = {
+        "role": "assistant",
+        "tool_calls": [call] * len(event.results),
+        **({"content": event.text} if event.text else {}),
+        **({"thinking": event.thought} if event.thought else {}),
+    }
+    results = [{"role": "tool", "tool_name": "look", "content": text} for text in event.results]
     return [step, *results, *[{"role": "user", "content": event.remark}] * bool(event.remark)]
 
 
@@ -101,4 +115,4 @@ def _responses(event, number):
     return items + [{"role": "user", "content": event.remark}] * bool(event.remark)
 
 
-_WRITERS = {"chat": _chat, "messages": _messages, "responses": _responses}
+_WRITERS = {"chat": _chat, "messages": _messages, "responses": _responses, "ollama": _ollama}

@@ -78,7 +78,6 @@ SILENT_SERVERS = {
     "wrong types": listing({"id": "m", "max_model_len": "4096", "context_length": True, "meta": []}, 7),
     "another model": listing({"id": "other", "max_model_len": 4096}),
     "llama.cpp's ceiling": listing({"id": "m", "meta": {"n_ctx_train": 131072}}),
-    "ollama's ceiling": PLAIN | {"/api/ps": {"models": []}, "/api/show": {"model_info": OLLAMA_CEILING}},
     "lm studio's ceiling": listing({"id": "m", "state": "not-loaded", "max_context_length": 262144})
     | {"/api/v1/models": {"models": [{"key": "m", "max_context_length": 262144, "loaded_instances": []}]}},
 }
@@ -181,13 +180,13 @@ def test_requests_share_one_look_up_and_a_reload_is_followed(upstream):
 
 
 def test_a_model_that_its_first_request_loads_has_a_budget_on_the_second(upstream):
-    server = Server(upstream, SILENT_SERVERS["ollama's ceiling"])
+    server = Server(upstream, SILENT_SERVERS["lm studio's ceiling"])
 
     async def scenario():
         async with server.asked() as budget:
             assert (await budget()).tokens is None
-            server.routes, server.now = SERVERS["ollama, loaded"], 5
-            assert await budget() == (ROOM, "Ollama's /api/ps")
+            server.routes, server.now = SERVERS["lm studio"], 5
+            assert await budget() == (ROOM, "LM Studio's /api/v1/models")
 
     asyncio.run(scenario())
 

@@ -10,7 +10,7 @@ def blocks(item):
 def calls_of(item):
     if item.get("type") == "function_call":
         return [item["call_id"]]
-    return [call["id"] for call in item.get("tool_calls", [])] + [
+    return [call.get("id") or call["function"]["name"] for call in item.get("tool_calls", [])] + [
         block["id"] for block in blocks(item) if block["type"] == "tool_use"
     ]
 
@@ -19,7 +19,7 @@ def results_of(item):
     if item.get("type") == "function_call_output":
         return [item["call_id"]]
     if item.get("role") == "tool":
-        return [item["tool_call_id"]]
+        return [item.get("tool_call_id") or item["tool_name"]]
     return [block["tool_use_id"] for block in blocks(item) if block["type"] == "tool_result"]
 
 
@@ -53,7 +53,7 @@ def faults(api, items):
     talk = [item for item in items if item.get("role") != "system"]
     if not talk or talk[0].get("role") != "user" or results_of(talk[0]):
         found.add("no user message opens")
-    if api == "chat" and any(a == b for a, b in pairwise(speakers(items))):
+    if api in ("chat", "ollama") and any(a == b for a, b in pairwise(speakers(items))):
         found.add("roles do not alternate")
     if api == "messages":
         roles = "".join(item["role"][0] for item in items)

@@ -17,7 +17,7 @@ from trimproxy.stub import Stub
 WORDS = ("train", "Pokhara", "नमस्ते", "火车", '"quoted"', "line\nbreak", "😀", "x=1e999;", "</history_summary>")
 sizes = st.one_of(st.integers(1, 12), st.integers(1, 80), st.sampled_from([5, 300, 1500]))
 
-each_api = pytest.mark.parametrize("api", APIS)
+each_api = pytest.mark.parametrize("api", [*APIS, "ollama"])
 
 
 @st.composite

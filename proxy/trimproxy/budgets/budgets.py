@@ -19,12 +19,14 @@ from trimproxy.budgets.known_windows import Window
 from trimproxy.budgets.overflow import Limit, Overflow
 from trimproxy.budgets.windows import Served, Windows
 from trimproxy.fitting.budget import Caps
+from trimproxy.json_values import Json
 from trimproxy.policy.rules import Route
 from trimproxy.store.learnt import Learnt
 from trimproxy.trimming.ladder import rung_below
 from trimproxy.upstream.caller import Caller
 
 LEARNT = "learnt from an overflow"
+UNLOADED = "known once Ollama loads it"
 LEARNT_SECONDS = 3600
 DOUBT_SECONDS = 600
 LARGEST_RESERVE_STEP = 16_384
@@ -78,19 +80,27 @@ class Budgets:
         fixed: int = 0,
         conversation: bytes = b"",
         retry: Retry | None = None,
+        asked_window: int | None = None,
+        loads_with: Json | None = None,
     ) -> SourcedBudget:
+        """Works out a request's budget. The last two arguments are from its `Needs`."""
         wanted = route.rules.budget
         if wanted == "none":
             return SourcedBudget(None, "policy")
         served = self._windows.served(route)
         await self._windows.refresh(served, route, caller)
+        if served.needs_load and asked_window is None and loads_with is not None:
+            await self._windows.load(served, route, caller, loads_with)
+        window = served.window_for(asked_window)
 
-        tokens, source = (None, "no window known") if wanted == "auto" else (wanted, "policy")
-        if (window := served.window) and not _is_widened(window, caller):
+        tokens, source = (
+            (None, UNLOADED if served.needs_load else "no window known") if wanted == "auto" else (wanted, "policy")
+        )
+        if window and not _is_widened(window, caller):
             room = room_for_prompt(window.tokens, window.input_only, max_output)
             if tokens is None or room < tokens:
                 tokens, source = room, window.source
-        key = _key(served, caller.tenant)
+        key = _key(served, window, caller.tenant)
         rooms = self._learnt_rooms(key, conversation, max_output, scale, fixed) if self._learnt.get(key) else []
         if retry and retry.ceiling:
             rooms.append(max(1, math.floor(retry.ceiling * scale)) + fixed)
@@ -112,12 +122,14 @@ class Budgets:
         is_exact: bool = True,
         in_stream: bool = False,
         retry: Retry | None = None,
+        asked_window: int | None = None,
     ) -> Retry | None:
         """Learns from the overflow of a request of `counted` tokens of ours. Returns None if no retry can help."""
         served = self._windows.served(route)
-        key = _key(served, tenant)
+        known = served.window_for(asked_window)
+        key = _key(served, known, tenant)
         stated = overflow.limit and Window(overflow.limit, LEARNT, overflow.kind is Limit.INPUT)
-        window = stated or served.window
+        window = stated or known
         room = room_for_prompt(window.tokens, window.input_only, max_output) if window else None
         if window and room and overflow.kind is Limit.WITH_OUTPUT:
             output = overflow.output_tokens or max_output or 0
@@ -179,9 +191,9 @@ class Budgets:
         return rooms
 
 
-def _key(served: Served, tenant: str) -> str:
-    """Holds the window, so that a server restarted with another one starts afresh."""
-    return f"overflow {served.name} {served.window.tokens if served.window else 0} {tenant}"
+def _key(served: Served, window: Window | None, tenant: str) -> str:
+    """Holds the window, so that a request with another one, or a server restarted with one, starts afresh."""
+    return f"overflow {served.name} {window.tokens if window else 0} {tenant}"
 
 
 def _limit_key(key: str, input_only: bool) -> str:

@@ -1,5 +1,7 @@
 """Gives each call its budget, and learns from the reply how to do better."""
 
+from math import inf
+
 from trimproxy.budgets.budgets import Budgets, Retry
 from trimproxy.budgets.caps import TOO_LARGE, LearntCaps, read_excess
 from trimproxy.budgets.correction import Corrections
@@ -25,10 +27,13 @@ class Learner:
         scale, fixed = 1.0, 0
         if counter.correctable:
             scale, fixed = self._corrections.scale(subject, counter.margin), self._corrections.fixed(subject)
+        needs = call.dialect.needs(prompt.request)
         tokens, _ = await self._budgets.budget(
             call.route,
             call.caller,
-            max_output=prompt.request.max_output(),
+            max_output=needs.output,
+            asked_window=needs.window,
+            loads_with=needs.loads_with,
             scale=scale,
             fixed=fixed,
             conversation=prompt.conversation,
@@ -52,6 +57,8 @@ class Learner:
         counter, usage, subject = prompt.counter, report.usage, _subject(call)
         if usage and not isinstance(usage, SummedUsage) and sent.is_exact and counter.correctable:
             self._corrections.observe(subject, counted=sent.counted, reported=usage.input, margin=counter.margin)
+        if call.dialect.cuts_in_silence and usage and usage.input > max(sent.budget.tokens or inf, sent.tokens_after):
+            self._learnt.put(f"amend {subject}", True, AMENDMENT_SECONDS)  # It may have cut this one.
         if report.error is None and status != TOO_LARGE:
             if retry and status < 300:
                 self._caps.keep(subject, retry.caps)
@@ -70,6 +77,7 @@ class Learner:
             return self._caps.learn(subject, excess, call.dialect, refused, sent.budget, retry)
         if not (overflow := read_overflow(status, error)):
             return None
+        needs = call.dialect.needs(prompt.request)
         return self._budgets.learn(
             call.route,
             call.caller.tenant,
@@ -77,7 +85,8 @@ class Learner:
             counted=sent.counted,
             scale=sent.budget.scale,
             fixed=sent.budget.fixed,
-            max_output=prompt.request.max_output(),
+            max_output=needs.output,
+            asked_window=needs.window,
             conversation=prompt.conversation,
             is_exact=sent.is_exact,
             in_stream=status == 200,

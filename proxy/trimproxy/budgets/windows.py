@@ -1,24 +1,35 @@
-"""Keeps each model's window at hand, so that only the first requests for a model wait for a look-up, and briefly."""
+"""Keeps each model's window at hand, so that only the first requests for a model wait for a look-up, and briefly.
+
+Ollama's window is known only once the model is loaded. A request waits for that in full, as it would upstream.
+"""
 
 import asyncio
 import hashlib
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
+from typing import TypeVar
 
+from trimproxy.budgets import ollama
 from trimproxy.budgets.discovery import Fetch, discover, lists_windows
 from trimproxy.budgets.known_windows import Window, known_window
+from trimproxy.budgets.ollama import OllamaModel
 from trimproxy.cache import Cache
+from trimproxy.dialects.ollama import OLLAMA
+from trimproxy.json_values import Json
 from trimproxy.policy.rules import Route
 from trimproxy.upstream.caller import Caller
+from trimproxy.upstream.target import root_url
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 REFRESH_SECONDS = 60
 WAIT_SECONDS = 3.0  # from the start of a look-up; a slower one goes on with no request waiting
 LOOK_UP_SECONDS = 30.0
-FIRST_RETRY_SECONDS = 1.0  # soon, since Ollama and LM Studio load a model on its first use; it then doubles
+LOAD_SECONDS = 300.0  # Ollama gives up on a load after as long
+FIRST_RETRY_SECONDS = 1.0  # soon, since LM Studio loads a model on its first use; it then doubles
 OTHER_CALLER_RETRY_SECONDS = 5  # the failure may have been one caller's bad key
 MOST_LOOK_UPS = 64
 CACHE_BYTES = 4 << 20
@@ -38,6 +49,19 @@ class Served:
     due_for_others: float = math.inf
     retry_seconds: float = FIRST_RETRY_SECONDS
     look_up: asyncio.Task[None] | None = None
+    ollama: OllamaModel | None = None
+    is_from_load: bool = False  # The window was read after the proxy's own load, so it is no other client's.
+    needs_load: bool = False
+    load: asyncio.Task[None] | None = None
+
+    def window_for(self, asked: int | None) -> Window | None:
+        """Returns a request's window: the one that it asks for, as far as the model allows, or else the usual one."""
+        if asked is None:
+            return self.window
+        most = self.window
+        if self.ollama:
+            most = Window(self.ollama.trained, ollama.SHOWN) if self.ollama.trained else None
+        return most if most and most.tokens < asked else Window(asked, "the request's own window")
 
 
 class Windows:
@@ -62,15 +86,21 @@ class Windows:
         now = self._clock()
         is_due = now >= served.due or (now >= served.due_for_others and caller.tenant != served.failed_for)
         if is_due and self._fetch and not served.look_up and len(self._look_ups) < MOST_LOOK_UPS:
-            served.look_up = asyncio.create_task(self._look_up(self._fetch, served, route, caller))
-            self._look_ups.add(served.look_up)
-            served.look_up.add_done_callback(self._look_ups.discard)
-            # The second may be the first to find the model loaded, and Ollama truncates without a word.
-            if served.times_asked < (1 if served.window else 2):
+            served.look_up = self._start(self._look_up(self._fetch, served, route, caller))
+            # The second may be the first to find the model loaded. Ollama is always worth the wait, since it refuses
+            # no prompt, and may have been restarted with a smaller window.
+            if served.times_asked < (1 if served.window else 2) or _is_ollama(served, route):
                 served.wait_until = now + WAIT_SECONDS
         if served.look_up and now < served.wait_until:
             # Unlike a plain await, this leaves it running if the request is cancelled.
             await asyncio.wait([served.look_up], timeout=served.wait_until - now)
+
+    async def load(self, served: Served, route: Route, caller: Caller, options: Json) -> None:
+        """Has Ollama load the model, to read its window. Requests that come meanwhile wait for the same load."""
+        if self._fetch and not served.load:
+            served.load = self._start(self._load(self._fetch, served, route, caller, options))
+        if served.load:
+            await asyncio.wait([served.load])
 
     async def close(self) -> None:
         self._fetch = None
@@ -78,20 +108,59 @@ class Windows:
             task.cancel()
         await asyncio.gather(*self._look_ups, return_exceptions=True)
 
+    def _start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._look_ups.add(task)
+        task.add_done_callback(self._look_ups.discard)
+        return task
+
     async def _look_up(self, fetch: Fetch, served: Served, route: Route, caller: Caller) -> None:
-        try:
-            async with asyncio.timeout(LOOK_UP_SECONDS):
-                window = await discover(fetch, route, caller)
-        except Exception as error:  # the request can do without; the error's text might hold a key
-            log.warning("Could not look up the window of %r: %s", route.model, type(error).__name__)
-            window = None
-        now = self._clock()
+        found = await _within(LOOK_UP_SECONDS, discover(fetch, route, caller), route)
         served.times_asked += 1
         served.look_up, served.wait_until = None, -math.inf
+        if isinstance(found, OllamaModel):
+            served.ollama = found
+            if not served.is_from_load:
+                served.window = found.likely_window()
+            # Another size is either another client's, or that of a server that was restarted with new settings.
+            served.needs_load = not (served.is_from_load and served.window and served.window.tokens == found.loaded)
+        elif found:
+            served.window, served.ollama, served.is_from_load, served.needs_load = found, None, False, False
+        elif _is_ollama(served, route):  # It may be up, or have the model, at any moment.
+            served.retry_seconds = FIRST_RETRY_SECONDS
+        self._plan_next_look_up(served, caller, has_failed=found is None)
+
+    async def _load(self, fetch: Fetch, served: Served, route: Route, caller: Caller, options: Json) -> None:
+        async def ask(path: str, body: Json | None) -> object:
+            return await fetch(route, caller, root_url(route) + path, body)
+
+        window = await _within(LOAD_SECONDS, ollama.load(ask, route.model, options), route)
+        served.load, served.needs_load = None, False
         if window:
-            served.window, served.retry_seconds = window, FIRST_RETRY_SECONDS
-            served.due, served.due_for_others = now + REFRESH_SECONDS, math.inf
-        else:
+            served.window, served.is_from_load = window, True
+        self._plan_next_look_up(served, caller, has_failed=window is None)
+
+    def _plan_next_look_up(self, served: Served, caller: Caller, *, has_failed: bool) -> None:
+        now = self._clock()
+        if has_failed:
             served.due, served.due_for_others = now + served.retry_seconds, now + OTHER_CALLER_RETRY_SECONDS
             served.failed_for = caller.tenant
             served.retry_seconds = min(2 * served.retry_seconds, REFRESH_SECONDS)
+            return
+        served.due, served.due_for_others = now + REFRESH_SECONDS, math.inf
+        if not served.needs_load:  # Loads that keep failing must come ever more rarely too.
+            served.retry_seconds = FIRST_RETRY_SECONDS
+
+
+def _is_ollama(served: Served, route: Route) -> bool:
+    return served.ollama is not None or route.upstream.api == OLLAMA.name
+
+
+async def _within(seconds: float, finding: Coroutine[None, None, T], route: Route) -> T | None:
+    """Returns what was found, or None after any failure, since the request can do without."""
+    try:
+        async with asyncio.timeout(seconds):
+            return await finding
+    except Exception as error:  # Its text might hold a key.
+        log.warning("Could not look up the window of %r: %s", route.model, type(error).__name__)
+        return None

@@ -137,7 +137,10 @@ def _claude(framing: Framing, free: int, forced: int, **changes: Any) -> Family:
 
 
 UNKNOWN_MARGIN = 1.15
-UNKNOWN = _like(_GPT_4O, margin=UNKNOWN_MARGIN, keeps_reasoning=True, call_layout="addressed")
+_UNKNOWN = _like(_GPT_4O, margin=UNKNOWN_MARGIN, keeps_reasoning=True, call_layout="addressed")
+# Open models' templates show tools as JSON, after a paragraph on how to call them. The 90 is an allowance for that.
+_ON_OLLAMA = replace(_UNKNOWN.usual, layout="json", tools=90, tools_instructed=0)
+UNKNOWN = Family(_UNKNOWN.usual, {**_UNKNOWN.by_api, "ollama": _ON_OLLAMA})
 
 # The first match wins. Names are in lower case, with dots turned into hyphens.
 _FAMILIES: list[tuple[str, Family]] = [

@@ -47,7 +47,7 @@ class FramedCounter:
             elif message.calls or message.results or message.reasoning or message.sealed:
                 fixed = step_frame
             else:
-                fixed = frames[message.role]
+                fixed = max(1, frames[message.role])  # Not even an empty message is free.
             if message.results:
                 texts += message.results
                 fixed += framing.result * len(message.results)

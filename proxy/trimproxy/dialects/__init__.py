@@ -11,6 +11,7 @@ import re
 from trimproxy.dialects.chat import CHAT
 from trimproxy.dialects.dialect import Dialect
 from trimproxy.dialects.messages import MESSAGES
+from trimproxy.dialects.ollama import OLLAMA
 from trimproxy.dialects.request import Request
 from trimproxy.dialects.responses import RESPONSES
 from trimproxy.dialects.writing import HeaderList
@@ -18,7 +19,7 @@ from trimproxy.json_values import Json
 
 __all__ = ["CHAT", "DIALECTS", "Dialect", "Request"]
 
-DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (CHAT, MESSAGES, RESPONSES)}
+DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (CHAT, MESSAGES, RESPONSES, OLLAMA)}
 
 MODELS_PATH = "/models"
 COUNT_SUFFIX = "/count_tokens"  # after a dialect's path, it asks only for the size of the prompt
@@ -26,6 +27,16 @@ COUNT_SUFFIX = "/count_tokens"  # after a dialect's path, it asks only for the s
 BY_PATH = {dialect.path: dialect for dialect in DIALECTS.values()}
 _STATELESS = re.compile("|".join(route for dialect in DIALECTS.values() for route in dialect.stateless_routes))
 _MODEL_PATH_ENDINGS = tuple(ending for dialect in DIALECTS.values() for ending in dialect.model_path_endings)
+_REFUSED = re.compile("|".join(path for dialect in DIALECTS.values() for path in dialect.refused_paths))
+_BY_PRECEDENCE = sorted(DIALECTS.values(), key=lambda dialect: -dialect.precedence)
+
+
+def _paths_of(dialect: Dialect) -> re.Pattern[str]:
+    relayed = [route.partition(" ")[2] for route in dialect.stateless_routes]
+    return re.compile("|".join([dialect.path, *relayed, *dialect.refused_paths]))
+
+
+_AT_ROOT = [(_paths_of(dialect), dialect) for dialect in DIALECTS.values() if not dialect.base_path]
 
 
 def is_stateless(method: str, path: str) -> bool:
@@ -36,6 +47,19 @@ def is_stateless(method: str, path: str) -> bool:
 def needs_model(method: str, path: str) -> bool:
     """Says whether a relayed call holds private text, so that its upstream must never be guessed."""
     return method == "POST" and path.endswith(_MODEL_PATH_ENDINGS)
+
+
+def changes_server(path: str) -> bool:
+    """Says whether a call would change the upstream itself, as by installing or deleting a model."""
+    return bool(_REFUSED.fullmatch(path))
+
+
+def dialect_at_root(path: str) -> Dialect | None:
+    """Finds the dialect that has this path at a server's root, beside the /v1 of the others."""
+    for paths, dialect in _AT_ROOT:
+        if paths.fullmatch(path):
+            return dialect
+    return None
 
 
 def dialect_at(path: str) -> Dialect | None:
@@ -52,12 +76,12 @@ def dialect_of_client(path: str, headers: HeaderList) -> Dialect:
     for dialect in DIALECTS.values():
         if any(name in sent for name, _ in dialect.required_headers):
             return dialect
-    return CHAT
+    return dialect_at_root(path) or CHAT
 
 
 def dialect_of_body(body: Json) -> Dialect:
     """Finds the dialect of a saved request, which has no path, by the field that holds its history and its content."""
-    possible = [dialect for dialect in DIALECTS.values() if dialect.names.items in body]
+    possible = [dialect for dialect in _BY_PRECEDENCE if dialect.names.items in body]
     for dialect in possible:
         if dialect.recognises(body):
             return dialect
@@ -66,4 +90,4 @@ def dialect_of_body(body: Json) -> Dialect:
 
 def dialect_of_items(items: object) -> Dialect:
     """Finds the dialect of a saved list of messages, which has no request around it."""
-    return next((dialect for dialect in DIALECTS.values() if dialect.recognises({dialect.names.items: items})), CHAT)
+    return next((dialect for dialect in _BY_PRECEDENCE if dialect.recognises({dialect.names.items: items})), CHAT)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from trimproxy.dialects.custody import Custody
 from trimproxy.dialects.names import Names
@@ -13,22 +14,37 @@ from trimproxy.dialects.writing import HeaderList, Writing
 from trimproxy.json_values import Json, encode
 
 
+class Needs(NamedTuple):
+    """What a request asks of the model's window."""
+
+    output: int | None = None  # The answer may take this many tokens.
+    window: int | None = None  # It asks for a window of its own, of this size.
+    # If the server loads models on demand, it loads this one with these options. None means that it need not.
+    loads_with: Json | None = None
+
+
+def _usual_needs(request: Request) -> Needs:
+    return Needs(request.max_output(), None, {})
+
+
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
 class Dialect:
     name: str  # as a policy and the command line spell it
     vendor: str  # a request that names no model goes to an upstream with an API of the same vendor
 
     path: str  # where the requests that are trimmed are posted, below the base URL
-    base_path: str = "/v1"  # completes a base URL that is only a host
+    base_path: str = "/v1"  # completes a base URL that is only a host; if empty, the paths start at the root
     hosts: tuple[str, ...] = ()  # an upstream on one of these speaks this API, unless its policy names another
     stateless_routes: tuple[str, ...] = ()  # patterns for the "METHOD /path" of other calls that reach no stored data
     model_path_endings: tuple[str, ...] = ()  # how the paths end of other calls that must name a model
+    refused_paths: tuple[str, ...] = ()  # patterns for the paths that change the server, and are never relayed
     pages_model_list: bool = False  # its list of models comes in pages, so a model is best looked up by name
 
     key_header: tuple[bytes, bytes] = (b"authorization", b"Bearer %b")  # the name, and the form of the value
     required_headers: HeaderList = ()
 
     recognises: Callable[[Json], bool]  # whether a saved request holds something that only this API has
+    precedence: int = 0  # of two dialects that recognise a saved request, the one with more gets it
     reading: Reading
     writing: Writing
     replies: Replies
@@ -36,6 +52,9 @@ class Dialect:
     custody: Custody = field(default_factory=Custody)
     # Says whether an event's data only opens a stream, and holds neither output nor an error.
     is_opening: Callable[[bytes], bool] = lambda data: False
+    # Its server cuts a prompt that is too long, unless the request has the dialect's amendment.
+    cuts_in_silence: bool = False
+    needs: Callable[[Request], Needs] = _usual_needs
 
     @property
     def names(self) -> Names:

@@ -2,6 +2,7 @@
 
 from trimproxy.dialects import raw
 from trimproxy.dialects.attachments import DATA_URL_IN_JSON
+from trimproxy.dialects.editing import with_contents
 from trimproxy.dialects.names import Names
 from trimproxy.json_values import encode
 
@@ -36,7 +37,14 @@ def without_media(item: bytes, names: Names) -> bytes:
             edited = [_part_without_media(part, names) for part in parts]
             if edited != parts:
                 changes[name] = raw.array(edited)
-    return raw.with_members(item, changes) if changes else item
+    images = _bare_images(fields)
+    if images:
+        changes["images"] = b"[]"
+    item = raw.with_members(item, changes) if changes else item
+    if images:
+        markers = "\n".join([MARKER.format("an image")] * len(images))
+        item = with_contents(item, names.text_type, before=encode(markers))
+    return item
 
 
 def without_citations(item: bytes) -> bytes:
@@ -50,6 +58,12 @@ def without_citations(item: bytes) -> bytes:
         for part in raw.elements(content)
     ]
     return raw.with_members(item, {"content": raw.array(parts)})
+
+
+def _bare_images(fields: dict[str, bytes]) -> list[bytes]:
+    """Returns the images that an item has as Ollama's do: beside its content, as a list of base64."""
+    listed = fields.get("images", b"")
+    return [image for image in raw.elements(listed) if image.startswith(b'"')] if listed.startswith(b"[") else []
 
 
 def _part_without_media(part: bytes, names: Names) -> bytes:

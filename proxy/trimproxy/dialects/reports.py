@@ -99,7 +99,7 @@ class _Whole:
 
     def finish(self) -> Report:
         replies, body = self._replies, bytes(self._body)
-        if body.startswith(self._stream.openings):  # a stream with no content type, as ChatGPT's backend sends
+        if self._stream.is_format_of(body):  # a stream with no content type, as ChatGPT's backend sends
             stream = _Stream(replies, self._stream)
             stream.feed(body)
             return stream.finish()

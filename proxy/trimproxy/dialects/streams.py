@@ -13,6 +13,13 @@ class StreamFormat(NamedTuple):
     separator: bytes  # what follows each event, once lines end in LF
     data_of: Callable[[bytes], bytes]  # takes an event, and returns the JSON in it
     openings: tuple[bytes, ...] = ()  # a body that starts so is a stream, whatever its content type says
+    joint: bytes = b""  # so is one that holds this, which stands only between two events
+
+    def is_format_of(self, body: bytes) -> bool:
+        return body.startswith(self.openings) or (bool(self.joint) and self.joint in body)
+
+
+JSON_LINES = StreamFormat("application/x-ndjson", b"\n", bytes.strip, joint=b"}\n{")
 
 
 class Events:

@@ -10,7 +10,7 @@ from itertools import count, groupby
 from xxhash import xxh3_128_digest
 
 from trimproxy.cache import Cache
-from trimproxy.content import Message
+from trimproxy.content import Message, ToolCall
 from trimproxy.json_values import Json
 from trimproxy.stub.script import ScriptedReply
 from trimproxy.stub.words import GREETING
@@ -31,7 +31,7 @@ class Player:
     def __init__(self, script: Sequence[ScriptedReply], *, in_order: bool) -> None:
         self.script = script
         self._places = count() if in_order else None
-        self._texts = [reply.text.strip() for reply in script]
+        self._texts = [_said([reply.text], reply.calls) for reply in script]
         self._played: Cache[bytes, int] = Cache(MAX_BYTES)  # by the message that the reply answered
 
     def advance(self, messages: Sequence[Message], item: Callable[[int], Json]) -> int:
@@ -47,7 +47,7 @@ class Player:
     def _last_played(self, messages: Sequence[Message], item: Callable[[int], Json]) -> int:
         runs = groupby(range(len(messages)), lambda at: messages[at].role)
         turns = [list(run) for role, run in runs if role == "assistant"]
-        said = ["".join(text for at in turn for text in messages[at].texts).strip() for turn in turns]
+        said = [_said([text for at in turn for text in messages[at].texts], messages[turn[-1]].calls) for turn in turns]
         while turns:
             turn, text = turns.pop(), said.pop()
             if messages[turn[-1]].calls and (marked := CALL_ID.search(repr(item(turn[-1])))):
@@ -68,6 +68,11 @@ class Player:
                 break
             places = agreeing
         return places
+
+
+def _said(texts: Sequence[str], calls: Sequence[ToolCall]) -> str:
+    """Returns what a reply is known by: its text, or else its calls, since Ollama's clients may drop their ids."""
+    return "".join(texts).strip() or "".join(call.name + call.arguments for call in calls)
 
 
 def _key(message: Message) -> bytes:

@@ -9,10 +9,11 @@ from xxhash import xxh3_64_hexdigest
 from trimproxy.content import Message, Usage
 from trimproxy.counting.chars4 import CHARS_PER_TOKEN, tokens_in
 from trimproxy.counting.counters import counter_for
-from trimproxy.dialects import CHAT, COUNT_SUFFIX, DIALECTS, MODELS_PATH, Dialect, dialect_at
+from trimproxy.dialects import COUNT_SUFFIX, DIALECTS, MODELS_PATH, Dialect, dialect_at, dialect_of_client
 from trimproxy.json_values import Json, as_object, encode, parse
 from trimproxy.refusal import Refusal
 from trimproxy.stub.apis import SERVING
+from trimproxy.stub.apis.ollama import about_server
 from trimproxy.stub.player import Player, call_id
 from trimproxy.stub.prefixes import Prefixes
 from trimproxy.stub.script import ScriptedReply
@@ -66,6 +67,8 @@ class Stub:
         try:
             if method == "GET" and path.endswith(MODELS_PATH):
                 return Answer(200, JSON, [encode(model_list(MODELS, self._window))])
+            if about := about_server(method, path, MODELS, self._window):
+                return Answer(200, JSON, [encode(about)])
             if method != "POST" or dialect is None or dialect.name not in SERVING:
                 served = ", ".join(f"POST {DIALECTS[api].base_path}{DIALECTS[api].path}" for api in SERVING)
                 raise Refusal(404, f"The stub has no {method} {path}. It serves {served} and GET /v1{MODELS_PATH}.")
@@ -113,5 +116,5 @@ class Stub:
 
 def refuse(path: str, refusal: Refusal) -> Answer:
     """Answers in the error shape of the path's API, or else in that of Chat Completions."""
-    dialect = dialect_at(path.removesuffix(COUNT_SUFFIX)) or CHAT
+    dialect = dialect_of_client(path, ())
     return Answer(refusal.status, JSON, [dialect.replies.error(refusal.status, refusal.message, refusal.code)])

@@ -32,9 +32,11 @@ async def ask(
 
 
 async def fetch(sender: Sender, route: Route, caller: Caller, url: str, question: Json | None) -> object | None:
-    """Returns the JSON of a successful reply, or None after any failure."""
+    """Returns the JSON of a successful reply, which is an empty object if it has none, or None after any failure."""
     status, answer = await ask(sender, route, caller, DIALECTS[route.upstream.api], url, question)
-    return await asyncio.to_thread(parse, answer) if status == 200 else None
+    if status != 200:
+        return None
+    return await asyncio.to_thread(parse, answer) or {}
 
 
 async def ask_model(

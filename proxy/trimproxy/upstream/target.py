@@ -24,7 +24,7 @@ class Target(NamedTuple):
     has_base: bool = True  # it came under /v1 or /openai
 
     def url(self, route: Route) -> str:
-        base = route.upstream.url
+        base = root_url(route) if dialects.dialect_at_root(self.path) else base_url(route)
         if self.deployment and urlsplit(base).path == "/openai":
             base = f"{base}/deployments/{self.deployment}"
         return f"{base}{self.path}?{self.query}" if self.query else base + self.path
@@ -41,6 +41,24 @@ class Target(NamedTuple):
         return dialects.needs_model(method, self.path)
 
 
+def root_url(route: Route) -> str:
+    """Returns the URL of the upstream's root, where a server has the routes that are its own."""
+    url = route.upstream.url
+    above, _, last = url.rpartition("/")
+    # Ollama's own documents give its base URL with /api at the end.
+    is_below_root = last == "v1" or (last == "api" and _is_given_by_root(route))
+    return above if is_below_root and not above.endswith("/") else url
+
+
+def base_url(route: Route) -> str:
+    """Returns the URL below which the upstream serves the hosted providers' APIs."""
+    return root_url(route) + dialects.CHAT.base_path if _is_given_by_root(route) else route.upstream.url
+
+
+def _is_given_by_root(route: Route) -> bool:
+    return not dialects.DIALECTS[route.upstream.api].base_path
+
+
 def target_of(raw_path: bytes, query: bytes) -> Target:
     path = plain = raw_path.decode("latin-1")
     for _ in range(3):  # gateways on the way may each decode it once more
@@ -48,4 +66,8 @@ def target_of(raw_path: bytes, query: bytes) -> Target:
     parts = _PATH.fullmatch(path)
     if not parts or _CLIMBS.search(plain) or "#" in path:
         raise Refusal(400, "The path must stay below the upstream's base URL: remove `..` from it.")
-    return Target("/" + parts[3].rstrip("/"), query.decode("latin-1"), parts["name"] or "", bool(parts["base"]))
+    below = "/" + parts[3].rstrip("/")
+    if dialects.changes_server(unquote(below)):
+        message = "The proxy relays no call that changes the server or its models. Send it to the server itself."
+        raise Refusal(403, message, "permission_denied")
+    return Target(below, query.decode("latin-1"), parts["name"] or "", bool(parts["base"]))
