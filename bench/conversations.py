@@ -80,6 +80,12 @@ def _as_responses(message: Json) -> list[Json]:
     return [{"role": message["role"], "content": message["content"]}, *calls]
 
 
+def _as_ollama(message: Json) -> list[Json]:
+    functions = [call["function"] for call in message.get("tool_calls", ())]
+    calls = [{"function": {**function, "arguments": json.loads(function["arguments"])}} for function in functions]
+    return [{"role": message["role"], "content": message["content"], **({"tool_calls": calls} if calls else {})}]
+
+
 def _opening(api: str, kind: Kind, system: Json) -> tuple[Json, list[Json]]:
     """The fields beside the list, and the list's first items."""
     schema_key = "input_schema" if api == "messages" else "parameters"
@@ -88,13 +94,18 @@ def _opening(api: str, kind: Kind, system: Json) -> tuple[Json, list[Json]]:
         "chat": ({"tools": [{"type": "function", "function": tool} for tool in tools]}, [system]),
         "messages": ({"tools": tools, "system": system["content"], "max_tokens": 1024}, []),
         "responses": ({"tools": [{"type": "function", **t} for t in tools], "instructions": system["content"]}, []),
-    }[api]
+    }["chat" if api == "ollama" else api]
     return {name: value for name, value in fields.items() if name != "tools" or kind == "agent"}, items
 
 
 def requests(seed: str, kind: Kind, tokens: int, number: int = 1, api: str = "chat", **fields: Any) -> list[bytes]:
     """`number` successive requests of one conversation, of which the first has about `tokens` tokens."""
-    convert = {"chat": lambda message: [message], "messages": _as_messages, "responses": _as_responses}[api]
+    convert = {
+        "chat": lambda message: [message],
+        "messages": _as_messages,
+        "responses": _as_responses,
+        "ollama": _as_ollama,
+    }[api]
     tokens_in, steps = counter_for(MODEL, None, "chat").text, Author(seed).steps(kind)
     system, *step = next(steps)
     own_fields, first_items = _opening(api, kind, system)

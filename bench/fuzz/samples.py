@@ -43,6 +43,11 @@ FIELDS: dict[str, dict[str, Any]] = {
         "max_output_tokens": 200,
         "safety_identifier": "ada",
     },
+    "ollama": {
+        "tools": [{"type": "function", "function": FUNCTION}],
+        "options": {"num_ctx": 2048, "num_predict": 200},
+        "format": SCHEMA,
+    },
 }
 
 _IMAGE_BLOCK = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": PNG}}
@@ -93,5 +98,12 @@ RUNS: dict[str, list[list[Any]]] = {  # of items that belong together
             {"type": "shell_call_output", "call_id": "c", "output": [{"stdout": LONG, "stderr": ""}]},
         ],
         [{"type": "item_reference", "id": "i"}, {"type": "additional_tools", "tools": [FUNCTION]}],
+    ],
+    "ollama": [
+        [{"role": "user", "content": "PIN this", "images": [PNG, PNG]}],
+        [
+            {"role": "assistant", "thinking": LONG, "tool_calls": [{"function": {"name": "locate", "arguments": {}}}]},
+            {"role": "tool", "tool_name": "locate", "content": LONG, "images": [PNG]},
+        ],
     ],
 }

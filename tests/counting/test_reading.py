@@ -50,6 +50,7 @@ COMMON = {
         assistant([{"type": "text", "text": "b"}, {"type": "tool_use", "id": "1", "name": "c", "input": {"d": 1}}]),
         user([{"type": "tool_result", "tool_use_id": "1", "content": "e", "is_error": True}]),
     ],
+    "ollama": [system("a"), user("b"), {"role": "tool", "tool_name": "c", "content": "d"}],
     "responses": [
         user("a"),
         {"type": "message", **assistant("b")},

@@ -56,6 +56,15 @@ def test_what_the_user_answered_through_a_tool_outlives_a_cut_with_no_ids():
     assert "secret" not in fitted.items[0]["content"]
 
 
+def test_user_messages_that_a_cut_joins_keep_their_images():
+    work = [message for number in range(30) for message in step("read", "word " * 150, at=number)]
+    task, remark = (
+        user(f"Look at the {which} picture with care.") | {"images": [PICTURE]} for which in ("first", "next")
+    )
+    opening = fit([task, *work, remark, *work], "ollama", budget=4000, tokenizer="o200k_base").items[0]
+    assert remark["content"] in opening["content"] and opening["images"] == [PICTURE] * 2
+
+
 def test_options_set_the_window_and_the_room_for_the_answer():
     def budget(**options):
         return fit(

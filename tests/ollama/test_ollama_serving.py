@@ -68,9 +68,11 @@ def test_a_script_of_calls_goes_on_though_the_client_drops_their_ids(pair, clien
 def test_a_summary_is_asked_for_in_the_same_api(pair):
     proxy, upstream = pair
     messages = [user("Hello."), *turns(2)[1:2], user("My name is Ada."), *turns(100)[1:]]
-    reply = proxy.http.post("/api/chat", json={"model": "summed", "messages": messages})
+    options = {"num_ctx": 16_000, "num_gpu": 1, "stop": ["."]}
+    reply = proxy.http.post("/api/chat", json={"model": "summed", "messages": messages, "options": options})
     assert reply.headers["x-trim-summary"] == "fresh"
     assert chats(upstream)[0]["truncate"] is chats(upstream)[0]["stream"] is False
+    assert chats(upstream)[0]["options"].keys() == {"num_ctx", "num_gpu", "num_predict"}  # It needs no new load.
     [sent] = [chat for chat in chats(upstream) if "truncate" not in chat]
     assert "My name is Ada." in sent["messages"][0]["content"]
 

@@ -1,6 +1,7 @@
 """One agent's conversation in each API, as the lists that its requests grew by."""
 
 from tests.harness import assistant, user
+from tests.ollama.samples import step as ollama_step
 
 ROUNDS = 12
 
@@ -26,9 +27,13 @@ def _responses(number, result):
     ]
 
 
+def _ollama(number, result):
+    return ollama_step("read", result, page=number)
+
+
 def histories(api):
     """That of each request in turn. One result is too large for the tests' budgets."""
-    step = {"chat": _chat, "messages": _messages, "responses": _responses}[api]
+    step = {"chat": _chat, "messages": _messages, "responses": _responses, "ollama": _ollama}[api]
     grown = [[user("My name is Ife. Read the whole book.")]]
     for number in range(ROUNDS):
         added = step(number, f"Page {number}. " + "ink " * (400 if number == 7 else 20 + number))
@@ -43,4 +48,5 @@ def request(api, history):
         return {"model": "m", "instructions": "Read with care.", "input": history}
     if api == "messages":
         return {"model": "m", "system": "Read with care.", "messages": history, "max_tokens": 99}
-    return {"model": "m", "messages": [{"role": "system", "content": "Read with care."}, *history]}
+    own = {"stream": False, "think": False} if api == "ollama" else {}
+    return {"model": "m", "messages": [{"role": "system", "content": "Read with care."}, *history], **own}

@@ -55,6 +55,8 @@ class Dialect:
     # Its server cuts a prompt that is too long, unless the request has the dialect's amendment.
     cuts_in_silence: bool = False
     needs: Callable[[Request], Needs] = _usual_needs
+    # Makes a question of the proxy's use the model as a request with these needs has it loaded.
+    loaded_alike: Callable[[Json, Needs], Json] = lambda question, needs: question
 
     @property
     def names(self) -> Names:

@@ -21,6 +21,7 @@ class Ordering(NamedTuple):
 
     system_follows_user: bool = False  # A system message with text may stand only after a user message.
     replaces: Callable[[bytes, bytes], bool] | None = None  # The second item may not follow the first, and outdates it.
+    merged_lists: tuple[str, ...] = ()  # When two user messages become one, these fields are joined, like the content.
 
 
 class Outgoing:
@@ -119,9 +120,17 @@ class Outgoing:
             is_apart = number > 0 and at != places[number - 1] + 1
             # An item with no role, such as one agent's message to another, has parts that no other item takes.
             if is_apart and "role" in raw.members(items[-1]):
-                item = with_contents(item, self.request.names.text_type, before=content_of(items.pop()))
+                item = self._joined(items.pop(), item)
             items.append(item)
         return items
+
+    def _joined(self, earlier: bytes, later: bytes) -> bytes:
+        item = with_contents(later, self.request.names.text_type, before=content_of(earlier))
+        for name in self._ordering.merged_lists:
+            lists = [raw.members(each).get(name, b"") for each in (earlier, later)]
+            if elements := [element for listed in lists if listed[:1] == b"[" for element in raw.elements(listed)]:
+                item = raw.with_members(item, {name: raw.array(elements)})
+        return item
 
     def _without_outdated(self, items: list[bytes]) -> list[bytes]:
         if (replaces := self._ordering.replaces) is None or not self.cut.carried:

@@ -8,6 +8,8 @@ from trimproxy.dialects.streams import JSON_LINES
 from trimproxy.json_values import Json, as_count, as_object, as_objects, value_at
 
 _OWN_FIELDS = ("options", "keep_alive", "think")
+# Ollama loads a model again for a request that differs in one of these, or in `num_ctx`.
+_LOAD_OPTIONS = ("num_batch", "num_gpu", "main_gpu", "num_thread", "use_mmap")
 
 
 def _recognises(body: Json) -> bool:
@@ -27,12 +29,17 @@ def _is_own(message: Json) -> bool:
 
 def _needs(request: Request) -> Needs:
     options = as_object(request.field("options"))
-    others = {name: value for name, value in options.items() if name != "num_ctx"}
+    others = {name: value for name, value in options.items() if name in _LOAD_OPTIONS}
     return Needs(
         output=as_count(options.get("num_predict")) or None,
         window=as_count(options.get("num_ctx")) or None,
         loads_with=others if len(request) else None,  # A request with no messages may be there to unload the model.
     )
+
+
+def _loaded_alike(question: Json, needs: Needs) -> Json:
+    window = {"num_ctx": needs.window} if needs.window else {}
+    return question | {"options": question["options"] | (needs.loads_with or {}) | window}
 
 
 OLLAMA = Dialect(
@@ -55,4 +62,5 @@ OLLAMA = Dialect(
     stream=JSON_LINES,
     cuts_in_silence=True,
     needs=_needs,
+    loaded_alike=_loaded_alike,
 )

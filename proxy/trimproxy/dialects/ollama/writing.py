@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 from trimproxy.dialects.chat.writing import ChatWriting
 from trimproxy.dialects.names import Names
-from trimproxy.dialects.outgoing import Outgoing
+from trimproxy.dialects.outgoing import Ordering, Outgoing
 from trimproxy.dialects.writing import Amendment
 
 
 class OllamaWriting(ChatWriting):
     names = Names(output_caps=())  # Its cap is among its `options`.
+    ordering = Ordering(merged_lists=("images",))
     reasoning_fields = ("thinking", *ChatWriting.reasoning_fields)
 
     def amend(self, outgoing: Outgoing, first_fresh: Callable[[], int], is_asked_for: bool | None) -> Amendment:

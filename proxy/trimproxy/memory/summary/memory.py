@@ -7,6 +7,7 @@ from trimproxy.budgets.budgets import Budgets
 from trimproxy.cache import Cache
 from trimproxy.content import Counter
 from trimproxy.dialects import DIALECTS
+from trimproxy.dialects.dialect import Needs
 from trimproxy.fitting.block import Block, Source
 from trimproxy.fitting.plan import Plan
 from trimproxy.fitting.prompt import Prompt
@@ -118,7 +119,9 @@ class Summaries:
             self._summariser.record(record)
 
         url = target.url(route)
-        return Writer(self._sender, self._budgets, route, caller, dialect, url, rules, max_tokens, on_call)
+        is_same_model = (route.upstream, route.model) == (call.route.upstream, call.route.model)
+        needs = dialect.needs(prompt.request) if is_same_model else Needs(loads_with={})
+        return Writer(self._sender, self._budgets, route, caller, dialect, url, rules, max_tokens, on_call, needs)
 
     def _block_text(self, summary: str, allowance: int, counter: Counter) -> str:
         """Returns as much of the summary as fits, in its tags."""

@@ -15,6 +15,7 @@ from trimproxy.cache import Cache
 from trimproxy.content import Message, Usage
 from trimproxy.counting.counters import counter_for
 from trimproxy.dialects import Dialect
+from trimproxy.dialects.dialect import Needs
 from trimproxy.fitting.quoting import clipped
 from trimproxy.json_values import as_object, encode, parse
 from trimproxy.memory.summary.failures import ABOUT_THE_TRANSCRIPT, Failure, is_filtered
@@ -66,6 +67,7 @@ class Writer:
     rules: Summary
     max_tokens: int  # This is the policy's figure, or less if the request has less room.
     on_call: Callable[[Spending], None]
+    needs: Needs  # These say how the model is loaded.
 
     @property
     def instructions(self) -> str:
@@ -87,7 +89,13 @@ class Writer:
         retry = None
         for _ in range(ATTEMPTS):
             budget = await self.budgets.budget(
-                route, self.caller, max_output=self.max_tokens, scale=counter.margin, retry=retry
+                route,
+                self.caller,
+                max_output=self.max_tokens,
+                scale=counter.margin,
+                retry=retry,
+                asked_window=self.needs.window,
+                loads_with=self.needs.loads_with,
             )
             question = await asyncio.to_thread(
                 question_about,
@@ -114,6 +122,7 @@ class Writer:
                     scale=counter.margin,
                     max_output=self.max_tokens,
                     retry=retry,
+                    asked_window=self.needs.window,
                 )
             elif reply.status in (200, 400) and not reasoning and not _is_filtered(reply):
                 reasoning = True  # The model may have refused the name of the token cap, or spent the cap on thought.
@@ -126,6 +135,7 @@ class Writer:
         body = replies.question(
             self.route.model, self.instructions, question.text, self.max_tokens, reasoning=reasoning
         )
+        body = self.dialect.loaded_alike(body, self.needs)
         status, replied = await ask_model(self.sender, self.route, self.caller, self.dialect, self.url, body)
         fields = as_object(parse(replied))
         answer = replies.answer(replied) if status == 200 else None
