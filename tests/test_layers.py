@@ -13,9 +13,9 @@ PACKAGE = Path(trimproxy.__file__).parent
 ABOVE_THE_LINE = [
     {"__main__"},
     {"cli", "server"},
-    {"__init__", "library", "explaining", "saved"},
+    {"__init__", "library", "explaining", "saved", "captures"},
     {"pipeline", "exchange"},
-    {"memory", "budgets", "ledger", "stub"},
+    {"memory", "budgets", "ledger", "spending", "stub"},
     {"upstream", "store", "offload"},
 ]
 BELOW_THE_LINE = [

@@ -3,7 +3,7 @@
 from trimproxy.dialects.reports import Report
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.result import Result
-from trimproxy.ledger.record import Record
+from trimproxy.ledger.record import CLIENT_LEFT, Record
 from trimproxy.ledger.recording import record_of
 from trimproxy.upstream.call import Call
 from trimproxy.upstream.caller import Headers
@@ -13,7 +13,6 @@ from trimproxy.upstream.sender import Reply, Sender, read_up_to
 
 LARGEST_HELD_BACK = 1 << 20
 SMALLEST_OVERFLOW = 512  # No window is too small for a prompt under this many tokens, so its stream is never held.
-CLIENT_LEFT = 499
 
 
 class Exchange:
@@ -28,6 +27,7 @@ class Exchange:
         self.whole_body: bytes | None = None  # A reply that has all arrived can still be swapped for a retry's.
         self.failed_at_once = False  # So can a stream whose first news is an error.
         self.ending = CLIENT_LEFT  # The ledger records this status.
+        self.was_sent = False
         self._received = received
         self._reply: Reply | None = None
 
@@ -35,10 +35,13 @@ class Exchange:
         """Sends the result, and reads as much of the reply as can be held back. Raises a Refusal if none comes."""
         self.close()
         call, body = self.call, self.result.body
+        if body is None and call.route.alias:  # The prompt has the upstream's name for the model.
+            body = self.prompt.request.body
         headers = upstream_headers(call.caller.headers, call.route, call.dialect)
         if body is not None:
             headers = with_flags([header for header in headers if header[0] not in ABOUT_THE_BODY], self.result.flags)
         self.report, self.whole_body, self.failed_at_once, self.ending = Report(), None, False, CLIENT_LEFT
+        self.was_sent = True
         reply = await sender.send(call.route, "POST", call.target.url(call.route), headers, body or self._received)
 
         header = dict(reply.headers).get
@@ -97,10 +100,13 @@ class Exchange:
 
     def record(self) -> Record:
         """Tells the ledger how the call ended."""
-        result, report = self.result, self.report
+        result, report, prompt, history = self.result, self.report, self.prompt, self.prompt.history
         sent = result.budget.theirs(result.counted)
-        record = record_of(self.call, self.prompt, self.ending, sent, report.usage, report.output_chars)
+        record = record_of(self.call, prompt, self.ending, sent, report.usage, report.output_chars)
         record.tokens_before, record.tokens_after = result.tokens_before, result.tokens_after
         record.budget, record.dropped = result.budget.tokens, result.dropped
         record.summary, record.shadow = result.summary, result.is_shadow
+        record.fixed_tokens = result.budget.theirs(prompt.overhead.tokens + sum(history.billed[: history.systems]))
+        if result.is_shadow:
+            record.summariser_route = self.call.policy.summariser_of(self.call.route)
         return record

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from trimproxy import saved
 from trimproxy.content import Message
-from trimproxy.dialects import Dialect
+from trimproxy.dialects import Dialect, Request
 from trimproxy.fitting.block import Source
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.result import Result
@@ -18,17 +18,18 @@ from trimproxy.pipeline import Pipeline
 from trimproxy.policy.overriding import with_rules
 from trimproxy.policy.rules import Policy
 from trimproxy.stub.sender import StubSender
+from trimproxy.upstream.call import Call
 
 PREVIEW_CHARACTERS = 200
 Fate = Literal["kept", "dropped", "carried", "quoted", "shortened"]
 
 
 class Line(Struct):
-    role: str
     tokens: int
     tokens_sent: int  # A quoted message has none here, because its block has them.
     fate: Fate
-    preview: str
+    role: str = ""
+    preview: str = ""
 
 
 class AddedBlock(Struct):
@@ -81,10 +82,18 @@ async def explain_request(
     async with aclosing(Pipeline(StubSender())) as pipeline:
         call, prompt = await pipeline.read(with_rules(policy, overrides or {}), dialect, body)
         result = await pipeline.fit(call, prompt)
-    lines, blocks = await offload(is_long, _lines, prompt, result), _blocks(prompt, result)
+    explanation = await offload(is_long, figures_of, call, prompt, result)
+    await offload(is_long, describe_messages, explanation, prompt.request)
+    explanation.body = (result.body or prompt.request.body).decode(errors="replace")
+    return explanation
+
+
+def figures_of(call: Call, prompt: Prompt, result: Result) -> Explanation:
+    """Explains a result, but for its body and its messages' roles and previews, which take long to read."""
+    lines, blocks = _lines(prompt, result), _blocks(prompt, result)
     return Explanation(
-        model=call.route.model,
-        api=dialect.name,
+        model=call.route.name,
+        api=call.dialect.name,
         entry=call.route.entry,
         budget=result.budget.tokens,
         tokens_before=result.tokens_before,
@@ -97,8 +106,14 @@ async def explain_request(
         summary=result.summary,
         messages=lines,
         blocks=blocks,
-        body=(result.body or prompt.request.body).decode(errors="replace"),
+        body="",
     )
+
+
+def describe_messages(explanation: Explanation, request: Request) -> None:
+    """Gives each line its message's role and preview."""
+    for line, message in zip(explanation.messages, request.messages(range(len(request))), strict=True):
+        line.role, line.preview = message.role, _preview(message)
 
 
 def _lines(prompt: Prompt, result: Result) -> list[Line]:
@@ -116,10 +131,9 @@ def _lines(prompt: Prompt, result: Result) -> list[Line]:
         leaves_results = at in cut.carried and prompt.history.has_results(at, at + 1)
         return prompt.table[at].spoken if leaves_results else tokens
 
-    messages = prompt.request.messages(range(len(prompt.request)))
     return [
-        Line(message.role, int(tokens * scale), int(sent(at, tokens) * scale), fates.get(at, "kept"), _preview(message))
-        for at, (message, tokens) in enumerate(zip(messages, prompt.history.billed, strict=True))
+        Line(int(tokens * scale), int(sent(at, tokens) * scale), fates.get(at, "kept"))
+        for at, tokens in enumerate(prompt.history.billed)
     ]
 
 

@@ -77,8 +77,11 @@ class Pipeline:
         self, policy: Policy, dialect: Dialect, body: bytes, target: Target | None = None, caller: Caller = NOBODY
     ) -> tuple[Call, Prompt]:
         """Routes a body and sizes its messages. Raises a Refusal if it cannot be read or routed."""
-        request = await offload(len(body) > LARGE_TO_SCAN, dialect.read, body.removeprefix(codecs.BOM_UTF8))
+        is_large = len(body) > LARGE_TO_SCAN
+        request = await offload(is_large, dialect.read, body.removeprefix(codecs.BOM_UTF8))
         call = Call.of(policy, dialect, target or Target(dialect.path), caller, request)
+        if call.route.alias:
+            request = await offload(is_large, call.renamed, request)
         quick = QUICK_TO_TOKENISE if call.route.rules.has_built_in_tokenizer else LARGE_TO_TOKENISE
         if len(request) <= MANY_ITEMS:
             with Hurry():
@@ -127,15 +130,24 @@ class Pipeline:
         return await offload(is_large, write, plan, blocks, self._learner.needs_amendment(call))
 
     @asynccontextmanager
-    async def send(self, call: Call, prompt: Prompt, received: bytes | None = None) -> AsyncIterator[Exchange]:
+    async def send(
+        self,
+        call: Call,
+        prompt: Prompt,
+        received: bytes | None = None,
+        on_fitted: Callable[[Result], None] | None = None,
+    ) -> AsyncIterator[Exchange]:
         """Fits the prompt, sends it, and yields the reply. Raises a Refusal if there is none.
 
         `received` is the body as it came, if it came packed. It is sent in place of a prompt that needs no change.
+        `on_fitted` hears what is about to be sent.
         """
         exchange = Exchange(call, prompt, await self.fit(call, prompt), received or prompt.request.body)
         retry = None
         try:
             refuse_if_over_budget(call, exchange.result)
+            if on_fitted:
+                on_fitted(exchange.result)
             for retries_left in range(RETRIES, -1, -1):
                 await exchange.send(self._sender)
                 if not exchange.is_judged or not (retry := self._learn(exchange, retry)) or not retries_left:

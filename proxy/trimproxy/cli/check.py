@@ -31,6 +31,27 @@ def check(
     rows = asyncio.run(_rows(policy, models))
     print(f"{policy.source} is valid.\n")
     print_table(("model", "upstream", "budget", "from", "tokenizer", "also"), rows, right={2})
+    if warnings := _warnings(policy, models):
+        print("", *warnings, sep="\n")
+
+
+def _warnings(policy: "Policy", models: list[str] | None) -> list[str]:
+    """Says which clients are disabled, and which models a cap in dollars would refuse."""
+    from trimproxy.policy.client_keys import keys_of
+    from trimproxy.policy.rules import is_glob
+
+    warnings = keys_of(policy.clients)[1]
+    usual = policy.settings.caps
+    caps = [client.cap for client in policy.clients.values()] + ([usual.user, usual.client] if usual else [])
+    if any(cap and cap.usd is not None for cap in caps):
+        from trimproxy.spending.gate import has_price
+
+        named = models or [name for name in policy.models if not is_glob(name)]
+        if unpriced := [name for name in named if not has_price(policy.route(name))]:
+            warnings.append(
+                f"Under a cap in dollars these are refused, until they have a `price`: {', '.join(unpriced)}."
+            )
+    return warnings
 
 
 async def _rows(policy: "Policy", models: list[str] | None) -> list[list[str]]:
@@ -67,6 +88,7 @@ async def _rows(policy: "Policy", models: list[str] | None) -> list[list[str]]:
 
 def _features(rules: "ModelPolicy") -> str:
     used = {
+        f"sent as {rules.model}": rules.model,
         f"{rules.max_turns} turns": rules.max_turns,
         "extract" if rules.summary == "extract" else "summary": rules.summary,
         "recall": rules.recall,

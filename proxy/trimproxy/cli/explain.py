@@ -10,11 +10,17 @@ from trimproxy.refusal import Refusal, SetupError
 
 if TYPE_CHECKING:
     from trimproxy.explaining import Explanation
+    from trimproxy.policy.rules import Policy
     from trimproxy.saved import SavedConversation
 
 
 def explain(
-    file: Annotated[Path, typer.Argument(help="A request, messages, an agent's session or an export; - for stdin.")],
+    file: Annotated[
+        Path | None, typer.Argument(help="A request, messages, an agent's session, an export or captures; - for stdin.")
+    ] = None,
+    id: Annotated[
+        str | None, typer.Option("--id", metavar="ID", help="Show what the server sent for this captured x-trim-id.")
+    ] = None,
     conversation: Annotated[
         str | None,
         typer.Option(metavar="WHICH", help="Of a file with several: a number, or words of a title. Unset: the newest."),
@@ -35,6 +41,13 @@ def explain(
     from trimproxy.policy.loading import Overrides, load
 
     policy = load(config, Overrides(budget=budget, needs_keys=False))
+    if id is not None:
+        if conversation or model or budget or api:
+            raise SetupError("--id shows what the server did. To try other settings, name the capture's file instead.")
+        _show_captured(_capture_folder(policy, file), id, as_json=as_json)
+        return
+    if file is None:
+        raise SetupError("Name a file of saved conversations, or a captured request with --id.")
     chosen = _chosen(conversations_at(file, policy.settings.max_body_mb), conversation)
     admit(chosen, policy.settings.max_body_mb)
     dialect, body = chosen.as_request(api, model)
@@ -47,7 +60,40 @@ def explain(
         fields = msgspec.structs.asdict(explanation) | {"body": msgspec.Raw(explanation.body)}
         typer.echo(msgspec.json.encode(fields))
     else:
-        _print(explanation)
+        _print(explanation, "a summary by the stub")
+
+
+def _capture_folder(policy: "Policy", named: Path | None) -> Path:
+    if named is not None:
+        return named
+    if policy.settings.capture is None:
+        raise SetupError(f"{policy.source} sets no `capture`. Set it, or name the folder: explain FOLDER --id ID.")
+    return Path(policy.settings.capture.folder)
+
+
+def _show_captured(folder: Path, id: str, *, as_json: bool) -> None:
+    from datetime import UTC, datetime
+
+    import msgspec
+
+    from trimproxy.captures.capture import find
+    from trimproxy.dialects import raw
+    from trimproxy.json_values import encode
+
+    capture = find(folder, id)
+    if as_json:
+        report = encode(msgspec.to_builtins(capture.report()))
+        typer.echo(raw.with_members(report, {"request": capture.request, "body": capture.sent}))
+        return
+    about = capture.about
+    user = f", user {about.user}" if about.user else ""
+    print(f"{datetime.fromtimestamp(about.at, UTC):%Y-%m-%d %H:%M:%S} UTC, {about.tenant}{user}: {about.status}")
+    print(f"Model {about.figures.model!a}, conversation {about.conversation}\n")
+    _print(capture.explanation(), f"summary {about.figures.summary}")
+    if about.shadow:
+        print("In shadow mode, this is what would have been trimmed. The request went as it came.")
+    if not about.was_sent:
+        print("The proxy refused the request, and sent nothing.")
 
 
 def _chosen(conversations: "list[SavedConversation]", wanted: str | None) -> "SavedConversation":
@@ -61,7 +107,7 @@ def _chosen(conversations: "list[SavedConversation]", wanted: str | None) -> "Sa
     return conversations[at]
 
 
-def _print(explanation: "Explanation") -> None:
+def _print(explanation: "Explanation", summary_note: str) -> None:
     from trimproxy.cli.tables import print_table
 
     rows: list[tuple[float, list[str]]] = []
@@ -79,7 +125,7 @@ def _print(explanation: "Explanation") -> None:
         f"{explanation.dropped:,} dropped": True,
         f"{explanation.shortened:,} shortened": explanation.shortened,
         f"{explanation.recalled:,} recalled": explanation.recalled,
-        "an extract added" if explanation.summary == "extract" else "a summary by the stub": explanation.summary,
+        "an extract added" if explanation.summary == "extract" else summary_note: explanation.summary,
         f"{explanation.over_budget:,} over budget": explanation.over_budget,
     }
     budget = "no budget (pass --budget to try one)" if explanation.budget is None else f"budget {explanation.budget:,}"

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from trimproxy import saved
@@ -13,9 +14,9 @@ _ARCHIVES = (b"PK\x03\x04", b"\x1f\x8b", b"\x28\xb5\x2f\xfd")  # how zip, gzip a
 
 
 def conversations_at(path: Path, max_body_mb: int) -> list[saved.SavedConversation]:
-    """Reads a file, or standard input for `-`. Raises SetupError."""
+    """Reads a file, a capture folder, or standard input for `-`. Raises SetupError."""
     if path.is_dir():
-        raise SetupError(f"{path} is a folder. Name the files in it, such as {path / '*.jsonl'}.")
+        return _captured_in(path)
     name = "<stdin>" if str(path) == "-" else str(path)
     conversations, left_out = saved.read(_text_of(path, name, max(LARGEST_FILE_MB, max_body_mb)), name)
     if left_out:
@@ -34,6 +35,34 @@ def admit(conversation: saved.SavedConversation, max_body_mb: int) -> None:
 def note(text: str) -> None:
     """Tells the user beside the output, which may be JSON."""
     print(text, file=sys.stderr)
+
+
+def _captured_in(path: Path) -> list[saved.SavedConversation]:
+    from trimproxy.captures import capture, folder
+
+    conversations, left_out = [], 0
+    try:
+        files = folder.files_in(path)
+        for file in files:
+            with suppress(FileNotFoundError):  # It has expired since it was listed.
+                try:
+                    found = capture.read(file)
+                except SetupError as error:
+                    note(f"{error} It is left out.")
+                    continue
+                if found.about.has_history:
+                    conversations.append(found.as_saved())
+                else:
+                    left_out += 1
+    except OSError as error:
+        raise SetupError(f"Cannot read {error.filename}: {error.strerror}. Only the proxy's own user may.") from None
+    if not files:
+        raise SetupError(f"{path} is a folder with no captures. Name the files in it, such as {path / '*.jsonl'}.")
+    if left_out:
+        note(f"Left out {counted(left_out, 'request')} whose history the upstream holds, or that had none.")
+    if not conversations:
+        raise SetupError(f"No capture in {path} has a conversation.")
+    return conversations
 
 
 def _text_of(path: Path, name: str, megabytes: int) -> str:

@@ -6,6 +6,7 @@ as a user item.
 
 import copy
 import json
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -15,10 +16,13 @@ from trimproxy.dialects.editing import item_with
 from trimproxy.dialects.layout import hashes_of, lay_out
 from trimproxy.dialects.names import Names
 from trimproxy.dialects.protocols import Reading
-from trimproxy.json_values import Json, as_count
+from trimproxy.json_values import Json, as_count, as_object, as_string, parse
 from trimproxy.refusal import Refusal
 
 _EMPTY = (b"null", b'""', b"[]")
+# Claude Code's `metadata.user_id` names its device, its account and its session. Older versions join them like this.
+_JOINED_IDS = re.compile(r"user_(?P<device_id>\w+?)_account_(?P<account_uuid>[\w-]*?)_session_(?P<session_id>[\w-]+)")
+LONGEST_JOINED_IDS = 300
 
 
 # Items in their bytes, or the places of items that go on as they came.
@@ -30,6 +34,18 @@ def decode_items(items: Iterable[bytes]) -> list[Json]:
     if set(map(type, decoded)) - {dict}:
         raise Refusal(400, 'Every message must be a JSON object, such as {"role": "user", "content": "Hi"}.')
     return decoded
+
+
+def _without_session(user_id: str) -> str:
+    """Returns the account or else the device in an id of Claude Code's, and any other id as it is."""
+    if user_id.startswith("{"):
+        ids = as_object(parse(user_id.encode(errors="replace")))
+    else:
+        joined = _JOINED_IDS.fullmatch(user_id) if len(user_id) <= LONGEST_JOINED_IDS else None
+        ids = joined.groupdict() if joined else {}
+    if "session_id" not in ids:
+        return user_id
+    return as_string(ids.get("account_uuid")) or as_string(ids.get("device_id")) or user_id
 
 
 class Request:
@@ -116,7 +132,7 @@ class Request:
                 named = self.raw_field(name)
                 named = raw.members(named).get("user_id", b"") if name == "metadata" else named
                 if named.startswith(b'"') and raw.value(named):
-                    return str(json.loads(named))
+                    return _without_session(json.loads(named)) if name == "metadata" else str(json.loads(named))
         return None
 
     def rewritten(self, pieces: list[Piece], *, has_instructions: bool, fields: Mapping[str, bytes]) -> bytes:

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from trimproxy.ledger import booking, expiry, holding, prices
-from trimproxy.ledger.names import LONGEST_NAME, shortened
-from trimproxy.ledger.priced_call import priced
+from trimproxy.ledger.names import LONGEST_NAME, shortened, storable
+from trimproxy.ledger.priced_call import PricedCall, priced
 from trimproxy.ledger.record import Record
 from trimproxy.store.database import Rejected, Store, StoreDown
 
@@ -37,6 +37,10 @@ class Ledger:
         self._is_warm = False
         self._flushing = asyncio.Lock()
 
+    @property
+    def is_recording(self) -> bool:
+        return self._days > 0
+
     def warm(self) -> None:
         if self._days:
             prices.load()
@@ -54,11 +58,8 @@ class Ledger:
             record = replace(record, user=shortened(record.user or ""), session=shortened(record.session or ""))
         self._queue.append(record)
 
-    async def flush(self) -> bool:
-        """Writes all that was recorded so far, and returns whether the ledger records at all.
-
-        What a store that is down misses waits for the next flush.
-        """
+    async def flush(self) -> None:
+        """Writes all that was recorded so far. What a store that is down misses waits for the next flush."""
         async with self._flushing:
             with suppress(StoreDown):  # the store logs it
                 if self._unconfirmed:
@@ -70,7 +71,6 @@ class Ledger:
                 if self._lost:
                     log.warning("The ledger missed %d calls while its queue was full.", self._lost)
                     self._lost = 0
-        return self._days > 0
 
     async def expire(self) -> None:
         now = time.time()
@@ -82,7 +82,7 @@ class Ledger:
         records, batch = self._unconfirmed, self._batch
 
         def work(connection: Connection) -> None:
-            booking.book_once(connection, list(map(priced, records)), self._writer, batch, again=again)
+            booking.book_once(connection, list(map(_priced_by_alias, records)), self._writer, batch, again=again)
 
         try:
             if not self._is_warm:  # or prices would load while the store is locked
@@ -94,6 +94,14 @@ class Ledger:
             # It would fail again, and hold up all that follows.
             log.exception("The ledger could not write %d calls, and has dropped them.", len(records))
         self._unconfirmed = []
+
+
+def _priced_by_alias(record: Record) -> PricedCall:
+    """A call is priced by the upstream's model, and listed under the name that the client asked for."""
+    call = priced(record)
+    if record.route.alias:
+        call.model = storable(record.route.alias)
+    return call
 
 
 async def catch_up(store: Store, *, wait: bool) -> bool:

@@ -5,6 +5,8 @@ from msgspec import Struct
 from trimproxy.content import Usage
 from trimproxy.policy.rules import Route
 
+CLIENT_LEFT = 499  # the status of a call whose client left first
+
 
 class Lineage(Struct, gc=False):
     """Hashes, keyed by tenant, that tie a request to the one whose history it extends."""
@@ -22,7 +24,7 @@ class Record(Struct, gc=False, kw_only=True):
     lineage: Lineage  # of the request that needed it, for a summariser call
     api: str
     route: Route
-    status: int  # 499 if the client left first
+    status: int
     summariser: bool = False
     shadow: bool = False  # the figures say what would have been trimmed
     tokens_before: int

@@ -4,11 +4,14 @@ import time
 from hashlib import sha256
 from itertools import pairwise
 
+from msgspec.structs import replace
+from xxhash import xxh3_64_hexdigest
+
 from trimproxy.content import Usage
 from trimproxy.counting.chars4 import tokens_in
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.table import DIGEST_BYTES
-from trimproxy.ledger.record import Lineage, Record
+from trimproxy.ledger.record import CLIENT_LEFT, Lineage, Record
 from trimproxy.upstream.call import Call
 
 EARLIER_STEPS = 4
@@ -17,7 +20,10 @@ EARLIER_STEPS = 4
 def record_of(call: Call, prompt: Prompt, status: int, tokens: int, usage: Usage | None, output_chars: int) -> Record:
     """Records that this many tokens were sent upstream on the call's behalf."""
     is_estimated = usage is None and (status < 300 or output_chars > 0)
+    if usage and status == CLIENT_LEFT:  # A stream states its prompt's tokens first, and its answer's only at the end.
+        usage = replace(usage, output=max(usage.output, tokens_in(output_chars)))
     return Record(
+        id=call.caller.request_id,
         at=time.time(),
         seconds=time.monotonic() - call.began,
         tenant=call.caller.tenant,
@@ -32,6 +38,15 @@ def record_of(call: Call, prompt: Prompt, status: int, tokens: int, usage: Usage
         usage=usage or (Usage(tokens, tokens_in(output_chars)) if is_estimated else Usage()),
         estimated=is_estimated,
     )
+
+
+def conversation_mark(record: Record, prompt: Prompt) -> str:
+    """Names a conversation for the log: by its session header, or else by a hash of its owner and first message."""
+    if record.session:
+        return record.session
+    first = prompt.history.systems
+    owner = f"{record.tenant}\0{record.user}\0".encode(errors="backslashreplace")
+    return xxh3_64_hexdigest(owner + prompt.table.content(first, first + 1))[:8]
 
 
 def lineage_of(tenant: str, prompt: Prompt) -> Lineage:

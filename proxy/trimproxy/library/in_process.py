@@ -19,6 +19,7 @@ from trimproxy.policy import tenants
 from trimproxy.policy.rules import Policy
 from trimproxy.policy.schema import STUB, Upstream
 from trimproxy.refusal import Refusal
+from trimproxy.upstream import ids
 from trimproxy.upstream.caller import Caller, Headers
 from trimproxy.upstream.headers import KEY_HEADERS
 from trimproxy.upstream.target import Target
@@ -74,13 +75,16 @@ class InProcessProxy:
     async def answer(self, origin: Origin, dialect: Dialect) -> Answer:
         """Trims and sends a request whose body has been read. Raises what the wrapped transport raises."""
         answer, token = Answer(origin), current_origin.set(origin)
+        id_header = ids.HEADER, ids.new_id().encode()
         try:
             exchange = answer.exchange = await self._send(origin.request, dialect, answer.held_open)
-            answer.status, answer.headers, answer.whole_body = exchange.status, exchange.headers, exchange.whole_body
+            answer.status, answer.whole_body = exchange.status, exchange.whole_body
+            answer.headers = [*exchange.headers, id_header]
         except TransportFailed as failure:
             error = failure.error
         except Refusal as refusal:
-            answer.status, answer.headers = refusal.status, [(b"content-type", b"application/json"), *refusal.headers]
+            answer.status = refusal.status
+            answer.headers = [(b"content-type", b"application/json"), *refusal.headers, id_header]
             answer.whole_body = dialect.replies.error(refusal.status, refusal.message, refusal.code)
             return answer
         else:

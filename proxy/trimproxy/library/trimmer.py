@@ -14,6 +14,7 @@ from trimproxy.offload import run_in_place
 from trimproxy.pipeline import Pipeline, refuse_if_over_budget
 from trimproxy.policy.schema import ModelPolicy, Summary
 from trimproxy.refusal import Refusal
+from trimproxy.upstream.call import Call
 from trimproxy.upstream.headers import with_flags
 
 Messages: TypeAlias = Iterable[object] | Mapping[str, object]
@@ -66,15 +67,17 @@ class Trimmer:
         if model := _checked_model(model) or self._model:
             request["model"] = model
         try:
-            before, result = run_in_place(self._fit(dialect, encode(request)))
+            call, before, result = run_in_place(self._fit(dialect, encode(request)))
         except Refusal as refusal:
             kind = OverBudgetError if refusal.code == "context_length_exceeded" else ValueError
             raise kind(refusal.message) from None
+        if call.route.alias:
+            request["model"] = call.route.model
         if result.body:
             request = trimmed_request(dialect, request, before, result.body)
         return _trimmed(dialect, request, result)
 
-    async def _fit(self, dialect: Dialect, body: bytes) -> tuple[Request, Result]:
+    async def _fit(self, dialect: Dialect, body: bytes) -> tuple[Call, Request, Result]:
         call, prompt = await _pipeline.read(self._policy, dialect, body)
         rules = call.route.rules
         _check_needs_no_io(rules)
@@ -84,7 +87,7 @@ class Trimmer:
             cause = f"The window of {call.route.model!r} is not known" if call.route.model else "No `model` is named"
             raise ValueError(f'{cause}, so give a `budget`, such as "8k". With "none", tokens are only counted.')
         refuse_if_over_budget(call, result)
-        return prompt.request, result
+        return call, prompt.request, result
 
 
 _trimmers: Cache[str, Trimmer] = Cache(256 * TRIMMER_BYTES)

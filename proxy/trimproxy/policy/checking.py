@@ -11,7 +11,7 @@ import msgspec
 
 from trimproxy.counting.encodings import EMBEDDED
 from trimproxy.policy.schema import API_CHOICES, ModelPolicy, Price, Section, Summary
-from trimproxy.refusal import SetupError
+from trimproxy.refusal import Refusal, SetupError
 
 S = TypeVar("S", bound=Section)
 
@@ -21,6 +21,8 @@ DEFAULT_RECALL = 0.25
 _TOKENS = re.compile(r"(\d{1,3}(?:[,_ ]\d{3})+|\d+)|(\d+(?:\.\d+)?) ?([km])")
 _FORMS = {
     "budget": "a number of tokens (8000, 8k or 8,000), `auto` or `none`",
+    "tokens": "a number of tokens (500000, 500k or 20m)",
+    "usd": "a number of dollars up to a million (20 or 0.5)",
     "summary": "`true`, `false`, `extract` or a mapping",
     "recall": "`true`, `false` or a share between 0 and 1",
     "step": "a share from 0 to 1",
@@ -95,10 +97,10 @@ def model_policy(value: object, where: str) -> ModelPolicy:
     return rules
 
 
-def tokens(given: object, where: str) -> object:
+def tokens(given: object, where: str, key: str = "budget") -> object:
     """Reads a budget as people write it. 8.000 is refused: it would pass for 8, and may mean eight thousand."""
     if isinstance(given, float) and given < 1000:
-        raise _invalid(f"{where}.", "budget", f"{given:.3f}")
+        raise _invalid(f"{where}.", key, f"{given:.3f}")
     if not isinstance(given, str):
         return given
     with suppress(ValueError):
@@ -107,8 +109,20 @@ def tokens(given: object, where: str) -> object:
                 return int(re.sub(r"\D", "", written[1]))
             return int(Decimal(written[2]) * (1000 if written[3] == "k" else 1_000_000))
     if re.fullmatch(r"\d+\.\d+", given):
-        raise _invalid(f"{where}.", "budget", given)
+        raise _invalid(f"{where}.", key, given)
     return given
+
+
+def asked_budget(header: str) -> int | None:
+    """Reads `x-trim-budget`, which may also be `auto` or `none` and then lowers nothing. Raises a Refusal."""
+    with suppress(SetupError):
+        budget = tokens(header, "")
+        if budget in ("auto", "none"):
+            return None
+        if isinstance(budget, int) and budget > 0:
+            return budget
+    message = f"x-trim-budget: {header[:60]!a} is not valid. Use a number of tokens (8000, 8k or 8,000)."
+    raise Refusal(400, message, "invalid_budget")
 
 
 def _invalid(prefix: str, key: str, given: object, cause: str = "") -> SetupError:

@@ -1,11 +1,12 @@
-"""The policy of a running server, which follows its file."""
+"""The policy of a running server, which follows its file and its clients' key files."""
 
+import dataclasses
 import logging
 import os
 from pathlib import Path
 
 from trimproxy.counting.counters import counter_for
-from trimproxy.policy import loading
+from trimproxy.policy import client_keys, loading
 from trimproxy.policy.admin import admin_key
 from trimproxy.policy.rules import Policy
 from trimproxy.refusal import SetupError
@@ -29,10 +30,13 @@ class LivePolicy:
     Workers keep a copy of the last good file in their shared folder, for a new worker that finds the file broken.
     """
 
+    policy: Policy
+
     def __init__(self, config: Path | None, overrides: loading.Overrides, shared_folder: str | None = None) -> None:
         self.file, self._overrides = loading.find(config), overrides
         self._copy = Path(shared_folder, "last-good-policy.yaml") if shared_folder else None
         self.is_stale = False
+        self._key_notes: list[str] = []
         self._seen = self._tried = self._read()
         try:
             self._adopt(self._seen)
@@ -54,6 +58,20 @@ class LivePolicy:
                 self._reject(error)
             else:
                 log.info("Reloaded %s.", self.file)
+        if any(client.key_file for client in self.policy.clients.values()):
+            self._follow_key_files()
+
+    def _follow_key_files(self) -> None:
+        keys, notes = client_keys.keys_of(self.policy.clients)
+        changed = [name for name, key in keys.items() if key != self.policy.client_keys[name]]
+        if changed:
+            self.policy = dataclasses.replace(self.policy, client_keys=keys)
+        for name in filter(keys.get, changed):
+            log.info("The client %s has a new key.", name)
+        for note in notes:
+            if note not in self._key_notes:
+                log.warning("%s", note)
+        self._key_notes = notes
 
     def _read(self) -> bytes:
         """The file's bytes, or none if it cannot be read."""

@@ -10,11 +10,12 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from trimproxy.dialects import DIALECTS, dialect_at
-from trimproxy.policy import document, hosts
+from trimproxy.policy import client_keys, document, hosts
 from trimproxy.policy.admin import data_folder, key_from
 from trimproxy.policy.checking import mapping_at, model_policy, section, suggestion
-from trimproxy.policy.rules import Policy
+from trimproxy.policy.rules import Policy, is_glob
 from trimproxy.policy.schema import STUB, STUB_URL, Client, ModelPolicy, Settings, Summary, Upstream
+from trimproxy.policy.teams import capture_settings, client, spending_caps
 from trimproxy.refusal import Refusal, SetupError
 
 FILE_NAME = "policies.yaml"
@@ -94,10 +95,13 @@ def _build(top: dict[str, Any], file: Path, overrides: Overrides) -> Policy:
         raise SetupError("it routes no model. Add one under `models`, or set `defaults.upstream`.")
     if len(folded := [name.casefold() for name in models]) > len(set(folded)):
         raise SetupError(f"models.{max(folded, key=folded.count)}: it is given twice, as letter case is ignored.")
-    clients = {name: section(Client, value, f"clients.{name}") for name, value in given["clients"].items()}
-    held, client_keys = _keys(upstreams, clients, overrides.needs_keys)
-    policy = Policy(str(file), _settings(top, file), upstreams, defaults, models, held, client_keys)
-    _check_summarisers(policy)
+    settings = _settings(top, file)
+    clients = {name: _client(value, f"clients.{name}", settings, file) for name, value in given["clients"].items()}
+    held = _held_keys(upstreams, clients, overrides.needs_keys)
+    keys = client_keys.keys_of(clients)[0] if overrides.needs_keys else dict.fromkeys(clients, client_keys.DISABLED)
+    policy = Policy(str(file), settings, upstreams, defaults, models, held, keys, clients)
+    _check_named_models(policy)
+    _check_caps_bind(policy)
     return policy
 
 
@@ -131,9 +135,17 @@ def _with_folder(rules: ModelPolicy, folder: Path) -> ModelPolicy:
     return rules
 
 
-def _keys(
-    upstreams: dict[str, Upstream], clients: dict[str, Client], needed: bool
-) -> tuple[dict[str, str], dict[str, str]]:
+def _client(value: object, where: str, settings: Settings, file: Path) -> Client:
+    own = client(value, where, settings.caps.client if settings.caps else None)
+    return replace(own, key_file=_beside(file, own.key_file)) if own.key_file else own
+
+
+def _beside(file: Path, path: str) -> str:
+    """Resolves a path from the policy file's folder."""
+    return str((file.parent / os.path.expanduser(path)).absolute())
+
+
+def _held_keys(upstreams: dict[str, Upstream], clients: dict[str, Client], needed: bool) -> dict[str, str]:
     held = {}
     for name, upstream in upstreams.items():
         if upstream.api_key_env is None:
@@ -144,16 +156,16 @@ def _keys(
                 "List who may under `clients`, or set `open: true` beside it."
             )
         held[name] = key_from(upstream.api_key_env, f"upstreams.{name}.api_key_env") if needed else ""
-    keys = {name: key_from(own.key_env, f"clients.{name}.key_env") if needed else name for name, own in clients.items()}
-    if len(set(keys.values())) < len(keys):
-        raise SetupError("clients: two of them have the same key. Give each its own.")
-    return held, keys
+    return held
 
 
 def _settings(top: dict[str, Any], file: Path) -> Settings:
     for key in ("allowed_hosts", "cors_origins"):
         if isinstance(top.get(key), str):
             top[key] = [top[key]]
+    top["caps"] = spending_caps(top.get("caps"))
+    if capture := capture_settings(top.pop("capture", None)):
+        top["capture"] = replace(capture, folder=_beside(file, capture.folder))
     settings = section(Settings, {key: value for key, value in top.items() if value is not None}, "")
     origins = tuple(origin.rstrip("/").lower() for origin in settings.cors_origins)
     for origin in origins:
@@ -163,17 +175,32 @@ def _settings(top: dict[str, Any], file: Path) -> Settings:
         settings = replace(settings, allowed_hosts=tuple(map(hosts.listed_name, settings.allowed_hosts)))
     store = settings.store or str(data_folder() / "trimproxy.sqlite")
     if "://" not in store:
-        store = str((file.parent / os.path.expanduser(store)).absolute())
+        store = _beside(file, store)
     return replace(settings, store=store, cors_origins=origins)
 
 
-def _check_summarisers(policy: Policy) -> None:
-    for name, rules in {"defaults": policy.defaults, **{f"models.{n}": r for n, r in policy.models.items()}}.items():
-        if isinstance(rules.summary, Summary) and rules.summary.model:
-            try:
-                policy.route(rules.summary.model)
-            except Refusal:
-                advice = f"Add it under `models`. {suggestion(rules.summary.model, policy.models)}"
-                raise SetupError(
-                    f"{name}.summary.model: no upstream serves {rules.summary.model!r}. {advice}"
-                ) from None
+def _check_named_models(policy: Policy) -> None:
+    """A summariser, and each exact name that a client is allowed, must have a route."""
+    entries = {"defaults": policy.defaults, **{f"models.{name}": rules for name, rules in policy.models.items()}}
+    named = [
+        (f"{where}.summary.model", rules.summary.model)
+        for where, rules in entries.items()
+        if isinstance(rules.summary, Summary) and rules.summary.model
+    ]
+    for name, own in policy.clients.items():
+        named += [(f"clients.{name}.models", model) for model in own.models or () if not is_glob(model)]
+    for where, model in named:
+        try:
+            policy.route(model)
+        except Refusal:
+            advice = f"Add it under `models`. {suggestion(model, policy.models)}"
+            raise SetupError(f"{where}: no upstream serves {model!r}. {advice}") from None
+
+
+def _check_caps_bind(policy: Policy) -> None:
+    if policy.has_spending_caps and not policy.clients:
+        for name in policy.held_keys:
+            raise SetupError(
+                f"caps: upstreams.{name} is `open`, so a caller could start afresh with each key that it makes up. "
+                "List who may call under `clients`."
+            )

@@ -10,6 +10,7 @@ STUB = "stub"
 STUB_URL = "stub://built-in/v1"
 
 Count = Annotated[int, Meta(ge=1)]
+Name = Annotated[str, Meta(min_length=1, max_length=512)]
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 Dollars = Annotated[float, Meta(ge=0, le=1e6)]
 
@@ -65,6 +66,9 @@ class Summary(Section, frozen=True):
 
 class ModelPolicy(Section, frozen=True):
     upstream: Annotated[str | None, doc("A name under `upstreams`, or the built-in `stub`")] = None
+    model: Annotated[
+        Name | None, doc("The name that the upstream gets, which makes this entry an alias; unset, the request's")
+    ] = None
     budget: Annotated[
         Count | Literal["auto", "none"],
         doc(
@@ -112,8 +116,30 @@ class ModelPolicy(Section, frozen=True):
         return ":" not in (self.tokenizer or "")
 
 
+class SpendingCap(Section, frozen=True):
+    usd: Annotated[Dollars | None, doc("Dollars a UTC day")] = None
+    tokens: Annotated[Annotated[int, Meta(ge=0)] | None, doc("Prompt and answer tokens a UTC day")] = None
+
+
+class SpendingCaps(Section, frozen=True):
+    user: Annotated[SpendingCap | None, doc("The cap on each user of each client")] = None
+    client: Annotated[SpendingCap | None, doc("The cap on each client")] = None
+
+
+class CaptureSettings(Section, frozen=True):
+    folder: Annotated[Name, doc("Where the captures are kept")]
+    max_mb: Annotated[Count, doc("MiB, past which the oldest are deleted")] = 1024
+    days: Annotated[Annotated[float, Meta(gt=0)], doc("Days that one is kept")] = 7
+
+
 class Client(Section, frozen=True):
-    key_env: Annotated[str, doc("The variable that holds this client's key")]
+    key_env: Annotated[Name | None, doc("The variable that holds this client's key")] = None
+    key_file: Annotated[
+        Name | None, doc("Or a file that holds it, which is watched. If it is missing or empty, the client is disabled")
+    ] = None
+    budget: Annotated[Count | None, doc("Lowers every model's budget to this")] = None
+    models: Annotated[tuple[Name, ...] | None, doc("The names or globs that it may ask for; unset, all")] = None
+    cap: Annotated[SpendingCap | None, doc("Its own `usd` and `tokens` a day, each in place of `caps.client`'s")] = None
 
 
 class Settings(Section, frozen=True):
@@ -134,3 +160,10 @@ class Settings(Section, frozen=True):
     ledger_days: Annotated[
         Annotated[int, Meta(ge=0)], doc("Days that the ledger keeps a request; 0 records none. Needs a restart")
     ] = 90
+    caps: Annotated[
+        SpendingCaps | None, doc("For `user` and for `client`, the most `usd` and `tokens` that each may spend a day")
+    ] = None
+    capture: Annotated[
+        CaptureSettings | None,
+        doc("A folder for each request as received and as sent, or a mapping of `folder`, `max_mb` and `days`"),
+    ] = None

@@ -23,14 +23,15 @@ def _tenant_of(keys: bytes) -> str:
     return tenants.of_key(keys.decode(errors="surrogateescape"))
 
 
-def caller_of(policy: Policy, headers: Headers) -> Caller:
+def caller_of(policy: Policy, headers: Headers, request_id: str = "") -> Caller:
     """All the keys that a caller sends make its tenant, since any of them may be the one that counts upstream."""
     keys = keys_in(headers)
     if not policy.client_keys:
-        return Caller(_tenant_of(b"\n".join(keys)), headers)
+        return Caller(_tenant_of(b"\n".join(keys)), headers, None, request_id)
     for name, known in policy.client_keys.items():
         if any(compare_digest(key, known.encode()) for key in keys):
-            return Caller(tenants.of_client(name), [header for header in headers if header[0] not in KEY_HEADERS])
+            passed_on = [header for header in headers if header[0] not in KEY_HEADERS]
+            return Caller(tenants.of_client(name), passed_on, name, request_id)
     raise Refusal(401, "This proxy needs one of the keys under `clients` as your API key.", "invalid_api_key")
 
 

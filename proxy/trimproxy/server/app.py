@@ -11,6 +11,7 @@ from trimproxy.refusal import Refusal
 from trimproxy.server import logs
 from trimproxy.server.access import caller_of, check_host, cors_headers
 from trimproxy.server.connection import ClientLeft, Connection, Load
+from trimproxy.server.models import answer_with_list, asks_for_list
 from trimproxy.server.own_routes import OwnRoutes, is_open_to_pages, is_own
 from trimproxy.server.relay import relay
 from trimproxy.server.services import Options, Services
@@ -55,7 +56,7 @@ class App:
         except Refusal as refusal:
             await self._refuse(connection, path, refusal)
         except Exception:
-            log.exception("A request failed.")
+            log.exception("A request failed, id %s.", connection.id)
             await self._refuse(connection, path, Refusal(500, "The proxy failed. Its log has the cause."))
 
     async def _proxy(self, policy: Policy, connection: Connection, target: Target) -> None:
@@ -64,22 +65,25 @@ class App:
             raise Refusal(404, "This is trimproxy. Give a client the base URL that ends in /v1, or open /trim/.")
         if connection.header(b"upgrade", b"").lower() == b"websocket":
             raise Refusal(426, "The proxy cannot trim a WebSocket. Use HTTP.")
-        caller = caller_of(policy, connection.headers)
+        caller = caller_of(policy, connection.headers, connection.id)
+        connection.tenant = caller.tenant
         if dialect and connection.method == "POST":
-            await trim(services.pipeline, policy, connection, dialect, target, caller)
+            await trim(services, policy, connection, dialect, target, caller)
+            return
+        dialect = dialect_of_client(target.path, connection.headers)
+        if asks_for_list(connection.method, target):
+            await answer_with_list(services.model_lists, policy, connection, dialect, target, caller)
         else:
-            await relay(
-                services.sender, policy, connection, dialect_of_client(target.path, connection.headers), target, caller
-            )
+            await relay(services, policy, connection, dialect, target, caller)
 
     async def _refuse(self, connection: Connection, path: str, refusal: Refusal) -> None:
         if connection.has_started:  # left unfinished, the connection is dropped: a broken reply never looks complete
-            log.warning("A reply broke off. %s", refusal.message)
+            log.warning("A reply broke off, id %s. %s", connection.id, refusal.message)
             return
         dialect = dialect_of_client(path, connection.headers)
         if not refusal.is_accounted:
             self._services.metrics.refused(dialect.name, refusal.status)
-            logs.log_refused(connection.method, path, refusal.status, refusal.code)
+            logs.log_refused(connection, path, refusal.status, refusal.code)
         body = dialect.replies.error(refusal.status, refusal.message, refusal.code)
         headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body)), *refusal.headers]
         await connection.answer(refusal.status, headers, body)

@@ -9,6 +9,7 @@ from starlette.types import Receive, Scope, Send
 from trimproxy.compression import too_large
 from trimproxy.policy.schema import Settings
 from trimproxy.refusal import Refusal
+from trimproxy.upstream import ids
 from trimproxy.upstream.caller import Headers
 from trimproxy.upstream.sender import Reply
 
@@ -40,7 +41,9 @@ class Connection:
         self.method: str = scope["method"]
         self.headers: Headers = scope["headers"]
         self.header = dict[bytes, bytes](self.headers).get
+        self.id = ids.new_id()
         self.has_started = False
+        self.tenant: str | None = None  # for the log, once the caller is known
         self.limit = settings.max_body_mb << 20
         self._held = 0
 
@@ -118,4 +121,5 @@ class Connection:
 
     async def _start(self, status: int, headers: Headers) -> None:
         self.has_started = True
+        headers = [*headers, (ids.HEADER, self.id.encode())]
         await self.send({"type": "http.response.start", "status": status, "headers": headers})

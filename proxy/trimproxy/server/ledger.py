@@ -1,7 +1,7 @@
 """The ledger under /trim/api/. The server puts these routes behind the admin key."""
 
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import msgspec
@@ -12,7 +12,7 @@ from starlette.routing import Route
 
 from trimproxy.ledger import conversations, reading
 from trimproxy.ledger.durations import seconds_in
-from trimproxy.ledger.ledger import catch_up
+from trimproxy.ledger.ledger import Ledger, catch_up
 from trimproxy.ledger.reading import Json
 from trimproxy.refusal import Refusal
 from trimproxy.store.database import Store
@@ -50,15 +50,13 @@ class Query:
         return {"data": rows[: self.limit], "has_more": len(rows) > self.limit}
 
 
-def routes(store: Store, flush: Callable[[], Awaitable[bool]]) -> list[Route]:
-    """`flush` is `Ledger.flush`."""
-
+def routes(store: Store, ledger: Ledger) -> list[Route]:
     async def endpoint(read: Callable[[Query, Connection], Json], request: Request) -> Response:
         query = Query(request)
-        recording = await flush()
+        await ledger.flush()
         pending = await catch_up(store, wait=query.wait)
         answer = await store.run(partial(read, query), timeout=READ_SECONDS)
-        return json_response(answer | {"pending": pending, "recording": recording})
+        return json_response(answer | {"pending": pending, "recording": ledger.is_recording})
 
     readers = {
         "overview": _overview,

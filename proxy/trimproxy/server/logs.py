@@ -6,15 +6,19 @@ import logging
 import sys
 import time
 import traceback
+from functools import lru_cache
 
 from trimproxy.fitting.result import Result
 from trimproxy.ledger.record import Record
+from trimproxy.policy import tenants
+from trimproxy.server.connection import Connection
 
 log = logging.getLogger("trimproxy")
 
 _as_json = False
 _waiting: list[str] = []
 MAX_WAITING = 50_000
+SHOWN_OF_A_TENANT = 12
 # The server leaves a broken stream unfinished on purpose, so that the client sees it break.
 _EXPECTED = "ASGI callable returned without completing response."
 
@@ -49,15 +53,18 @@ def has_lines() -> bool:
     return bool(_waiting)
 
 
-def log_request(record: Record, result: Result) -> None:
-    model, milliseconds, figures = record.route.model, round(record.seconds * 1000), result.figures()
+def log_request(record: Record, result: Result, conversation: str) -> None:
+    model, milliseconds, figures = record.route.name, round(record.seconds * 1000), result.figures()
+    client, conversation = _client_of(record.tenant), _plain(conversation)
     if _as_json:
         fields = {"api": record.api, "model": model, "status": record.status, "ms": milliseconds}
+        fields |= {"id": record.id, "client": client, "conversation": conversation}
         _line("info", "request", fields | {name.replace("-", "_"): value for name, value in figures.items()})
     else:
         tokens = f"{figures.pop('tokens-before')} -> {figures.pop('tokens-after')} tokens"
         notes = "".join([f", {name} {value}" for name, value in figures.items()])
-        _line("info", f"{record.status} {record.api} {_plain(model)}: {tokens}{notes}, {milliseconds} ms", {})
+        whose = f"id {record.id}, client {client}, conversation {conversation}"
+        _line("info", f"{record.status} {record.api} {_plain(model)}: {tokens}{notes}, {milliseconds} ms; {whose}", {})
     if result.over_budget and not result.passes_whole:
         log.warning(
             "%s is %d tokens over its budget of %d with all dropped that may be. Raise `budget`.",
@@ -65,12 +72,27 @@ def log_request(record: Record, result: Result) -> None:
         )  # fmt: skip
 
 
-def log_relayed(method: str, path: str, status: int) -> None:
-    _line("info", f"{status} {method} {_plain(path)}: relayed", {"status": status})
+def log_relayed(connection: Connection, path: str, status: int) -> None:
+    _log_untrimmed(connection, path, status, "relayed")
 
 
-def log_refused(method: str, path: str, status: int, code: str | None) -> None:
-    _line("info", f"{status} {method} {_plain(path)}: refused{f' ({code})' if code else ''}", {"status": status})
+def log_refused(connection: Connection, path: str, status: int, code: str | None) -> None:
+    _log_untrimmed(connection, path, status, f"refused ({code})" if code else "refused")
+
+
+def _log_untrimmed(connection: Connection, path: str, status: int, outcome: str) -> None:
+    message, whose = f"{status} {connection.method} {_plain(path)}: {outcome}", {"id": connection.id}
+    if connection.tenant:
+        whose["client"] = _client_of(connection.tenant)
+    if not _as_json:
+        message += "; " + ", ".join([f"{name} {value}" for name, value in whose.items()])
+    _line("info", message, {"status": status, **whose})
+
+
+@lru_cache(maxsize=256)
+def _client_of(tenant: str) -> str:
+    """Names a caller that is not under `clients` by the start of its tenant, as the ledger has it."""
+    return _plain(tenants.client_in(tenant) or tenant[:SHOWN_OF_A_TENANT])
 
 
 def _plain(text: str) -> str:

@@ -11,11 +11,13 @@ from pathlib import Path
 
 from starlette.types import Receive, Send
 
+from trimproxy.captures.recorder import Recorder
 from trimproxy.counting.counters import counter_for
 from trimproxy.exchange import Exchange
 from trimproxy.ledger.ledger import Ledger
 from trimproxy.ledger.metrics import Metrics
 from trimproxy.ledger.record import Record
+from trimproxy.ledger.recording import conversation_mark
 from trimproxy.memory.facts import Facts
 from trimproxy.memory.summary import Summariser
 from trimproxy.pipeline import Pipeline
@@ -24,6 +26,10 @@ from trimproxy.policy.loading import Overrides
 from trimproxy.policy.schema import Settings
 from trimproxy.server import logs
 from trimproxy.server.connection import Load
+from trimproxy.server.model_lists import ModelLists
+from trimproxy.spending.accounts import Accounts
+from trimproxy.spending.gate import Gate
+from trimproxy.spending.sharing import SpendingSharing
 from trimproxy.store.database import Store
 from trimproxy.store.errors import StoreDown
 from trimproxy.store.learnt import Learnt
@@ -53,6 +59,7 @@ class Options:
 class Services:
     sender: Sender
     pipeline: Pipeline
+    model_lists: ModelLists
 
     def __init__(self, options: Options) -> None:
         self.live = LivePolicy(options.config, options.overrides, options.shared_folder)
@@ -61,6 +68,9 @@ class Services:
         self.facts, self.ledger = Facts(self.store), Ledger(self.store, settings.ledger_days)
         self.metrics = Metrics(options.shared_folder)
         self._summaries = StoredSummaries(self.store)
+        self.accounts = Accounts()
+        self.gate, self._spending = Gate(self.accounts), SpendingSharing(self.accounts, self.store)
+        self._recorder = Recorder()
 
     async def live_through(self, receive: Receive, send: Send, load: Load) -> None:
         """ASGI's lifespan."""
@@ -71,14 +81,18 @@ class Services:
         self.pipeline = Pipeline(
             self.sender, learnt, summariser, facts=self.facts, looks_up_windows=True, on_finish=self._finish
         )
+        self.model_lists = ModelLists(self.sender)
         await self.store.open()
         await sharing.sync()
+        await self.share_spending()
         stopping = asyncio.Event()
         chores = [
             asyncio.create_task(_every(seconds, chore, stopping))
             for seconds, chore in (
                 (0.1, self._write_log),
+                (0.1, self.write_captures),
                 (0.25, self._follow_policy),
+                (0.5, self.share_spending),
                 (1, self._save),
                 (1, sharing.sync),
             )
@@ -94,6 +108,7 @@ class Services:
                 while load.requests:
                     await asyncio.sleep(0.01)
         await self.pipeline.aclose()
+        await self.model_lists.close()
         stopping.set()
         slow_chores.cancel()
         await asyncio.gather(*chores, slow_chores, return_exceptions=True)
@@ -102,14 +117,24 @@ class Services:
         logs.flush()
         await send({"type": "lifespan.shutdown.complete"})
 
+    async def share_spending(self) -> None:
+        if self.live.policy.has_spending_caps or self.accounts.unsaved:
+            await self._spending.sync()
+
+    async def write_captures(self) -> None:
+        await self._recorder.flush(self.live.policy.settings.capture)
+
     def _finish(self, exchange: Exchange) -> None:
         record = exchange.record()
         self._record(record)
-        logs.log_request(record, exchange.result)
+        logs.log_request(record, exchange.result, conversation_mark(record, exchange.prompt))
+        if capture := exchange.call.policy.settings.capture:
+            self._recorder.record(capture, exchange, record)
 
     def _record(self, record: Record) -> None:
         self.ledger.record(record)
         self.metrics.observe(record)
+        self.gate.charge_for(record, self.live.policy)
 
     async def _write_log(self) -> None:
         if logs.has_lines():
@@ -131,6 +156,7 @@ class Services:
 
     async def _expire(self) -> None:
         await self.ledger.expire()
+        await self._spending.expire()
         with suppress(StoreDown):
             await self._summaries.expire()
 

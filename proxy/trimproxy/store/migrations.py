@@ -26,7 +26,8 @@ _STILL_ESCAPED_IN_2 = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069
 
 
 def from_1_to_2(connection: Connection) -> None:
-    """Gives calls an id, keeps shadow figures apart from real ones, and restores names that were escaped."""
+    """Adds spending and the calls' ids, keeps shadow figures apart from real ones, and restores escaped names."""
+    _add_spending(connection)
     connection.execute(text("ALTER TABLE ledger_calls ADD COLUMN id TEXT NOT NULL DEFAULT ''"))
     for table in ("ledger_calls", *_TOTALS_IN_1):
         for column in (
@@ -38,6 +39,18 @@ def from_1_to_2(connection: Connection) -> None:
             connection.execute(text(f"ALTER TABLE {table} ADD COLUMN {column} NOT NULL DEFAULT 0"))
     _set_shadow_figures_apart(connection)
     _restore_names(connection)
+
+
+def _add_spending(connection: Connection) -> None:
+    statement = """
+        CREATE TABLE spending (
+            day BIGINT NOT NULL, tenant TEXT NOT NULL, "user" TEXT NOT NULL, worker BIGINT NOT NULL,
+            usd DOUBLE PRECISION NOT NULL, tokens BIGINT NOT NULL, revision BIGINT NOT NULL,
+            PRIMARY KEY (day, tenant, "user", worker)
+        )
+    """
+    connection.execute(text(statement))
+    connection.execute(text("CREATE INDEX ix_spending_revision ON spending (day, revision)"))
 
 
 def _set_shadow_figures_apart(connection: Connection) -> None:

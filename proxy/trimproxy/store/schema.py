@@ -9,6 +9,7 @@ from sqlalchemy import (
     Connection,
     Dialect,
     Double,
+    Index,
     Integer,
     LargeBinary,
     MetaData,
@@ -81,6 +82,19 @@ learnt = Table(
     Column("written", Double, nullable=False),
     Column("expires", Double, nullable=False),
     Column("revision", BigInteger, nullable=False, index=True),
+)
+
+spending = Table(
+    "spending",
+    metadata,
+    Column("day", BigInteger, primary_key=True),  # the second at which it began
+    Column("tenant", Text, primary_key=True),
+    Column("user", Text, primary_key=True),  # "" for the whole tenant
+    Column("worker", BigInteger, primary_key=True),
+    Column("usd", Double, nullable=False),
+    Column("tokens", BigInteger, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Index("ix_spending_revision", "day", "revision"),
 )
 
 for table in ledger_tables.tables.sorted_tables:

@@ -1,11 +1,17 @@
 """The HTTP side of a request: who asks, under which policy, and where it goes. What it says is the `Prompt`."""
 
+import dataclasses
 import time
 from dataclasses import dataclass
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
-from trimproxy.dialects import Dialect, Request
+from msgspec.structs import replace
+
+from trimproxy.dialects import Dialect, Request, raw
+from trimproxy.json_values import encode
+from trimproxy.policy.checking import asked_budget
 from trimproxy.policy.rules import Policy, Route
+from trimproxy.refusal import Refusal
 from trimproxy.upstream.caller import Caller
 from trimproxy.upstream.target import Target
 
@@ -18,21 +24,57 @@ class Call:
     dialect: Dialect
     target: Target
     caller: Caller
-    route: Route
+    route: Route  # Its budget is the lowest of the model's, the client's and the request's.
     user: str | None  # The caller names its user, in a header or in the body.
     began: float
 
     @classmethod
     def of(cls, policy: Policy, dialect: Dialect, target: Target, caller: Caller, request: Request) -> "Call":
-        """Routes the request. Raises a Refusal if no upstream serves its model."""
-        if model := request.model or unquote(target.deployment):
+        """Routes the request. Raises a Refusal if no upstream serves its model, or if the caller may not use it."""
+        model = request.model or unquote(target.deployment)
+        if policy.limits_models(caller.client):
+            check_model(policy, caller, target, model, request.body)
+        if model:
             route = policy.route(model)
         else:
             route = policy.route_without_model(dialect.name, may_guess=dialect.writing.may_omit_model(request))
-        user = caller.header(b"x-trim-user") or request.user()
-        return cls(policy, dialect, target, caller, route, user, time.monotonic())
+        if caller.client and (budget := policy.clients[caller.client].budget):
+            route = _within(route, budget)
+        if (asked := caller.header(b"x-trim-budget")) and (budget := asked_budget(asked)):
+            route = _within(route, budget)
+        target = renamed_target(target, route) if route.alias else target
+        return cls(policy, dialect, target, caller, route, caller.user or request.user(), time.monotonic())
 
     @property
     def session(self) -> str | None:
         """The name that the client gives its conversation, if it gives one."""
         return self.caller.header(*SESSION_HEADERS)
+
+    def renamed(self, request: Request) -> Request:
+        """Returns the request with the upstream's name for the model in place of its alias."""
+        return self.dialect.read(raw.with_members(request.body, {"model": encode(self.route.model)}))
+
+
+def renamed_target(target: Target, route: Route) -> Target:
+    """On Azure the path names the model too."""
+    return target._replace(deployment=quote(route.model, safe="")) if target.deployment else target
+
+
+def check_model(policy: Policy, caller: Caller, target: Target, model: str, json_body: bytes) -> None:
+    """Refuses a request unless every model that an upstream could read from it is among the client's `models`."""
+    named = [model, unquote(target.deployment)] if target.deployment else [model]
+    for name in named:
+        if not policy.allows(caller.client, name):
+            cause = f"This client may not use the model {name[:200]!r}" if name else "This client must name a model"
+            raise Refusal(403, f"{cause}. GET /v1/models lists those that it may use.", "model_not_allowed")
+    # Servers that are written in Go, as Ollama is, read a field's name in any letter case.
+    if json_body and any(name != "model" and name.lower() == "model" for name in raw.member_spans(json_body)):
+        raise Refusal(400, "Write the field `model` once, and in lower case.")
+
+
+def _within(route: Route, most_tokens: int) -> Route:
+    """A known window still caps the new budget, so a number in place of `auto` never raises it."""
+    budget = route.rules.budget
+    if isinstance(budget, int) and budget <= most_tokens:
+        return route
+    return dataclasses.replace(route, rules=replace(route.rules, budget=most_tokens))

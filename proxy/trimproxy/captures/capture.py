@@ -1,0 +1,114 @@
+"""One request's file: a JSON object with what is known about it, its body as received, and its body as sent.
+
+The body as received is under `request`, so any command that reads a saved request reads a capture too.
+"""
+
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from trimproxy.captures import folder
+from trimproxy.captures.redacting import without_keys, without_secret_fields
+from trimproxy.dialects import DIALECTS, raw
+from trimproxy.exchange import Exchange
+from trimproxy.explaining import Explanation, describe_messages, figures_of
+from trimproxy.json_values import Json, encode, parse
+from trimproxy.ledger.names import storable
+from trimproxy.ledger.record import Record
+from trimproxy.ledger.recording import conversation_mark
+from trimproxy.refusal import Refusal, SetupError
+from trimproxy.saved import SavedConversation
+from trimproxy.upstream.call import Call
+from trimproxy.upstream.headers import KEY_HEADERS
+
+
+class About(Struct):
+    id: str
+    at: float  # The request ended this many seconds after the epoch.
+    status: int
+    tenant: str
+    user: str | None
+    conversation: str  # This is its name in the log.
+    was_sent: bool  # It was not, if the proxy refused it as over budget.
+    shadow: bool  # The figures say what would have been trimmed.
+    has_history: bool  # It has none if the upstream holds the conversation.
+    figures: Explanation  # These are the server's own. The messages' roles and previews are left to the reader.
+
+
+class Capture(Struct):
+    about: About
+    request: bytes
+    sent: bytes
+
+    def explanation(self) -> Explanation:
+        explanation = msgspec.structs.replace(self.about.figures, body=self.sent.decode(errors="replace"))
+        describe_messages(explanation, DIALECTS[explanation.api].read(self.request))
+        return explanation
+
+    def report(self) -> Json:
+        """Returns an explanation's fields, with those about the request and its body as received."""
+        about = msgspec.structs.asdict(self.about)
+        del about["figures"]
+        return about | msgspec.structs.asdict(self.explanation()) | {"request": self.request.decode(errors="replace")}
+
+    def as_saved(self) -> SavedConversation:
+        about = self.about
+        return SavedConversation(f"Request {about.id}", self.request, about.figures.api, about.id, about.at)
+
+
+def file_for(exchange: Exchange, record: Record) -> bytes:
+    """Writes the capture of an exchange that has ended. No header and no query goes into it."""
+    call, prompt, result = exchange.call, exchange.prompt, exchange.result
+    about = About(
+        id=record.id,
+        at=record.at,
+        status=record.status,
+        tenant=record.tenant,
+        user=record.user and storable(record.user),
+        conversation=storable(conversation_mark(record, prompt)),
+        was_sent=exchange.was_sent,
+        shadow=result.is_shadow,
+        has_history=prompt.history.has_input() and not result.passes_whole,
+        figures=figures_of(call, prompt, result),
+    )
+    received = untrimmed = without_secret_fields(prompt.request.body)
+    if call.route.alias:
+        received = raw.with_members(untrimmed, {"model": encode(call.route.alias)})
+    members = {"request": received}
+    if result.body or call.route.alias:
+        members["sent"] = without_secret_fields(result.body) if result.body else untrimmed
+    data = raw.with_members(encode({"capture": msgspec.to_builtins(about)}), members)
+    return without_keys(data, _keys_known_to(call))
+
+
+def _keys_known_to(call: Call) -> list[bytes]:
+    policy, caller = call.policy, call.caller
+    sent = [value.rpartition(b" ")[2] for name, value in caller.headers if name in KEY_HEADERS]
+    held = [*policy.held_keys.values(), policy.client_keys.get(caller.client or "", "")]
+    return [*sent, *map(str.encode, held)]
+
+
+def read(file: Path) -> Capture:
+    """Raises OSError, or SetupError if the file is damaged."""
+    try:
+        members = raw.members(file.read_bytes())
+        about = msgspec.convert(parse(members["capture"]), About)
+        return Capture(about, members["request"], members.get("sent", members["request"]))
+    except (Refusal, KeyError, msgspec.ValidationError):
+        raise SetupError(f"{file} is damaged, or is no capture.") from None
+
+
+def find(captures: Path, id: str) -> Capture:
+    """Raises SetupError if the folder has no such capture."""
+    if (file := folder.file_of(captures, id.strip().lower())) is None:
+        raise SetupError(f"{id[:40]!a} is not a request's id. Copy it from the `x-trim-id` header or from the log.")
+    try:
+        return read(file)
+    except FileNotFoundError:
+        raise SetupError(
+            f"{captures} has no request {id.strip()}. It may be under way, have expired or have gone to another "
+            "replica. Requests that were only relayed, or refused before trimming, are not captured."
+        ) from None
+    except OSError as error:
+        raise SetupError(f"Cannot read {file}: {error.strerror}. Only the proxy's own user may.") from None

@@ -1,0 +1,48 @@
+"""The model list, in the shape of the client's API. It keeps what an upstream said of a model, and fills the rest."""
+
+from collections.abc import Callable, Mapping
+from urllib.parse import quote
+
+from trimproxy.dialects import MODELS_PATH, Dialect
+from trimproxy.json_values import Json, encode
+from trimproxy.policy.rules import Policy
+from trimproxy.server.connection import Connection
+from trimproxy.server.model_lists import ModelLists
+from trimproxy.upstream.caller import Caller
+from trimproxy.upstream.target import Target
+
+UNKNOWN_DATE = "1970-01-01T00:00:00Z"
+CATALOGUE_PARAMETER = "client_version="  # With this, Codex asks its own backend for prompts and settings, not a list.
+
+
+def asks_for_list(method: str, target: Target) -> bool:
+    return method == "GET" and target.path == MODELS_PATH and CATALOGUE_PARAMETER not in target.query
+
+
+async def answer_with_list(
+    lists: ModelLists, policy: Policy, connection: Connection, dialect: Dialect, target: Target, caller: Caller
+) -> None:
+    models = await lists.models(policy, caller, dialect, target.query)
+    body = encode(_BY_VENDOR.get(dialect.vendor, _openai)(models.entries))
+    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+    if models.missing:
+        headers.append((b"x-trim-missing", ", ".join(map(quote, models.missing)).encode()))
+    await connection.answer(200, headers, body)
+
+
+def _openai(models: Mapping[str, Json]) -> Json:
+    filled = {"object": "model", "created": 0, "owned_by": "trimproxy"}
+    return {"object": "list", "data": [filled | entry | {"id": name} for name, entry in models.items()]}
+
+
+def _anthropic(models: Mapping[str, Json]) -> Json:
+    data = []
+    for name, entry in models.items():
+        # An alias shows its own name, or a picker would have several models that look the same.
+        shown = entry.get("display_name", name) if entry.get("id") == name else name
+        data.append({"created_at": UNKNOWN_DATE} | entry | {"type": "model", "id": name, "display_name": shown})
+    first, last = next(iter(models), None), next(reversed(list(models)), None)
+    return {"data": data, "has_more": False, "first_id": first, "last_id": last}
+
+
+_BY_VENDOR: dict[str, Callable[[Mapping[str, Json]], Json]] = {"anthropic": _anthropic}
