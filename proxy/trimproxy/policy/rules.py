@@ -106,6 +106,10 @@ class Policy:
         """Routes to the default upstream, or guesses the first of this API's vendor. Never guess for private text."""
         if not (may_guess or self.defaults.upstream):
             raise Refusal(400, "The request names no model. Add `model`, or set `defaults.upstream` in policies.yaml.")
+        if may_guess and not DIALECTS[api].base_path:  # Only this API's servers have such routes, so they come first.
+            for name, upstream in self.upstreams.items():
+                if upstream.api == api:
+                    return self.route_to(name)
         alike = (
             name
             for name, upstream in self.upstreams.items()

@@ -61,6 +61,9 @@ class App:
 
     async def _proxy(self, policy: Policy, connection: Connection, target: Target) -> None:
         services, dialect = self._services, target.dialect
+        if connection.method == "HEAD" and target.path == "/":  # Ollama's command line goes no further without it.
+            await connection.answer(200, [(b"content-length", b"0")], b"")
+            return
         if not (dialect or target.has_base or target.is_stateless(connection.method)) or target.path == "/":
             raise Refusal(404, "This is trimproxy. Give a client the base URL that ends in /v1, or open /trim/.")
         if connection.header(b"upgrade", b"").lower() == b"websocket":

@@ -3,21 +3,28 @@
 import asyncio
 import logging
 import time
+from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from trimproxy.cache import Cache
 from trimproxy.dialects import DIALECTS, MODELS_PATH, Dialect
-from trimproxy.json_values import Json, as_objects, as_string, parse, value_at
+from trimproxy.dialects.ollama import OLLAMA
+from trimproxy.json_values import Json, as_object, as_objects, as_string, parse, value_at
 from trimproxy.policy.rules import Policy, Route, is_glob
+from trimproxy.policy.schema import Upstream
 from trimproxy.upstream.caller import Caller
 from trimproxy.upstream.own_calls import ask
 from trimproxy.upstream.sender import Sender
+from trimproxy.upstream.target import Target
 
 WAIT_SECONDS = 2  # A slower upstream is left out. Its answer is still awaited, for the next request.
 ASK_SECONDS = 30
 FRESH_SECONDS, FAILED_SECONDS = 30, 5
 CACHE_BYTES = 64 << 20
+UPKEEP_BYTES = 1000
 BYTES_ONCE_PARSED = 6  # One byte of JSON takes about this many as objects.
+TAGS_PATH = "/api/tags"  # This is the list in Ollama's own API.
 LARGEST_PAGE = "limit=1000"
 _PAGING = ("limit", "after_id", "before_id")
 
@@ -30,6 +37,7 @@ Entries = dict[str, Json]  # What an upstream says of each of its models, by nam
 class _Listing:
     """One upstream's list. The last good one stands while a newer one is on its way."""
 
+    key: Hashable
     entries: Entries | None = None
     due: float = 0
     wait_until: float = 0
@@ -45,28 +53,40 @@ class Models:
 class ModelLists:
     def __init__(self, sender: Sender) -> None:
         self._sender = sender
-        self._listings: Cache[tuple[object, ...], _Listing] = Cache(CACHE_BYTES)
+        self._listings: Cache[Hashable, _Listing] = Cache(CACHE_BYTES)
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def models(self, policy: Policy, caller: Caller, dialect: Dialect, query: str) -> Models:
         """Lists the policy's exact names, and then each upstream's models that a glob or the defaults route to it."""
-        exact = [policy.route(name) for name in policy.models if not is_glob(name)]
-        exact = [route for route in exact if policy.allows(caller.client, route.name)]
-        open_ended = [rules for name, rules in policy.models.items() if is_glob(name)] + [policy.defaults]
-        searched = list(dict.fromkeys(rules.upstream for rules in open_ended if rules.upstream and not rules.model))
-        asked = list(dict.fromkeys([*searched, *(route.upstream_name for route in exact)]))
-
         # A caller's key and query go only where any other request of its that names no model would go.
         trusted, stranger = policy.route_without_model(dialect.name).upstream_name, Caller(caller.tenant, [])
-        lists = await asyncio.gather(*[
-            self._list(policy.route_to(name), *((caller, query) if name == trusted else (stranger, "")))
-            for name in asked
-        ])  # fmt: skip
+        usable = {
+            name for name, upstream in policy.upstreams.items() if name == trusted or _may_speak(upstream, dialect)
+        }
+
+        exact = [
+            policy.route(name) for name in policy.models if not is_glob(name) and policy.allows(caller.client, name)
+        ]
+        exact = [route for route in exact if route.upstream_name in usable]
+        open_ended = [rules for name, rules in policy.models.items() if is_glob(name)] + [policy.defaults]
+        searched = list(dict.fromkeys(rules.upstream for rules in open_ended if rules.upstream and not rules.model))
+        searched = [name for name in searched if name in usable]
+        asked = list(dict.fromkeys([*searched, *(route.upstream_name for route in exact)]))
+
+        async def list_of(upstream: str) -> Entries | None:
+            route, is_trusted = policy.route_to(upstream), upstream == trusted
+            asks_for_tags = dialect is OLLAMA and (is_trusted or route.upstream.api == OLLAMA.name)
+            paths = (TAGS_PATH, MODELS_PATH) if asks_for_tags else (MODELS_PATH,)
+            urls = tuple([_url(route, path, query if is_trusted else "") for path in paths])
+            return await self._list(route, caller if is_trusted else stranger, urls)
+
+        lists = await asyncio.gather(*map(list_of, asked))
         listed = {name: entries for name, entries in zip(asked, lists, strict=True) if entries is not None}
 
         models = Models(missing=[name for name in searched if name not in listed])
         for route in exact:
-            models.entries[route.name] = listed.get(route.upstream_name, {}).get(route.model, {})
+            known = listed.get(route.upstream_name, {})
+            models.entries[route.name] = known.get(route.model) or known.get(f"{route.model}:latest", {})
         for upstream in searched:
             for name, entry in listed.get(upstream, {}).items():
                 if (routed := _as_routed(policy, name, upstream)) and policy.allows(caller.client, routed):
@@ -78,51 +98,58 @@ class ModelLists:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    async def _list(self, route: Route, caller: Caller, query: str) -> Entries | None:
-        url = _url(route, query)
-        key = url, route.held_key, caller.tenant, bool(caller.headers)
-        listing, now = self._listings.get(key) or _Listing(), time.monotonic()
+    async def _list(self, route: Route, caller: Caller, urls: tuple[str, ...]) -> Entries | None:
+        """Returns the list at the first of these URLs that has one."""
+        key = urls, route.held_key, caller.tenant, bool(caller.headers)
+        listing, now = self._listings.get(key) or _Listing(key), time.monotonic()
         if listing.asking is None and now >= listing.due:
-            listing.asking = asyncio.create_task(self._refresh(key, listing, route, caller, url))
+            listing.asking = asyncio.create_task(self._refresh(listing, route, caller, urls))
             listing.wait_until = now + WAIT_SECONDS
             self._tasks.add(listing.asking)
             listing.asking.add_done_callback(self._tasks.discard)
-            self._listings.put(key, listing, 1000 + len(url))
+            self._keep(listing, 0)
         if listing.asking:
             await asyncio.wait([listing.asking], timeout=max(0, listing.wait_until - now))
         return listing.entries
 
-    async def _refresh(
-        self, key: tuple[object, ...], listing: _Listing, route: Route, caller: Caller, url: str
-    ) -> None:
-        try:
+    async def _refresh(self, listing: _Listing, route: Route, caller: Caller, urls: tuple[str, ...]) -> None:
+        entries, status, body = None, 504, b""
+        with suppress(TimeoutError):
             async with asyncio.timeout(ASK_SECONDS):
-                status, body = await ask(self._sender, route, caller, DIALECTS[route.upstream.api], url, None)
-        except TimeoutError:
-            status, body = 504, b""
-        entries = await asyncio.to_thread(_entries_in, body) if status == 200 else None
+                for url in urls:
+                    status, body = await ask(self._sender, route, caller, DIALECTS[route.upstream.api], url, None)
+                    if status == 200 and (entries := await asyncio.to_thread(_entries_in, body)) is not None:
+                        break
         listing.entries, listing.asking = entries, None
         listing.due = time.monotonic() + (FAILED_SECONDS if entries is None else FRESH_SECONDS)
-        self._listings.put(key, listing, 1000 + len(url) + BYTES_ONCE_PARSED * len(body))
+        self._keep(listing, len(body))
         if entries is None:
             log.info("The upstream %s gave no list of models (status %d).", route.upstream_name, status)
 
+    def _keep(self, listing: _Listing, json_bytes: int) -> None:
+        self._listings.put(listing.key, listing, UPKEEP_BYTES + len(str(listing.key)) + BYTES_ONCE_PARSED * json_bytes)
 
-def _url(route: Route, query: str) -> str:
+
+def _may_speak(upstream: Upstream, dialect: Dialect) -> bool:
+    """Hosted providers lack Ollama's API. An upstream with HTTPS is taken for one, unless its `api` says otherwise."""
+    return dialect is not OLLAMA or upstream.api == OLLAMA.name or not upstream.url.startswith("https:")
+
+
+def _url(route: Route, path: str, query: str) -> str:
     """Asks for the whole list, whichever page the client wanted."""
     parameters = [part for part in query.split("&") if part and part.partition("=")[0] not in _PAGING]
     if DIALECTS[route.upstream.api].pages_model_list:
         parameters.append(LARGEST_PAGE)
-    url = route.upstream.url + MODELS_PATH
-    return f"{url}?{'&'.join(parameters)}" if parameters else url
+    return Target(path, "&".join(parameters)).url(route)
 
 
 def _entries_in(body: bytes) -> Entries | None:
     reply = parse(body)
-    listed = reply if isinstance(reply, list) else value_at(reply, "data")  # Together's list has no envelope.
-    if not isinstance(listed, list):
-        return None
-    return {name: entry for entry in as_objects(listed) if (name := as_string(entry.get("id")))}
+    # These are the shapes of OpenAI and Anthropic, of Ollama, and of Together.
+    for listed, name_field in ((value_at(reply, "data"), "id"), (value_at(reply, "models"), "name"), (reply, "id")):
+        if isinstance(listed, list):
+            return {name: entry for entry in as_objects(listed) if (name := as_string(entry.get(name_field)))}
+    return {} if as_object(reply).get("object") == "list" else None  # Ollama's `data` is null while it has no model.
 
 
 def _as_routed(policy: Policy, name: str, upstream: str) -> str | None:

@@ -1,13 +1,14 @@
 """The model list, in the shape of the client's API. It keeps what an upstream said of a model, and fills the rest."""
 
 from collections.abc import Callable, Mapping
+from hashlib import sha256
 from urllib.parse import quote
 
 from trimproxy.dialects import MODELS_PATH, Dialect
 from trimproxy.json_values import Json, encode
 from trimproxy.policy.rules import Policy
 from trimproxy.server.connection import Connection
-from trimproxy.server.model_lists import ModelLists
+from trimproxy.server.model_lists import TAGS_PATH, ModelLists
 from trimproxy.upstream.caller import Caller
 from trimproxy.upstream.target import Target
 
@@ -16,7 +17,7 @@ CATALOGUE_PARAMETER = "client_version="  # With this, Codex asks its own backend
 
 
 def asks_for_list(method: str, target: Target) -> bool:
-    return method == "GET" and target.path == MODELS_PATH and CATALOGUE_PARAMETER not in target.query
+    return method == "GET" and target.path in (MODELS_PATH, TAGS_PATH) and CATALOGUE_PARAMETER not in target.query
 
 
 async def answer_with_list(
@@ -45,4 +46,14 @@ def _anthropic(models: Mapping[str, Json]) -> Json:
     return {"data": data, "has_more": False, "first_id": first, "last_id": last}
 
 
-_BY_VENDOR: dict[str, Callable[[Mapping[str, Json]], Json]] = {"anthropic": _anthropic}
+def _ollama(models: Mapping[str, Json]) -> Json:
+    tags = []
+    for name, entry in models.items():
+        # Ollama's command line cuts a digest to twelve characters, and fails on a shorter one.
+        digest = sha256(encode(name)).hexdigest()
+        filled = {"modified_at": UNKNOWN_DATE, "size": 0, "digest": digest, "details": {}}
+        tags.append(filled | (entry if entry.get("digest") else {}) | {"name": name, "model": name})
+    return {"models": tags}
+
+
+_BY_VENDOR: dict[str, Callable[[Mapping[str, Json]], Json]] = {"anthropic": _anthropic, "ollama": _ollama}

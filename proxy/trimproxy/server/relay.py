@@ -25,6 +25,7 @@ from trimproxy.upstream.sender import Reply
 from trimproxy.upstream.target import Target
 
 FREE_PATH_ENDINGS = (COUNT_SUFFIX, "/input_tokens", "/moderations")  # Providers bill nothing for these.
+SHOW_PATH = "/api/show"  # With this POST, Ollama only describes a model, which older clients give as `name`.
 _FORM_MODEL = re.compile(rb'form-data; ?name="?model"?\r\n(?:[^\r\n]{1,200}\r\n){0,4}\r\n([^\r\n]{1,1024})\r\n--')
 
 
@@ -58,7 +59,7 @@ async def relay(
         received = received.removeprefix(codecs.BOM_UTF8)
     with connection.watched():
         is_long = len(received) > LARGE_TO_SCAN or bool(connection.encoding)
-        body = await offload(is_long, _read, received, connection)
+        body = await offload(is_long, _read, received, connection, target)
         route = _route(policy, dialect, target, method, body.model)
         runs_model = method == "POST" and (bool(route.model) or target.is_stateless(method))
         if policy.limits_models(caller.client) and (runs_model or route.model):
@@ -69,7 +70,7 @@ async def relay(
         relayed = _Relayed(route, target, upstream_headers(caller.headers, route, dialect), received)
         if route.alias:
             relayed = await offload(is_long, _renamed, relayed, body)
-        if runs_model and (caps := policy.spending_caps(caller.tenant)):
+        if runs_model and target.path != SHOW_PATH and (caps := policy.spending_caps(caller.tenant)):
             await _relay_within(caps, services, connection, caller, relayed, body)
         else:
             await _pass_on(connection, relayed, await _send(services, method, relayed))
@@ -115,11 +116,13 @@ async def _pass_on(connection: Connection, relayed: _Relayed, reply: Reply) -> N
         log_relayed(connection, relayed.target.path, reply.status)
 
 
-def _read(received: bytes, connection: Connection) -> _Body:
+def _read(received: bytes, connection: Connection, target: Target) -> _Body:
     data = unpack(received, connection.encoding, connection.limit) if received else received
     if data.lstrip().startswith(b"{"):  # Some servers read JSON whatever the content type says.
         members = raw.members(data.lstrip())
         model, user = raw.value(members.get("model", b"null")), parse(members.get("user", b"null"))
+        if not model and target.path == SHOW_PATH:
+            model = raw.value(members.get("name", b"null"))
         return _Body(data, as_string(model), as_string(user), is_json=True)
     if connection.header(b"content-type", b"").lower().startswith(b"multipart/"):
         named = set(_FORM_MODEL.findall(data))
