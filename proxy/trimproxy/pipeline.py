@@ -83,14 +83,16 @@ class Pipeline:
         if call.route.alias:
             request = await offload(is_large, call.renamed, request)
         quick = QUICK_TO_TOKENISE if call.route.rules.has_built_in_tokenizer else LARGE_TO_TOKENISE
+        if not self._reader.has_loaded(dialect, call.route):
+            try:
+                await offload(True, self._reader.load, dialect, call.route)
+            except SetupError as error:
+                raise Refusal(503, str(error), "tokenizer_unavailable") from None
         if len(request) <= MANY_ITEMS:
             with Hurry():
                 if prompt := self._reader.read_if_quick(request, dialect, call.route, quick):
                     return call, prompt
-        try:
-            return call, await offload(True, self._reader.read, request, dialect, call.route)
-        except SetupError as error:
-            raise Refusal(503, str(error), "tokenizer_unavailable") from None
+        return call, await offload(True, self._reader.read, request, dialect, call.route)
 
     async def fit(self, call: Call, prompt: Prompt, retry: Retry | None = None) -> Result:
         """Works out what to send. Only a summary or a look-up of the model's window goes upstream."""

@@ -82,7 +82,7 @@ def _continue(body: bytes, list_field: str, known: Layout, count: int) -> Layout
     if not rest.startswith(b"[", start):
         return Layout(fields)
     shift = len(body) - len(rest)
-    items, starts, ends = raw.split(rest[start:end], start + shift)
+    items, starts, ends = raw.split(memoryview(rest)[start:end], start + shift)
     if not count:
         return Layout(fields, _numbers(starts), _numbers(ends), hashes_of(items))
     raw.check_length(count + len(items) - 1)

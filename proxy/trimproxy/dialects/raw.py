@@ -35,7 +35,7 @@ class InvalidJson(Refusal):
         super().__init__(400, message, "invalid_json")
 
 
-def _read(decode: Callable[[bytes], T], data: bytes) -> T:
+def _read(decode: Callable[[Any], T], data: bytes | memoryview) -> T:
     """Decodes, or raises InvalidJson. Half an emoji, which JavaScript clients send, gets a stand-in as long."""
     try:
         try:
@@ -74,15 +74,15 @@ def check_length(elements: int) -> None:
         raise Refusal(413, f"The request has over {MOST_ELEMENTS:,} messages. Send fewer.", "request_too_large")
 
 
-def split(data: bytes, offset: int = 0) -> Split:
+def split(data: bytes | memoryview, offset: int = 0) -> Split:
     """Returns an array's elements, for hashing, and where each starts and ends, counted from `offset`."""
     found = _read(_elements, data)
     check_length(len(found))
     starts, ends, at = [], [], 1
-    for element in found:
+    for size in map(len, found):
         at = _past_comma(data, at).end()  # type: ignore[union-attr]
         starts.append(at + offset)
-        at += len(element)
+        at += size
         ends.append(at + offset)
     return found, starts, ends
 
@@ -99,8 +99,13 @@ def members(data: bytes) -> dict[str, bytes]:
     return {name: data[start:end] for name, (start, end) in member_spans(data).items()}
 
 
-def array(items: Iterable[bytes]) -> bytes:
-    return b"[%b]" % b",".join(items)
+def array(items: Iterable[bytes | memoryview]) -> bytes:
+    """Copies the items only once, since they may be most of a large body."""
+    pieces: list[bytes | memoryview] = [b"["]
+    for item in items:
+        pieces += item, b","
+    pieces[max(1, len(pieces) - 1) :] = [b"]"]
+    return b"".join(pieces)
 
 
 def with_members(data: bytes, changes: Mapping[str, bytes], spans: Mapping[str, Span] | None = None) -> bytes:

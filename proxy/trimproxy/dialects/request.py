@@ -7,7 +7,7 @@ as a user item.
 import copy
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from trimproxy.content import Message, Preamble
@@ -29,7 +29,7 @@ LONGEST_JOINED_IDS = 300
 Piece = list[bytes] | range
 
 
-def decode_items(items: Iterable[bytes]) -> list[Json]:
+def decode_items(items: Sequence[bytes | memoryview]) -> list[Json]:
     decoded: list[Json] = raw.value(raw.array(items))
     if set(map(type, decoded)) - {dict}:
         raise Refusal(400, 'Every message must be a JSON object, such as {"role": "user", "content": "Hi"}.')
@@ -99,14 +99,20 @@ class Request:
         outside = len(self.body) - (ends[-1] - starts[0] if starts else 0)
         return outside + sum([ends[at - made] - starts[at - made] for at in places if at >= made])
 
+    def items(self, places: Iterable[int]) -> list[Json]:
+        body, starts, ends, made = memoryview(self.body), self._layout.starts, self._layout.ends, len(self._made)
+        return decode_items(
+            [body[starts[at - made] : ends[at - made]] if at >= made else self._made[at] for at in places]
+        )
+
     def item(self, at: int) -> Json:
-        return decode_items([self.raw_item(at)])[0]
+        return self.items([at])[0]
 
     def message(self, at: int) -> Message:
         return self.reading.message(self.item(at))
 
     def messages(self, places: Iterable[int]) -> list[Message]:
-        return list(map(self.reading.message, decode_items(map(self.raw_item, places))))
+        return list(map(self.reading.message, self.items(places)))
 
     def raw_preamble(self) -> bytes:
         """Returns the bytes that the preamble is read from, as a key for caches."""

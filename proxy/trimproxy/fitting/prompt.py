@@ -75,18 +75,25 @@ class Reader:
         self._sizers_by_model: Cache[Hashable, Sizer] = Cache(1 << 20)
 
     def read(self, request: Request, dialect: Dialect, route: Route) -> Prompt:
-        """Raises SetupError if the route's tokenizer cannot be loaded, and a Refusal for a bad message."""
+        """Raises a Refusal for a bad message, and as `load` does."""
+        sizer = self.load(dialect, route)
+        return _prompt(request, sizer, sizer.look_up(request.hashes))
+
+    def has_loaded(self, dialect: Dialect, route: Route) -> bool:
+        return self._sizers_by_model.get(_key(dialect, route)) is not None
+
+    def load(self, dialect: Dialect, route: Route) -> Sizer:
+        """Blocks while the route's tokenizer loads. Raises SetupError if it cannot."""
         key = _key(dialect, route)
         if (sizer := self._sizers_by_model.get(key)) is None:
             counter, pins = counter_for(route.model, route.rules.tokenizer, dialect.name), route.rules.pin
             sizer = self._sizers.setdefault((counter, pins, dialect), Sizer(dialect, counter, pins, self._caches))
             self._sizers_by_model.put(key, sizer, 300 + 4 * len(route.model))
-        return _prompt(request, sizer, sizer.look_up(request.hashes))
+        return sizer
 
     def read_if_quick(self, request: Request, dialect: Dialect, route: Route, most_bytes: int) -> Prompt | None:
-        """Reads the request, unless that would load a tokenizer or count more than `most_bytes` of new text."""
-        if (sizer := self._sizers_by_model.get(_key(dialect, route))) is None:
-            return None
+        """Reads the request, unless that would count more than `most_bytes` of new text."""
+        sizer = self.load(dialect, route)
         found = sizer.look_up(request.hashes)
         if len(request.body) > most_bytes and request.size_to_count(found.missing) > most_bytes:
             return None
@@ -98,6 +105,6 @@ def _key(dialect: Dialect, route: Route) -> Hashable:
 
 
 def _prompt(request: Request, sizer: Sizer, found: Found) -> Prompt:
-    table = sizer.complete(found, request.raw_item)
+    table = sizer.complete(found, request.items)
     overhead = sizer.overhead(request, instructed=table.is_instructed())
     return Prompt(request, sizer, table, overhead, *history_of(table, overhead, sizer.dialect))

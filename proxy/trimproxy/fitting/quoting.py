@@ -81,7 +81,7 @@ def block_frame(counter: Counter, has_extract: bool) -> int:
 
 
 def escaped(text: str) -> str:
-    return _OPENS_A_TAG.sub("&lt;", text)
+    return _OPENS_A_TAG.sub("&lt;", text) if "<" in text or "＜" in text else text
 
 
 def ends_of(text: str, characters: int, advice: str = "") -> str:

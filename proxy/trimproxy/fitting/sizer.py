@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property
 from itertools import compress, count
 from operator import not_
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from trimproxy.dialects.layout import REWRITTEN_ITEMS, Numbers, hashes_of
 from trimproxy.dialects.request import Piece, decode_items
 from trimproxy.fitting.rows import RowMaker
 from trimproxy.fitting.table import ROW, Table
+from trimproxy.json_values import Json
 from trimproxy.trimming.cut import Cut
 from trimproxy.trimming.schedule import Period
 
@@ -59,9 +61,12 @@ class Sizer:
         self.dialect, self.counter, self.caches = dialect, counter, caches
         self.key: Callable[[int], int] = secrets.randbits(62).__xor__
         self.row_maker = RowMaker(dialect.reading, counter, pins)
-        self.message_frame = max(
-            cost.tokens for cost in counter.messages([Message("system", ["."]), Message("user", ["."])])
-        )
+
+    @cached_property
+    def message_frame(self) -> int:
+        """The size of a message with next to nothing in it. It is not counted on the thread that loads the tokenizer,
+        because each thread that counts takes 16 MB for a cache of its own."""
+        return max(cost.tokens for cost in self.counter.messages([Message("system", ["."]), Message("user", ["."])]))
 
     def look_up(self, hashes: Numbers) -> Found:
         start = self._remembered_start(hashes) if len(hashes) > STRIDE else None
@@ -71,12 +76,12 @@ class Sizer:
         is_missing = list(map(not_, rest))
         return Found(hashes, start, rest, list(compress(count(first), is_missing)), list(compress(keys, is_missing)))
 
-    def complete(self, found: Found, item: Callable[[int], bytes]) -> Table:
+    def complete(self, found: Found, items: Callable[[list[int]], list[Json]]) -> Table:
         hashes, cache, rest = found.hashes, self.caches.rows, found.rest
         first = len(hashes) - len(rest)
         for done in range(0, len(found.missing), BATCH):
             places, keys = found.missing[done : done + BATCH], found.keys[done : done + BATCH]
-            rows = self.row_maker.rows(decode_items(map(item, places)))
+            rows = self.row_maker.rows(items(places))
             cache.put_all(keys, rows)
             for at, key, row in zip(places, keys, rows, strict=True):
                 rest[at - first] = row
@@ -91,7 +96,7 @@ class Sizer:
         return table
 
     def table_of(self, items: list[bytes]) -> Table:
-        return self.complete(self.look_up(hashes_of(items)), items.__getitem__)
+        return self.complete(self.look_up(hashes_of(items)), lambda places: decode_items([items[at] for at in places]))
 
     def table_of_pieces(self, pieces: Iterable[Piece], original: Table) -> Table:
         return Table.joined(

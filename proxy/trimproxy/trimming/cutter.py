@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from trimproxy.trimming.cut import SMALLEST_SHORTENED, Cut, Part
 from trimproxy.trimming.live import Live, least_live
-from trimproxy.trimming.shares import LEAST_AFTER_YIELDING, share_out
 from trimproxy.trimming.squeezing import fill, squeeze
 from trimproxy.trimming.survey import Survey
 
@@ -48,10 +47,11 @@ class _Cutter:
         self._survey, self._live, self._history, self._limits = survey, live, survey.history, survey.limits
         self._earliest = min(max(earliest, self._history.head), live.start)
         self._paid = {*live.carried, *live.linked}
+        self._crossings: dict[int, _Crossing] = {}
         self._lead = survey.lead_tokens(live)
 
         wants = survey.wants(live)
-        self._shares = shares = share_out(wants, self._limits, survey.room, step)
+        self._shares = shares = survey.sharer.shares(wants, step)
         self._aims, opener = self._squeeze(live.opener, wants.opener, shares.opener)
         step_aims, newest = self._squeeze([*live.linked, *live.step], wants.step, shares.step)
         self._aims |= step_aims
@@ -59,7 +59,7 @@ class _Cutter:
         self.fits = wants.question + opener + newest <= self._limits.room
         if opener > shares.opener or newest > shares.step:  # They would not shrink enough, so all else makes way.
             wants = replace(wants, opener=opener, step=newest)
-            self._shares = shares = share_out(wants, self._limits, survey.room, step, may_shorten=False)
+            self._shares = shares = survey.sharer.shares(wants, step, may_shorten=False)
         self._space = shares.older + self._lead + shares.opener - opener + shares.step - newest
 
     def cut(self, set_aside: int) -> Cut:
@@ -68,9 +68,14 @@ class _Cutter:
         def fits(at: int) -> bool:
             return self._cost(self._unit_from(at)) <= space
 
-        start = self._earliest
-        if not fits(start):  # The first unit is tried alone, because dropping nothing needs no record.
-            start = bisect_left(range(self._live.start), True, start + 1, key=fits)
+        # No tail can start where its own messages would not fit, so the search begins past those places.
+        history, live = self._history, self._live
+        most = space + sum([history.sizes[at] for at in self._paid])
+        start = bisect_left(
+            range(live.start), -most, self._earliest, key=lambda at: -history.tokens_in(at, live.start, live.point)
+        )
+        if start > history.head or not fits(start):  # The whole is tried alone, because it needs no record.
+            start = bisect_left(range(live.start), True, max(start, min(history.head + 1, live.start)), key=fits)
         start = self._unit_from(start)
         cost = self._cost(start)
         if start > self._earliest and (shorter := self._shorten_step(self._history.unit_of(start - 1), space)):
@@ -106,11 +111,18 @@ class _Cutter:
         return history.tokens_in(start, live.start, live.point) - paid + self._crossing(start).tokens
 
     def _crossing(self, start: int) -> _Crossing:
+        if start not in self._crossings:
+            self._crossings[start] = self._find_crossing(start)
+        return self._crossings[start]
+
+    def _find_crossing(self, start: int) -> _Crossing:
         survey, shares, live, history = self._survey, self._shares, self._live, self._history
         if start == history.head:
             return _Crossing([], (), 0, 0, 0, 0)
 
         def picked(newest_first: Iterable[Part], space: int, largest_claim: float = 1 / 4) -> list[Part]:
+            if not space:
+                return []
             unsent = (part for part in newest_first if part.is_result or part.at not in self._paid)
             return fill((part for part in unsent if part.at < start), space, largest_claim)
 
@@ -150,7 +162,7 @@ class _Cutter:
         return self._limits.keeps_context or tokens > self._limits.room
 
     def _least_shortened(self) -> int:
-        return max(int(LEAST_AFTER_YIELDING * self._survey.room), 2 * SMALLEST_SHORTENED)
+        return max(self._survey.sharer.least, 2 * SMALLEST_SHORTENED)
 
     def _shorten_step(self, step: int, space: int) -> int | None:
         """Shortens the step that lies across the line, if enough of it fits. Returns the cost with it in the tail."""

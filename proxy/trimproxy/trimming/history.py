@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from enum import IntEnum
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, compress
 from operator import sub
 
 
@@ -18,8 +18,8 @@ class Words(IntEnum):
 
 
 _SPOKEN = str.maketrans("uvwM", "UUUU")
-_WITH_WORDS = re.compile(b"[^\x00]")
 _ASSISTANTS = re.compile("[Aa]")
+_IS_ASSISTANT = bytes(letter in b"Aa" for letter in range(256))
 _SYSTEMS = re.compile("S")
 _NEXT_UNIT = re.compile("[AU]").search
 # A client asks the model ahead of a step, and again after results. It may also have asked between two user messages.
@@ -97,23 +97,23 @@ class History:
     # Searches. Each gives None where the span holds no such message.
 
     def last_step(self, start: int, end: int) -> int | None:
-        return _found(self._kinds.rfind("A", start, end))
+        return at if (at := self._kinds.rfind("A", start, end)) >= 0 else None
 
     def first_turn(self) -> int | None:
-        return _found(self._kinds.find("U", self.head))
+        return at if (at := self._kinds.find("U", self.head)) >= 0 else None
 
     def last_turn(self, start: int, end: int) -> int | None:
-        return _found(self._kinds.rfind("U", start, end))
+        return at if (at := self._kinds.rfind("U", start, end)) >= 0 else None
 
     def last_spoken(self, start: int, end: int) -> int | None:
         """Finds the last message that the user speaks in, even beside tool results."""
-        return _found(self._spoken.rfind("U", start, end))
+        return at if (at := self._spoken.rfind("U", start, end)) >= 0 else None
 
     def last_with(self, words: Words, start: int, end: int) -> int | None:
-        return _found(self._words.rfind(words, start, end))
+        return at if (at := self._words.rfind(words, start, end)) >= 0 else None
 
     def first_with(self, words: Words, start: int, end: int) -> int | None:
-        return _found(self._words.find(words, start, end))
+        return at if (at := self._words.find(words, start, end)) >= 0 else None
 
     @cached_property
     def _spoken(self) -> str:
@@ -138,6 +138,8 @@ class History:
 
     def opener(self, turn: int, end: int) -> list[int]:
         """Lists the user messages that open this turn, as far as `end`."""
+        if not self._kinds.startswith(("u", "S"), turn + 1, end):
+            return [turn]
         return [at for at in range(turn, min(end, _end_of(_OPENER, self._kinds, turn))) if self._kinds[at] != "S"]
 
     def answer(self, step: int) -> range:
@@ -153,13 +155,20 @@ class History:
     # Lists and counts.
 
     def with_words(self, start: int, end: int) -> list[int]:
-        return [found.start() for found in _WITH_WORDS.finditer(self._words, start, end)]
+        return list(compress(range(start, end), self._words[start:end]))
 
     def assistants(self, start: int, end: int) -> list[int]:
         return [found.start() for found in _ASSISTANTS.finditer(self._kinds, start, end)]
 
+    def utterances(self) -> bytearray:
+        """Flags each message in which the assistant acts, or the user says something of their own."""
+        flags = bytearray(self._kinds.encode().translate(_IS_ASSISTANT))
+        for at in self.with_words(0, len(self)):
+            flags[at] = True
+        return flags
+
     def later_systems(self) -> Iterator[int]:
-        return (found.start() for found in _SYSTEMS.finditer(self._kinds, self.head))
+        return map(re.Match.start, _SYSTEMS.finditer(self._kinds, self.head))
 
     def count_with_words(self, start: int, end: int) -> int:
         return end - start - self._words.count(Words.NONE, start, end)
@@ -203,10 +212,6 @@ class History:
         history = copy.copy(self)
         history._kinds = _LONG_OPENER.sub(split, self._kinds)
         return history
-
-
-def _found(place: int) -> int | None:
-    return None if place < 0 else place
 
 
 def _end_of(run: re.Pattern[str], kinds: str, start: int) -> int:

@@ -24,18 +24,21 @@ def live_at(history: History, point: int, earliest: int, *, with_context: bool) 
     unit = history.unit_of(point - 1)
     turn = history.last_turn(history.head, point)
     question = history.last_spoken(history.head, point)
-    opener = [] if turn is None else [at for at in history.opener(turn, point) if at != question]
+    opener = [] if turn is None else history.opener(turn, point)
+    if opener and opener[-1] == question:
+        opener.pop()
     start, step = unit, range(unit, point)
     if unit == turn:
         previous = history.unit_of(unit - 1)
         keeps_answer = with_context and earliest <= previous < unit and history.is_assistant(previous)
         start = previous if keeps_answer else unit
         step = range(start, unit)
-    asked = opener if question is None else [*opener, question]
-    carried = [at for at in asked if at < start]
+    carried = [] if turn is None or turn >= start else [*opener]
+    if question is not None and question < start:
+        carried.append(question)
     context = _context(history, turn, point) if with_context and turn is not None else []
     context = [at for at in context if at < start and at not in carried]
-    return Live(point, start, turn, question, opener, carried, step, context=context)
+    return Live(point, start, turn, question, opener, carried, step, (), context)
 
 
 def least_live(history: History, live: Live) -> list[Live]:

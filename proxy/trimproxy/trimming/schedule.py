@@ -43,10 +43,10 @@ def latest_cut(survey: Survey, earliest: int, known: Period | None = None) -> tu
     history, step = survey.billed, survey.limits.step
     previous = period = known or first_period(survey)
     while (point := period.next_point(history)) is not None:
-        previous, period = period, Period(point, survey.shares(survey.live(point)).free)
+        previous, period = period, Period(point, survey.freed_at(point))
     if period.point <= earliest:  # A limit on turns or messages has moved past that cut.
         point = history.point_from(earliest + 1)
-        period = Period(point, survey.shares(survey.live(point, earliest)).free)
+        period = Period(point, survey.freed_at(point, earliest))
     if survey.limits.is_summarised and previous != period:
         earliest = max(earliest, foreseen_start(survey, previous, period.point - 1) or 0)
     return period, cut_at(survey, period.point, earliest, step)

@@ -3,7 +3,6 @@
 It works from sizes alone, because it runs for every earlier cut of a conversation that is seen for the first time.
 """
 
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -43,21 +42,13 @@ class Shares(Struct, gc=False):
 
     opener: int
     step: int
-    context: int
-    pins: int
-    first: int
-    systems: int
-    record: int
-    older: int  # This is for all that lies ahead of the live request: the five parts above, and recent steps.
-    free: int  # The history may grow by this much before the next cut.
-
-
-class _Standing(NamedTuple):
-    context: int
-    pins: int
-    first: int
-    systems: int
-    record: int
+    context: int = 0
+    pins: int = 0
+    first: int = 0
+    systems: int = 0
+    record: int = 0
+    older: int = 0  # This is for all that lies ahead of the live request: the five parts above, and recent steps.
+    free: int = 0  # The history may grow by this much before the next cut.
 
 
 def coarse_room(limits: Limits) -> int:
@@ -66,66 +57,81 @@ def coarse_room(limits: Limits) -> int:
     return max(0, room - limits.recall)
 
 
-def share_out(wants: Wants, limits: Limits, room: int, step: float, *, may_shorten: bool = True) -> Shares:
-    """`room` is the coarse room. Where that is too little, the live request and standing orders use all the room."""
-    opener, newest = _live_shares(wants, limits, room) if may_shorten else (wants.opener, wants.step)
-    live = wants.question + opener + newest
+class Sharer:
+    """Shares out the coarse room. Where that is too little, the live request and standing orders use all the room."""
 
-    standing = _granted(_standing_shares(wants, limits, room), limits, room, limits.room - live)
-    context, pins, first, systems, record = standing
-    crossing = sum(standing) + (limits.block_frame if context or pins or first else 0)
-    left = max(0, room - live - min(crossing, wants.older))
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self.room = room = coarse_room(limits)
+        self.least = int(LEAST_AFTER_YIELDING * room)
+        self._context, self._pins, self._first = int(CONTEXT * room), int(PINS * room), int(FIRST_OPENER * room)
+        self._half, self._recent = int(STANDING_AND_RECORD * room), int(RECENT * room)
+        self._systems = int(SYSTEMS * room) if limits.step else self._half
+        self._for_older = int(OLDER_BESIDE_HUGE_STEP * room) if limits.keeps_context else 0
 
-    is_shortened = opener < wants.opener or newest < wants.step
-    # Recent steps get an eighth, of which the newest step is a part, but they leave most of a small remainder free.
-    recent = max(0, min(int(RECENT * room) - (0 if is_shortened else newest), left // 3, wants.older - crossing))
-    # A live request that has to be shortened is worth more than free room, so it gets half of that.
-    free = min(int(step * room), left - recent) // (2 if is_shortened else 1)
-    rest = left - recent - free
-    for_opener = min(wants.opener - opener, rest // 2 if newest < wants.step else rest)
-    for_step = min(wants.step - newest, rest - for_opener)
-    older = crossing + recent + rest - for_opener - for_step
-    return Shares(opener + for_opener, newest + for_step, context, pins, first, systems, record, older, free)
+    def shares(self, wants: Wants, step: float, *, may_shorten: bool = True) -> Shares:
+        """`step` is the share of the room to free."""
+        shares = Shares(wants.opener, wants.step)
+        if may_shorten and wants.question + wants.opener + wants.step + self._for_older > self._limits.room:
+            self._shorten_live(wants, shares)
+        live = wants.question + shares.opener + shares.step
+        self._share_among_standing(wants, shares)
+        frame = self._limits.block_frame if shares.context or shares.pins or shares.first else 0
+        crossing = frame + shares.context + shares.pins + shares.first + shares.systems + shares.record
+        if live + crossing > self._limits.room:
+            crossing = self._yield_to_live(shares, self._limits.room - live)
+        self._share_rest(wants, shares, crossing, max(0, self.room - live - min(crossing, wants.older)), step)
+        return shares
 
+    def _shorten_live(self, wants: Wants, shares: Shares) -> None:
+        """Gives the opener and the step all that they want if they fit, or else a first share."""
+        left, first_share = self._limits.room - wants.question, int(LEAST_SHORTENED_LIVE * self.room)
+        if wants.opener + min(wants.step, self.least) > left:
+            shares.opener = max(0, min(wants.opener, first_share, left // 2))
+        left -= shares.opener
+        for_older = min(wants.older, self._for_older)
+        if wants.step + for_older > left:
+            shares.step = max(0, min(wants.step, first_share, max(left - for_older, left // 2)))
 
-def _live_shares(wants: Wants, limits: Limits, room: int) -> tuple[int, int]:
-    """Returns what the opener and the step are sure of: all that they want if they fit, or else a first share."""
-    opener, step, left = wants.opener, wants.step, limits.room - wants.question
-    least = int(LEAST_SHORTENED_LIVE * room)
-    if opener + min(step, int(LEAST_AFTER_YIELDING * room)) > left:
-        opener = max(0, min(opener, least, left // 2))
-    left -= opener
-    for_older = min(wants.older, int(OLDER_BESIDE_HUGE_STEP * room)) if limits.keeps_context else 0
-    if step + for_older > left:
-        step = max(0, min(step, least, max(left - for_older, left // 2)))
-    return opener, step
+    def _share_among_standing(self, wants: Wants, shares: Shares) -> None:
+        """The record yields first, and then the first opener, until these parts take half the room."""
+        shares.context, shares.pins = min(wants.context, self._context), min(wants.pins, self._pins)
+        shares.first, shares.systems = min(wants.first, self._first), min(wants.systems, self._systems)
+        shares.record = self._limits.record
+        left = self._half - shares.pins - shares.systems
+        lasting_live = shares.context + (wants.question + wants.opener if wants.is_under_way else 0)
+        if lasting_live + shares.first + shares.record <= left:
+            return
+        if not self._limits.is_summarised:  # A model's summary is written ahead of time, to the policy's size.
+            shares.record = min(shares.record, max(self.least, left - lasting_live - shares.first))
+        shares.first = min(shares.first, max(self.least, left - min(shares.record, self.least)))
 
+    def _yield_to_live(self, shares: Shares, space: int) -> int:
+        """Grants the shares in order, as far as this space goes, and returns the total. Some of the task is first."""
+        left = max(0, space)
+        if left <= self._limits.block_frame:
+            shares.context = shares.pins = shares.first = 0
+        elif shares.context or shares.pins or shares.first:
+            left -= self._limits.block_frame
+        task, granted = min(shares.first, self.least), []
+        for tokens in (task, shares.context, shares.pins, shares.first - task, shares.systems, shares.record):
+            granted.append(min(tokens, left))
+            left -= granted[-1]
+        task, shares.context, shares.pins, more_first, shares.systems, shares.record = granted
+        shares.first = task + more_first
+        return max(0, space) - left
 
-def _standing_shares(wants: Wants, limits: Limits, room: int) -> _Standing:
-    """The record yields first, and then the first opener, until they and the standing orders take half the room."""
-    context = min(wants.context, int(CONTEXT * room))
-    pins = min(wants.pins, int(PINS * room))
-    first = min(wants.first, int(FIRST_OPENER * room))
-    systems = min(wants.systems, int((SYSTEMS if limits.step else STANDING_AND_RECORD) * room))
-    half, least = int(STANDING_AND_RECORD * room), int(LEAST_AFTER_YIELDING * room)
-    lasting_live = context + (wants.question + wants.opener if wants.is_under_way else 0)
-    record = limits.record
-    if not limits.is_summarised:  # A model's summary is written ahead of time, to the size that the policy gives.
-        record = min(record, max(least, half - lasting_live - pins - first - systems))
-    first = min(first, max(least, half - pins - systems - min(record, least)))
-    return _Standing(context, pins, first, systems, record)
-
-
-def _granted(wanted: _Standing, limits: Limits, room: int, left: int) -> _Standing:
-    """Grants the shares in order, as far as the live request has left room. A little of the task comes first."""
-    if left <= limits.block_frame:
-        wanted = wanted._replace(context=0, pins=0, first=0)
-    elif wanted.context or wanted.pins or wanted.first:
-        left -= limits.block_frame
-    least_first = min(wanted.first, int(LEAST_AFTER_YIELDING * room))
-    granted = []
-    for tokens in (least_first, wanted.context, wanted.pins, wanted.first - least_first, wanted.systems, wanted.record):
-        granted.append(max(0, min(tokens, left)))
-        left -= granted[-1]
-    least_first, context, pins, more_first, systems, record = granted
-    return _Standing(context, pins, least_first + more_first, systems, record)
+    def _share_rest(self, wants: Wants, shares: Shares, crossing: int, left: int, step: float) -> None:
+        """Divides what is left among recent steps, free room, and a live request that had to be shortened."""
+        is_shortened = shares.opener < wants.opener or shares.step < wants.step
+        # Recent steps get an eighth, the newest step included, but they leave most of a small remainder free.
+        recent = max(0, min(self._recent - (0 if is_shortened else shares.step), left // 3, wants.older - crossing))
+        shares.free = min(int(step * self.room), left - recent)
+        if is_shortened:  # The live request is worth more than free room, so it gets half of that.
+            shares.free //= 2
+            rest = left - recent - shares.free
+            for_opener = min(wants.opener - shares.opener, rest // 2 if shares.step < wants.step else rest)
+            for_step = min(wants.step - shares.step, rest - for_opener)
+            shares.opener, shares.step = shares.opener + for_opener, shares.step + for_step
+            left -= for_opener + for_step
+        shares.older = crossing + left - shares.free

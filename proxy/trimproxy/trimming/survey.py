@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from trimproxy.trimming.cut import SMALLEST_SHORTENED, Contents, Limits, Part, Pin
 from trimproxy.trimming.history import History
 from trimproxy.trimming.live import Live, linked_steps, live_at
-from trimproxy.trimming.shares import LEAST_AFTER_YIELDING, Shares, Wants, coarse_room, share_out
+from trimproxy.trimming.shares import Sharer, Wants
 from trimproxy.trimming.standing import Standing
 
 LONGEST_OPENER = 8  # More user messages than this in a row are a conversation of their own, as in a group chat.
@@ -17,7 +17,8 @@ OPEN_LINKS = 1 / 4
 
 class Survey:
     def __init__(self, history: History, contents: Contents, limits: Limits, earliest: int) -> None:
-        self.contents, self.limits, self.room = contents, limits, coarse_room(limits)
+        self.contents, self.limits, self.sharer = contents, limits, Sharer(limits)
+        self.room = self.sharer.room
         # Growth is measured on `billed`. A cut is made from `history`, where it has made earlier reasoning free.
         self.billed = history.with_openers_split(
             lambda start, end: start < earliest < end or self._is_too_long(history, start, end)
@@ -31,43 +32,44 @@ class Survey:
             history, (Pin(Part(at, None, history.sizes[at]), contents.digest(at)) for at in systems)
         )
         self.first = self._first_opener() if limits.keeps_first else []
+        self._first_places = {part.at for part in self.first}
         self.links = contents.links()
 
     def live(self, point: int, earliest: int = 0) -> Live:
         live = live_at(self.history, point, earliest, with_context=self.limits.keeps_context)
-        if first := {part.at for part in self.first}.intersection(live.context):  # It has a larger share of its own.
-            live = replace(live, context=[at for at in live.context if at not in first])
-        return self.with_links(live, int(OPEN_LINKS * self.room))
+        if not self._first_places.isdisjoint(live.context):  # The first opener has a larger share of its own.
+            live = replace(live, context=[at for at in live.context if at not in self._first_places])
+        return self.with_links(live, int(OPEN_LINKS * self.room)) if self.links else live
 
     def with_links(self, live: Live, spare: int) -> Live:
-        if not self.links:
-            return live
         linked = linked_steps(self.history, self.links, live, spare)
         return replace(live, linked=linked, carried=[at for at in live.carried if at not in linked])
 
     def wants(self, live: Live) -> Wants:
         history, point, start = self.history, live.point, live.start
-        sizes, paid = history.sizes, [*live.carried, *live.linked]
         question = 0 if live.question is None else self.spoken_tokens(live.question)
-        opener = sum([sizes[at] for at in live.opener])
-        whole = history.tokens_in(start, point, point) + sum(
-            [history.tokens_in(at, at + 1, point) for at in live.linked]
-        )
-        whole += sum(map(self.spoken_tokens, live.carried))
+        opener = sum(map(history.sizes.__getitem__, live.opener))
+        whole = history.tokens_in(start, point, point) + sum(map(self.spoken_tokens, live.carried))
+        for at in live.linked:
+            whole += history.tokens_in(at, at + 1, point)
+        paid, first = [*live.carried, *live.linked], 0
+        for part in self.first:
+            first += part.tokens if part.at < start and part.at not in paid else 0
         return Wants(
-            question=question,
-            opener=opener,
-            step=whole - question - opener + self.lead_tokens(live),
-            context=sum(map(self._quoted_tokens, live.context)),
-            pins=self.pins.tokens(point, start, paid),
-            first=sum([part.tokens for part in self.first if part.at < start and part.at not in paid]),
-            systems=self.systems.tokens(point, start, paid),
-            older=history.tokens_in(history.head, point, point) - whole,
+            question,
+            opener,
+            whole - question - opener + self.lead_tokens(live),
+            sum(map(self._quoted_tokens, live.context)),
+            self.pins.tokens(point, start, paid),
+            first,
+            self.systems.tokens(point, start, paid),
+            history.tokens_in(history.head, point, point) - whole,
             is_under_way=bool(live.carried),
         )
 
-    def shares(self, live: Live) -> Shares:
-        return share_out(self.wants(live), self.limits, self.room, self.limits.step)
+    def freed_at(self, point: int, earliest: int = 0) -> int:
+        """Says how much room a cut at this point leaves free."""
+        return self.sharer.shares(self.wants(self.live(point, earliest)), self.limits.step).free
 
     def lead_tokens(self, live: Live) -> int:
         """No step can open a history. An answer needs some of its opener ahead of it, and a linked step a block."""
@@ -76,7 +78,7 @@ class Survey:
         if live.turn is None or live.start >= live.turn:
             return 0
         opener = self.opener_ahead_of(live.start)
-        least = max(SMALLEST_SHORTENED * len(opener), int(LEAST_AFTER_YIELDING * self.room))
+        least = max(SMALLEST_SHORTENED * len(opener), self.sharer.least)
         return min(least, sum([self.history.sizes[at] for at in opener]))
 
     def opener_ahead_of(self, start: int) -> Sequence[int]:
@@ -89,7 +91,7 @@ class Survey:
 
     def _quoted_tokens(self, at: int) -> int:
         """Only a large message is worth reading, to see how much of it is its speaker's own words."""
-        if self.history.sizes[at] <= LEAST_AFTER_YIELDING * self.room:
+        if self.history.sizes[at] <= self.sharer.least:
             return self.history.sizes[at] + self.limits.quote_frame
         return sum([part.tokens for part in self.contents.own_words(at)])
 

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice, pairwise
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from trimproxy.content import Message
 from trimproxy.fitting.contents import answers_of_user
@@ -19,15 +20,17 @@ ANSWER_TOKENS = 12
 CAUTION = 0.92  # Clips are estimates, and marks of gaps take room too.
 CALL_CHARACTERS = ((6, 200), (32, 100), (math.inf, 64))  # Of the newest so many calls, each keeps so much.
 LINE_TOKENS = 3  # A line has a speaker and a line break.
+BATCH = 16
 MISSES = 3  # After this many lines have failed to fit, the allowance counts as full.
 
 
-class Line(NamedTuple):
+class Line(Struct, gc=False, order=True):
     """Lines sort in the order of the history."""
 
     at: int
     order: int
     text: str
+    tokens: int = 0
 
 
 class Extract:
@@ -126,23 +129,25 @@ class Extract:
 
         It stops early in a long chat with few calls, so that the work stays in proportion to the allowance.
         """
-        places = self._history.assistants(self._start, self._end)[::-1][: self._left]
-        for done in range(0, len(places), 32):
-            self._read(places[done : done + 32])
-            yield from places[done : done + 32]
+        earliest = max(self._start, self._end - 2 * self._left)
+        for end in range(self._end, earliest, -BATCH):
+            self._read(places := self._history.assistants(max(earliest, end - BATCH), end))
+            yield from reversed(places)
 
     def _add(self, lines: Iterable[Line], share: int, misses: int = MISSES) -> list[int]:
         """Adds lines until the share is spent, and returns their places."""
         count, added = self._prompt.counter.text, []
         for line in lines if share >= LINE_TOKENS else ():
-            if (tokens := count(f"{(text := escaped(line.text))}\n")) <= share:
-                self._lines.append(line._replace(text=text))
+            line.text = escaped(line.text)
+            line.tokens = count(f"{line.text}\n")
+            if line.tokens <= share:
+                self._lines.append(line)
                 added.append(line.at)
-                share, self._left = share - tokens, self._left - tokens
+                share, self._left = share - line.tokens, self._left - line.tokens
             elif not (misses := misses - 1):
                 break
         return added
 
     def _read(self, places: list[int]) -> None:
-        places = [at for at in places if at not in self._messages]
-        self._messages.update(zip(places, self._prompt.request.messages(places), strict=True))
+        if places := [at for at in places if at not in self._messages]:
+            self._messages.update(zip(places, self._prompt.request.messages(places), strict=True))

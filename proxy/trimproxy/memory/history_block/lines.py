@@ -15,8 +15,9 @@ _CODE_BLOCK = re.compile(r"```\w*\n(.*?)```|<code>(.*?)</code>", re.DOTALL)
 
 
 def start_of(text: str, characters: int) -> str:
-    folded = " ".join(text[: 4 * characters + 64].split())
-    is_all = len(folded) <= characters and len(text) <= 4 * characters + 64
+    looked_at = 2 * characters + 16  # Indented text is as a rule less than half white space.
+    folded = " ".join(text[:looked_at].split())
+    is_all = len(folded) <= characters and len(text) <= looked_at
     return folded if is_all else folded[:characters] + "…"
 
 
