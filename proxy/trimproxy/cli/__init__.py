@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from trimproxy.cli import check, dashboard, explain, facts, init, report, serve, stub
+from trimproxy.cli import advise, check, dashboard, explain, facts, init, report, serve, stub
 from trimproxy.cli.chat.command import chat
 from trimproxy.cli.replay.command import replay
 from trimproxy.refusal import Refusal, SetupError
@@ -27,6 +27,7 @@ for command in (
     chat,
     stub.stub,
     report.report,
+    advise.advise,
     dashboard.dashboard,
 ):
     app.command()(command)

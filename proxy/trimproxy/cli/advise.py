@@ -1,0 +1,122 @@
+"""`trimproxy advise`: what each budget would have cost, read straight from the store."""
+
+import time
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from trimproxy.cli.options import Config
+from trimproxy.cli.wording import counted
+from trimproxy.ledger.durations import seconds_in
+from trimproxy.refusal import SetupError
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+    from trimproxy.ledger.advice.advising import Advice
+    from trimproxy.ledger.advice.bills import Bill
+
+HEADINGS = ("budget", "cost", "vs none", "tokens", "cached", "trimmed", "cuts", "")
+MOST_MODELS = 10
+
+
+def advise(
+    model: Annotated[str | None, typer.Option(help=f"Unset: each of the {MOST_MODELS} costliest.")] = None,
+    budget: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TOKENS", help="8000 or 8k. Repeat it to compare. Unset: a few that suit the traffic."),
+    ] = None,
+    last: Annotated[str, typer.Option(metavar="TIME", help="How far back: 30m, 24h, 7d, 2w or all.")] = "all",
+    as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each model.")] = False,
+    config: Config = None,
+) -> None:
+    """Estimate what each budget would have cost, from the ledger's counts."""
+    import asyncio
+
+    import msgspec
+
+    from trimproxy.ledger import reading
+    from trimproxy.ledger.advice import advising
+    from trimproxy.ledger.ledger import catch_up
+    from trimproxy.policy.loading import Overrides, load
+    from trimproxy.store.database import Store
+
+    try:
+        since, span = reading.period(seconds_in(last), time.time())
+    except ValueError as error:
+        raise SetupError(f"--last {last!r} is not a length of time. {error}") from None
+    budgets = [_tokens_in(text) for text in budget or []]
+    policy = load(config, Overrides(needs_keys=False))
+    assert policy.settings.store is not None
+    store = Store(policy.settings.store)
+
+    def read(connection: "Connection") -> "tuple[list[str], list[Advice]]":
+        known = [row["model"] for row in reading.by_model(connection, since, span, None) if row["tokens_before"]]
+        wanted = [name for name in known if model is None or name.casefold() == model.casefold()]
+        found = [advising.advise(connection, policy, name, since, budgets) for name in wanted[:MOST_MODELS]]
+        return known, [advice for advice in found if advice]
+
+    try:
+        asyncio.run(catch_up(store, wait=True))
+        known, found = store.run_sync(read)
+    finally:
+        store.close_sync()
+    if not found:
+        raise SetupError(_why_nothing(model, known, last, is_recording=bool(policy.settings.ledger_days)))
+    for at, advice in enumerate(found):
+        if as_json:
+            typer.echo(msgspec.json.encode(advice))
+        else:
+            _print(advice, is_first=not at)
+    if model is None and len(known) > MOST_MODELS:
+        typer.echo(f"\nLeft out: {counted(len(known) - MOST_MODELS, 'cheaper model')}. Use --model.", err=True)
+
+
+def _tokens_in(text: str) -> int:
+    from trimproxy.policy.checking import model_policy
+
+    if not isinstance(tokens := model_policy({"budget": text}, "The command line").budget, int):
+        raise SetupError(f"--budget takes tokens here, such as 8000 or 8k, not {text!r}. No trimming is always shown.")
+    return tokens
+
+
+def _why_nothing(model: str | None, known: list[str], last: str, *, is_recording: bool) -> str:
+    lack = "The ledger has no answered requests"
+    lack += "" if model is None else f" for {model!r}"
+    lack += "" if seconds_in(last) is None else f" from the last {last}"
+    if known:
+        return f"{lack}. It has some for {', '.join(known[:MOST_MODELS])}."
+    if not is_recording:
+        return f"{lack}. It is off, as the policy has `ledger_days: 0`."
+    return f"{lack}. Send some through the proxy, with any budget or none, or try `trimproxy replay` on saved ones."
+
+
+def _print(advice: "Advice", *, is_first: bool) -> None:
+    from trimproxy.cli.tables import print_table
+
+    if not is_first:
+        typer.echo("\n")
+    typer.echo(
+        f"{advice.model}: {counted(advice.requests, 'request')} in {counted(advice.conversations, 'conversation')}, "
+        f"of {advice.median_tokens:,} tokens at the median and {advice.peak_tokens:,} at most.\n"
+    )
+    rows = [_row(advice, bill) for bill in (advice.untrimmed, *advice.budgets)]
+    print_table(HEADINGS, rows, right=range(len(HEADINGS) - 1))
+    typer.echo("\n".join(["", advice.verdict, *advice.notes]))
+
+
+def _row(advice: "Advice", bill: "Bill") -> list[str]:
+    from trimproxy.ledger.printing import dollars
+
+    whole = advice.untrimmed.cost_usd
+    marks = {"saves most": advice.best, "now": advice.current_budget}
+    return [
+        f"{bill.budget:,}" if bill.budget else "none",
+        "unknown" if bill.cost_usd is None else f"~{dollars(bill.cost_usd)}",
+        f"{bill.cost_usd / whole - 1:+z.0%}" if bill.budget and bill.cost_usd is not None and whole else "",
+        f"{bill.input_tokens:,}",
+        f"{bill.cache_read_tokens / max(1, bill.input_tokens):.0%}",
+        f"{bill.trimmed / advice.requests:.0%}",
+        f"{bill.cuts:,}",
+        ", ".join([mark for mark, budget in marks.items() if budget and budget == bill.budget]),
+    ]

@@ -1,0 +1,119 @@
+"""Has the planner cut a thread, of which only the sizes are known."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from trimproxy.dialects import CHAT
+from trimproxy.fitting.budget import Budget
+from trimproxy.fitting.prompt import Reader
+from trimproxy.fitting.reserves import limits_for
+from trimproxy.ledger.advice.threads import Thread
+from trimproxy.policy.rules import Route
+from trimproxy.trimming import kinds
+from trimproxy.trimming.cut import SMALLEST_SHORTENED, Link, Part, Pin
+from trimproxy.trimming.cutter import cut_at
+from trimproxy.trimming.history import History, Words
+from trimproxy.trimming.schedule import Period, first_period
+from trimproxy.trimming.survey import Survey
+
+
+class Sent(NamedTuple):
+    """What one request would have been under a budget."""
+
+    tokens: int
+    held: int  # The previous request began with this many of them.
+    is_trimmed: bool = False
+    is_cut: bool = False
+    removed: int = 0  # A new cut takes out this many tokens that the one before it left in.
+
+
+class Planner:
+    """Cuts threads by one model's rules."""
+
+    def __init__(self, route: Route) -> None:
+        # The ledger does not count turns. Limits need a prompt only to size the proxy's own few words.
+        self._rules = replace(route.rules, tokenizer="chars4", max_turns=None, keep_turns=None)
+        request = CHAT.read(b'{"model": "any", "messages": [{"role": "user", "content": ""}]}')
+        self._prompt = Reader().read(request, CHAT, Route(route.model, route.entry, self._rules, route.upstream))
+
+    def sent(self, thread: Thread, budget: int | None) -> Iterator[Sent]:
+        """Yields one for each request of the thread. Each cut is made once."""
+        if budget is None or thread.is_held_upstream or all(request.whole <= budget for request in thread.requests):
+            held = 0
+            for request in thread.requests:
+                yield Sent(request.whole, held)
+                held = request.whole
+        else:
+            yield from self._cut(thread, budget)
+
+    def _cut(self, thread: Thread, budget: int) -> Iterator[Sent]:
+        history = _history_of(thread)
+        limits = limits_for(self._prompt, self._rules, Budget(budget), budget - history.head_tokens)
+        survey = Survey(history, _Sizes(history), limits, history.head)
+        period, held, start, removed = first_period(survey), 0, history.head, 0
+        due, made_at = period.next_point(history), None
+        for point, request in zip(range(2, len(history) + 1, 2), thread.requests, strict=True):
+            if due is not None and point >= due:
+                period = Period(point, survey.freed_at(point))
+                due = period.next_point(history)
+            if request.whole <= budget:
+                yield Sent(request.whole, held)
+                held = request.whole
+                continue
+            is_cut, removed_before = made_at != period.point, removed
+            if is_cut:
+                cut = cut_at(survey, period.point, start, limits.step)
+                removed = history.tokens_in(history.head, period.point, period.point) - cut.tokens - cut.record
+                made_at, start, held = period.point, cut.start, min(held, thread.head)
+            tokens = history.totals[point] - removed
+            recalled = max(0, min(limits.recall, budget - tokens))  # It is new each time, so no cache holds it.
+            yield Sent(tokens + recalled, held, True, is_cut, max(0, removed - removed_before))
+            held = tokens
+
+
+def _history_of(thread: Thread) -> History:
+    """Makes a head, an opener, and a step for each later request: the answer before it, and all else that it added.
+
+    The ledger cannot tell a user's message from a tool's result. A cut frees much the same for either.
+    """
+    requests = thread.requests
+    sizes, total = [thread.head, requests[0].whole - thread.head], requests[0].whole
+    for previous, request in pairwise(requests):
+        added = max(0, request.whole - total)
+        answer = min(added, previous.output)
+        sizes += [answer, added - answer]
+        total += added
+    letters = kinds.SYSTEM + kinds.USER + (kinds.ASSISTANT + kinds.RESULTS) * (len(requests) - 1)
+    words = bytes([Words.NONE, Words.REQUEST]).ljust(len(sizes), bytes([Words.NONE]))
+    return History(letters, sizes, [], words)
+
+
+class _Sizes:
+    """Stands in for the messages' text: nothing is pinned or linked, and any message can be shortened."""
+
+    def __init__(self, history: History) -> None:
+        self._sizes = history.sizes
+
+    def pins(self) -> Sequence[Pin]:
+        return ()
+
+    def links(self) -> Sequence[Link]:
+        return ()
+
+    def discarded_reasoning(self) -> list[int]:
+        return []
+
+    def digest(self, at: int) -> bytes:
+        return at.to_bytes(8)
+
+    def own_words(self, at: int) -> Sequence[Part]:
+        return [Part(at, 0, self._sizes[at])]
+
+    def spoken_tokens(self, at: int) -> int:
+        return self._sizes[at]
+
+    def shortened_tokens(self, at: int, aim: int) -> int:
+        return min(self._sizes[at], max(aim, SMALLEST_SHORTENED))

@@ -1,0 +1,118 @@
+"""Reads a model's latest requests from the ledger, and sorts them into threads."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from msgspec import Struct
+from sqlalchemy import Connection, Row, func, select
+
+from trimproxy.ledger.booking import DAY
+from trimproxy.store import ledger_tables as tables
+
+MOST_REQUESTS = 5000  # Advice rests on this many of a model's requests, the latest.
+MOST_OPEN_THREADS = 8
+LEAST_AFTER_SHRINKING = 0.8  # An edit, or reasoning that lapses, leaves at least this share of a history.
+LONGEST_USUAL_OPENER = 2000
+MOST_COUNTING_ERROR = 1.1
+MOST_BILLED_TO_SENT = 4  # No tokenizer differs this much, so the upstream has added a history of its own.
+
+
+class Request(Struct, gc=False):
+    """An answered request. Its sizes are in the upstream's tokens."""
+
+    whole: int  # This is its size before trimming.
+    hit_rate: float  # The upstream's cache gave back this share of what it could have held.
+    is_counted: bool  # An earlier request only sets the stage for the later ones.
+    is_estimated: bool
+    output: int
+    cache_read: int
+    cache_write: int
+
+
+class Thread(Struct, gc=False):
+    conversation: int
+    head: int
+    is_held_upstream: bool  # The upstream keeps its history, so no budget can trim it.
+    requests: list[Request]
+
+
+def latest_threads(connection: Connection, model: str, since: int) -> list[Thread]:
+    """Returns the threads of the model's latest requests, each from its beginning."""
+    call, days = tables.calls.c, tables.periods.c
+    days_in_use = select(func.min(days.start), func.max(days.start)).where(days.span == DAY, days.model == model)
+    first_day, last_day = connection.execute(days_in_use).one()
+    if first_day is None:
+        return []
+    is_answer = (call.model == model) & (call.tokens_before > 0)
+    latest = select(call.conversation, call.at).where(is_answer, call.at >= max(since, first_day))
+    counted = latest.where(call.at < last_day + DAY).order_by(call.at.desc()).limit(MOST_REQUESTS)
+    if not (found := connection.execute(counted).all()):
+        return []
+
+    sizes = call["tokens_before", "tokens_after", "shadow_removed_tokens"]
+    usage = call["estimated", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"]
+    query = select(call.conversation, call.at, *sizes, *usage)
+    query = query.where(is_answer, call.conversation.in_({row.conversation for row in found}))
+    conversations: dict[int, list[Row[Any]]] = defaultdict(list)
+    for row in connection.execute(query.order_by(call.conversation, call.at)):
+        conversations[row.conversation].append(row)
+    return [thread for rows in conversations.values() for thread in _threads_of(rows, found[-1].at)]
+
+
+def _threads_of(rows: Sequence[Row[Any]], counted_from: float) -> Iterator[Thread]:
+    for run in _runs(rows):
+        if run[-1].at < counted_from:
+            continue
+        requests = list(_requests_of(run[-2 * MOST_REQUESTS :], counted_from))
+        head = min(_head_of(rows[0], run), requests[0].whole)
+        is_held = run[-1].input_tokens > MOST_BILLED_TO_SENT * run[-1].tokens_after + LONGEST_USUAL_OPENER
+        yield Thread(run[0].conversation, head, is_held, requests)
+
+
+def _head_of(first: Row[Any], run: Sequence[Row[Any]]) -> int:
+    """Guesses the head: the smallest prompt, which is the first as a rule, less the user's opening message."""
+    smallest = min([row.tokens_after - row.shadow_removed_tokens for row in (first, *run)])
+    return int(smallest - min(smallest // 2, LONGEST_USUAL_OPENER))
+
+
+def _runs(rows: Sequence[Row[Any]]) -> list[list[Row[Any]]]:
+    """Puts each request after the one that is nearest in size, unless it is too small to extend any."""
+    runs: list[list[Row[Any]]] = []
+    open_runs: list[list[Row[Any]]] = []  # The one that was extended last comes last.
+    for row in rows:
+        size = row.tokens_before
+        gaps = [
+            (abs(size - run[-1].tokens_before), at)
+            for at, run in enumerate(open_runs)
+            if size >= LEAST_AFTER_SHRINKING * run[-1].tokens_before
+        ]
+        if gaps:
+            run = open_runs.pop(min(gaps)[1])
+        else:
+            runs.append(run := [])
+        run.append(row)
+        open_runs = [*open_runs[1 - MOST_OPEN_THREADS :], run]
+    return runs
+
+
+def _requests_of(run: Sequence[Row[Any]], counted_from: float) -> Iterator[Request]:
+    """Works out each request's untrimmed size, and how well the cache served it."""
+    hit_rate, whole = 1.0, 0
+    last_before = last_removed = last_billed = 0
+    for _, at, before, sent, _, estimated, billed, output, cache_read, cache_write in run:
+        billed = billed or sent
+        removed, scale = before - sent, billed / max(1, sent)
+        extends_last = bool(last_billed) and removed == last_removed
+        if removed <= 0 or not last_billed:
+            whole = round(before * scale)
+        elif extends_last:
+            whole += billed - last_billed
+        else:
+            # Across a cut, only the proxy's count shows the growth. That count also jumps when the proxy corrects it.
+            most = MOST_COUNTING_ERROR * before * scale - whole
+            whole += round(max(0, min((before - last_before) * scale, most)))
+        if extends_last and not estimated:  # Any other request says nothing of the cache, and keeps the last rate.
+            hit_rate = min(1.0, cache_read / min(last_billed, billed))
+        yield Request(whole, hit_rate, at >= counted_from, bool(estimated), output, cache_read, cache_write)
+        last_before, last_removed, last_billed = before, removed, billed
