@@ -48,7 +48,7 @@ class Books:
     """One worker's store and ledger, driven without `await`."""
 
     def __init__(self, location, days=90):
-        self.store = Store(location)
+        self.location, self.store = location, Store(location)
         self.ledger = Ledger(self.store, days)
 
     def write(self, *records):

@@ -11,6 +11,7 @@ from trimproxy.ledger.advice.bills import Bill, Biller
 from trimproxy.ledger.advice.threads import MOST_REQUESTS, Thread, latest_threads
 from trimproxy.policy.overriding import with_rules
 from trimproxy.policy.rules import Policy, Route
+from trimproxy.policy.schema import Summary
 from trimproxy.refusal import Refusal
 
 ROUND_BUDGETS = [1000 << doublings for doublings in range(12)]
@@ -114,5 +115,9 @@ def _notes(advice: Advice, route: Route, threads: Sequence[Thread]) -> Iterator[
     requests = [request for thread in threads for request in thread.requests]
     if estimated := sum([request.is_counted and request.is_estimated for request in requests]):
         yield f"Requests with no reported usage, for which the cache is taken to be warm: {estimated:,}."
+    if isinstance(route.rules.summary, Summary):
+        yield "Each cut pays for a summary of the full `max_tokens`. Shorter ones cost less."
+    if route.rules.recall:
+        yield "What recall quotes is left out, as that depends on the text. `trimproxy replay` prices it."
     if route.rules.max_turns:
         yield "The policy's `max_turns` is left out, as the ledger does not count turns."

@@ -69,8 +69,7 @@ class Planner:
                 removed = history.tokens_in(history.head, period.point, period.point) - cut.tokens - cut.record
                 made_at, start, held = period.point, cut.start, min(held, thread.head)
             tokens = history.totals[point] - removed
-            recalled = max(0, min(limits.recall, budget - tokens))  # It is new each time, so no cache holds it.
-            yield Sent(tokens + recalled, held, True, is_cut, max(0, removed - removed_before))
+            yield Sent(tokens, held, True, is_cut, max(0, removed - removed_before))
             held = tokens
 
 

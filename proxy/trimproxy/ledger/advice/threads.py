@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import NamedTuple
 
 from msgspec import Struct
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import Connection, func, select
 
 from trimproxy.ledger.booking import DAY
 from trimproxy.store import ledger_tables as tables
@@ -16,6 +16,21 @@ LEAST_AFTER_SHRINKING = 0.8  # An edit, or reasoning that lapses, leaves at leas
 LONGEST_USUAL_OPENER = 2000
 MOST_COUNTING_ERROR = 1.1
 MOST_BILLED_TO_SENT = 4  # No tokenizer differs this much, so the upstream has added a history of its own.
+
+
+class Row(NamedTuple):
+    """The columns that are read of a call."""
+
+    conversation: int
+    at: float
+    tokens_before: int
+    tokens_after: int
+    shadow_removed_tokens: int
+    estimated: int
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int
+    cache_write_tokens: int
 
 
 class Request(Struct, gc=False):
@@ -50,17 +65,14 @@ def latest_threads(connection: Connection, model: str, since: int) -> list[Threa
     if not (found := connection.execute(counted).all()):
         return []
 
-    sizes = call["tokens_before", "tokens_after", "shadow_removed_tokens"]
-    usage = call["estimated", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"]
-    query = select(call.conversation, call.at, *sizes, *usage)
-    query = query.where(is_answer, call.conversation.in_({row.conversation for row in found}))
-    conversations: dict[int, list[Row[Any]]] = defaultdict(list)
-    for row in connection.execute(query.order_by(call.conversation, call.at)):
+    query = select(*call[Row._fields]).where(is_answer, call.conversation.in_({row.conversation for row in found}))
+    conversations: dict[int, list[Row]] = defaultdict(list)
+    for row in map(Row._make, connection.execute(query.order_by(call.conversation, call.at))):
         conversations[row.conversation].append(row)
     return [thread for rows in conversations.values() for thread in _threads_of(rows, found[-1].at)]
 
 
-def _threads_of(rows: Sequence[Row[Any]], counted_from: float) -> Iterator[Thread]:
+def _threads_of(rows: Sequence[Row], counted_from: float) -> Iterator[Thread]:
     for run in _runs(rows):
         if run[-1].at < counted_from:
             continue
@@ -70,16 +82,16 @@ def _threads_of(rows: Sequence[Row[Any]], counted_from: float) -> Iterator[Threa
         yield Thread(run[0].conversation, head, is_held, requests)
 
 
-def _head_of(first: Row[Any], run: Sequence[Row[Any]]) -> int:
+def _head_of(first: Row, run: Sequence[Row]) -> int:
     """Guesses the head: the smallest prompt, which is the first as a rule, less the user's opening message."""
     smallest = min([row.tokens_after - row.shadow_removed_tokens for row in (first, *run)])
-    return int(smallest - min(smallest // 2, LONGEST_USUAL_OPENER))
+    return smallest - min(smallest // 2, LONGEST_USUAL_OPENER)
 
 
-def _runs(rows: Sequence[Row[Any]]) -> list[list[Row[Any]]]:
+def _runs(rows: Sequence[Row]) -> list[list[Row]]:
     """Puts each request after the one that is nearest in size, unless it is too small to extend any."""
-    runs: list[list[Row[Any]]] = []
-    open_runs: list[list[Row[Any]]] = []  # The one that was extended last comes last.
+    runs: list[list[Row]] = []
+    open_runs: list[list[Row]] = []  # The one that was extended last comes last.
     for row in rows:
         size = row.tokens_before
         gaps = [
@@ -96,12 +108,12 @@ def _runs(rows: Sequence[Row[Any]]) -> list[list[Row[Any]]]:
     return runs
 
 
-def _requests_of(run: Sequence[Row[Any]], counted_from: float) -> Iterator[Request]:
+def _requests_of(run: Sequence[Row], counted_from: float) -> Iterator[Request]:
     """Works out each request's untrimmed size, and how well the cache served it."""
     hit_rate, whole = 1.0, 0
     last_before = last_removed = last_billed = 0
-    for _, at, before, sent, _, estimated, billed, output, cache_read, cache_write in run:
-        billed = billed or sent
+    for row in run:
+        before, sent, billed = row.tokens_before, row.tokens_after, row.input_tokens or row.tokens_after
         removed, scale = before - sent, billed / max(1, sent)
         extends_last = bool(last_billed) and removed == last_removed
         if removed <= 0 or not last_billed:
@@ -112,7 +124,8 @@ def _requests_of(run: Sequence[Row[Any]], counted_from: float) -> Iterator[Reque
             # Across a cut, only the proxy's count shows the growth. That count also jumps when the proxy corrects it.
             most = MOST_COUNTING_ERROR * before * scale - whole
             whole += round(max(0, min((before - last_before) * scale, most)))
-        if extends_last and not estimated:  # Any other request says nothing of the cache, and keeps the last rate.
-            hit_rate = min(1.0, cache_read / min(last_billed, billed))
-        yield Request(whole, hit_rate, at >= counted_from, bool(estimated), output, cache_read, cache_write)
+        if extends_last and not row.estimated:  # Any other request says nothing of the cache, so the last rate stays.
+            hit_rate = min(1.0, row.cache_read_tokens / min(last_billed, billed))
+        usage = row.output_tokens, row.cache_read_tokens, row.cache_write_tokens
+        yield Request(whole, hit_rate, row.at >= counted_from, bool(row.estimated), *usage)
         last_before, last_removed, last_billed = before, removed, billed

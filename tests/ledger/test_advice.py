@@ -1,0 +1,174 @@
+"""The test price is $10 a million tokens in, $40 out, $1 from the cache and $12.50 into it."""
+
+import json
+import random
+import time
+
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+from tests.harness import assistant, user
+from tests.ledger.records import record, route
+from trimproxy.cli import app
+from trimproxy.content import Usage
+from trimproxy.ledger.advice import threads
+from trimproxy.refusal import SetupError
+
+PRICE = {"input": 10, "output": 40, "cache_read": 1, "cache_write": 12.5}
+
+
+def growing(count, first=500, added=500, hit_rate=1, written=False, topic="a", **fields):
+    """One conversation's records, untrimmed."""
+    records = []
+    for turn in range(count):
+        size = first + turn * added
+        cached = int(hit_rate * (size - added)) if turn else 0
+        usage = Usage(size, 10, cached, size - cached if written else 0)
+        records.append(record(" ".join([topic] * (turn + 1)), size, usage=usage, **fields))
+    return records
+
+
+def run(policy, *arguments):
+    result = CliRunner().invoke(app, ["advise", *arguments, "--config", str(policy)], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return json.loads(result.stdout) if "--json" in arguments else result.stdout
+
+
+@pytest.fixture
+def advise(tmp_path):
+    def advise_(books, *arguments, **rules):
+        policy = {"store": books.location, "models": {"m*": {"upstream": "stub", "price": PRICE, **rules}}}
+        (tmp_path / "policies.yaml").write_text(yaml.safe_dump(policy))
+        return run(tmp_path / "policies.yaml", *arguments)
+
+    return advise_
+
+
+def chat(dice):
+    messages = [{"role": "system", "content": "Be kind. " * 100}]
+    for turn in range(60):
+        messages.append(user(f"Question {turn}: " + "why so " * dice.randrange(5, 60)))
+        yield messages
+        messages.append(assistant(f"Answer {turn}: " + "thus it is " * dice.randrange(20, 200)))
+
+
+def agent(dice):
+    messages = [{"role": "system", "content": "Use the tools. " * 200}, user("Fix the build. " * 20)]
+    for step in range(60):
+        yield messages
+        call = {"id": f"c{step}", "type": "function", "function": {"name": "read", "arguments": f'{{"n": {step}}}'}}
+        messages.append({"role": "assistant", "content": f"I will read file {step} next.", "tool_calls": [call]})
+        output = f"line of {step} " * int(dice.lognormvariate(4.5, 1))
+        messages.append({"role": "tool", "tool_call_id": f"c{step}", "content": output})
+
+
+@pytest.mark.parametrize(("traffic", "rules"), [(chat, {}), (agent, {}), (chat, {"step": 0})])
+def test_advice_is_near_what_the_budget_then_costs_however_the_traffic_went(serve, tmp_path, traffic, rules):
+    models = {"whole": {"budget": "none"}, "streamed": {"budget": "none"}, "shadow": {"budget": 4000, "shadow": True}}
+    models |= {"6000": {"budget": 6000}, "12000": {"budget": 12_000}}
+    defaults = {"upstream": "stub", "tokenizer": "chars4", "price": PRICE | {"cache_write": 10}, **rules}
+    proxy = serve({"store": str(tmp_path / "store.sqlite"), "defaults": defaults, "models": models})
+    for model in models:
+        for messages in traffic(random.Random(1)):
+            proxy.chat(messages, model, {"authorization": f"Bearer {model}"}, stream=model == "streamed")
+    booked = proxy.http.get("/trim/api/overview", headers=proxy.admin).json()["models"]
+    real = {row["model"]: row["cost_usd"] for row in booked}
+    for model in ("whole", "streamed", "shadow", "6000"):
+        advice = run(proxy.folder / "policies.yaml", "--model", model, "--budget", "6k", "--budget", "12,000", "--json")
+        assert advice["untrimmed"]["cost_usd"] == pytest.approx(real["whole"], rel=0.03)
+        for bill in advice["budgets"]:
+            assert bill["cost_usd"] == pytest.approx(real[str(bill["budget"])], rel=0.15), (model, bill)
+
+
+def test_the_table_has_budgets_that_suit_the_traffic_and_names_the_best(each_books, advise):
+    each_books.write(*growing(100), record("failed", status=500))
+    advice = advise(each_books, "--json", budget=20_000)
+    assert [bill["budget"] for bill in advice["budgets"]] == [32_000, 20_000, 16_000, 8000, 4000]
+    assert advice["untrimmed"]["cost_usd"] == pytest.approx(each_books.total()["cost_usd"])
+    assert advice["requests"] == 100 and advice["budgets"][0]["trimmed"] == 36
+    assert advice["best"] == min(advice["budgets"], key=lambda bill: bill["cost_usd"])["budget"]
+    lines = advise(each_books, budget=20_000).splitlines()
+    assert next(line for line in lines if line.startswith("20,000")).endswith("now")
+    assert lines[-1].startswith(f"A budget of {advice['best']:,} saves most")
+
+
+def test_a_cut_near_the_end_costs_more_than_it_saves(books, advise):
+    books.write(*growing(66, written=True))
+    advice = advise(books, "--budget", "32k", "--json")
+    assert advice["untrimmed"]["cost_usd"] == pytest.approx(books.total()["cost_usd"])
+    assert advice["budgets"][0]["saved_usd"] < 0 and advice["best"] is None
+    assert advice["verdict"].startswith("None of these budgets saves")
+
+
+def test_a_client_with_no_cache_gets_none_under_a_budget(books, advise):
+    books.write(*growing(66, hit_rate=0))
+    [bill] = advise(books, "--budget", "32k", "--json")["budgets"]
+    assert bill["cache_read_tokens"] == 0 and bill["saved_usd"] > 0
+
+
+def test_each_cut_pays_for_its_summary(books, advise):
+    books.write(*growing(60))
+    short, long = (advise(books, "--budget", "16k", "--json", summary={"max_tokens": size}) for size in (100, 1000))
+    assert long["budgets"][0]["cost_usd"] - short["budgets"][0]["cost_usd"] > 900 * 40e-6 * short["budgets"][0]["cuts"]
+    assert "summary" in long["notes"][0]
+
+
+def test_small_requests_need_no_budget(books, advise):
+    books.write(*growing(3))
+    assert "No budget saves anything" in advise(books)
+    assert "no request would be trimmed" in advise(books, "--budget", "8k")
+
+
+def test_with_no_price_only_tokens_are_compared(books, advise):
+    books.write(*growing(40, route=route("no-longer-served", price=None)))
+    advice = advise(books, "--json")
+    assert advice["best"] is None and {bill["cost_usd"] for bill in advice["budgets"]} == {None}
+    assert advice["budgets"][0]["input_tokens"] < advice["untrimmed"]["input_tokens"]
+    assert "No price is known" in advise(books)
+
+
+def test_a_budget_below_the_instructions_is_never_the_best(books, advise):
+    books.write(*growing(60, first=20_000))
+    advice = advise(books, "--budget", "8k", "--json")
+    assert advice["best"] is None and advice["notes"][0].startswith("8,000 is too small")
+
+
+def test_a_subagent_in_the_same_session_is_cut_apart(books, advise):
+    main, helper = growing(30, first=30_000, session="s"), growing(30, topic="b", session="s")
+    mixed = [each for pair in zip(main, helper, strict=True) for each in pair]
+    for turn, each in enumerate(mixed):
+        each.at = time.time() - 100 + turn
+    books.write(*mixed)
+    advice = advise(books, "--budget", "40k", "--json")
+    assert advice["untrimmed"]["cost_usd"] == pytest.approx(books.total()["cost_usd"])
+    assert advice["conversations"] == 1 and advice["budgets"][0]["cuts"] == 1
+
+
+def test_a_history_that_the_upstream_holds_is_not_trimmed(books, advise):
+    books.write(*[record(f"q{n}", 50, session="s", usage=Usage(1000 * n, 10)) for n in range(1, 30)])
+    advice = advise(books, "--budget", "8k", "--json")
+    assert advice["budgets"][0]["saved_usd"] == 0 and "the upstream holds" in advice["notes"][0]
+
+
+def test_only_the_latest_requests_count_but_earlier_ones_place_the_cuts(books, advise, monkeypatch):
+    books.write(*growing(60))
+    monkeypatch.setattr(threads, "MOST_REQUESTS", 30)
+    advice = advise(books, "--budget", "8k", "--json")
+    assert advice["requests"] == advice["budgets"][0]["trimmed"] == 30
+    assert advice["untrimmed"]["cache_read_tokens"] == sum(range(15_000, 30_000, 500))
+
+
+def test_mistakes_name_their_fix(books, advise):
+    with pytest.raises(SetupError, match=r"no answered requests\. Send some"):
+        advise(books)
+    books.write(record(at=time.time() - 7200))
+    for arguments, message in [
+        (["--model", "other"], "for 'other'. It has some for m."),
+        (["--last", "1h"], "from the last 1h"),
+        (["--last", "soon"], "not a length of time"),
+        (["--budget", "auto"], "such as 8000 or 8k"),
+        (["--budget", "lots"], "budget"),
+    ]:
+        with pytest.raises(SetupError, match=message):
+            advise(books, *arguments)
