@@ -115,6 +115,27 @@ def test_a_call_that_the_client_left_counts(proxy, team, path, events):
     assert 1000 + events <= spent(proxy, key)[1] <= 1030 + events
 
 
+@pytest.mark.parametrize(("stated", "counted"), [(1, 100), (80, 80)])
+def test_the_answer_of_a_stream_that_was_left_is_estimated_unless_it_was_stated(proxy, team, stated, counted):
+    key = new_key()
+    events = [
+        {"type": "message_start", "message": {"usage": {"input_tokens": 500, "output_tokens": stated}}},
+        {"type": "content_block_delta", "delta": {"type": "text_delta", "text": "word" * 100}},
+    ]
+
+    async def endless(call):
+        stream = web.StreamResponse(headers={"content-type": "text/event-stream"})
+        await stream.prepare(call.request)
+        await stream.write("".join(f"data: {json.dumps(event)}\n\n" for event in events).encode())
+        await asyncio.sleep(600)
+
+    team.upstream.handler = endless
+    with proxy.http.stream("POST", "/v1/messages", json={"model": "m", "messages": HI}, headers=key) as reply:
+        next(reply.iter_raw())
+    wait_for(lambda: reply.headers["x-trim-id"] in proxy.log)
+    assert spent(proxy, key)[1] == 500 + counted
+
+
 @pytest.mark.parametrize("is_usage_first", [True, False])
 def test_a_relayed_call_counts_and_is_refused_at_the_cap(proxy, team, is_usage_first):
     key = new_key()

@@ -76,6 +76,9 @@ class Request:
         earlier.hashes = self.hashes[:end]
         return earlier
 
+    def field_names(self) -> Iterable[str]:
+        return self._layout.fields.keys()
+
     def raw_field(self, name: str) -> bytes:
         span = self._layout.fields.get(name)
         return self.body[span[0] : span[1]] if span else b"null"

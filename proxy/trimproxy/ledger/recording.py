@@ -11,7 +11,7 @@ from trimproxy.content import Usage
 from trimproxy.counting.chars4 import tokens_in
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.table import DIGEST_BYTES
-from trimproxy.ledger.record import CLIENT_LEFT, Lineage, Record
+from trimproxy.ledger.record import Lineage, Record
 from trimproxy.upstream.call import Call
 
 EARLIER_STEPS = 4
@@ -20,8 +20,9 @@ EARLIER_STEPS = 4
 def record_of(call: Call, prompt: Prompt, status: int, tokens: int, usage: Usage | None, output_chars: int) -> Record:
     """Records that this many tokens were sent upstream on the call's behalf."""
     is_estimated = usage is None and (status < 300 or output_chars > 0)
-    if usage and status == CLIENT_LEFT:  # A stream states its prompt's tokens first, and its answer's only at the end.
-        usage = replace(usage, output=max(usage.output, tokens_in(output_chars)))
+    # Anthropic's streams open with a usage that has next to no answer. It is all there is of one that was cut short.
+    if usage and status >= 400 and 2 * usage.output < tokens_in(output_chars):
+        usage, is_estimated = replace(usage, output=tokens_in(output_chars)), True
     return Record(
         id=call.caller.request_id,
         at=time.time(),

@@ -36,6 +36,7 @@ class _Body(NamedTuple):
     model: str = ""
     user: str = ""
     is_json: bool = False
+    fields: tuple[str, ...] = ()
 
     def naming(self, model: str) -> bytes:
         if self.is_json:
@@ -63,7 +64,7 @@ async def relay(
         route = _route(policy, dialect, target, method, body.model)
         runs_model = method == "POST" and (bool(route.model) or target.is_stateless(method))
         if policy.limits_models(caller.client) and (runs_model or route.model):
-            await offload(is_long, check_model, policy, caller, target, route.name, body.data if body.is_json else b"")
+            check_model(policy, caller, target, route.name, body.fields)
         if route.held_key is not None and not target.is_stateless(method):
             message = "The key that the proxy holds is not spent on stored data. Call the provider with your own."
             raise Refusal(403, message, "permission_denied")
@@ -123,7 +124,7 @@ def _read(received: bytes, connection: Connection, target: Target) -> _Body:
         model, user = raw.value(members.get("model", b"null")), parse(members.get("user", b"null"))
         if not model and target.path == SHOW_PATH:
             model = raw.value(members.get("name", b"null"))
-        return _Body(data, as_string(model), as_string(user), is_json=True)
+        return _Body(data, as_string(model), as_string(user), is_json=True, fields=tuple(members))
     if connection.header(b"content-type", b"").lower().startswith(b"multipart/"):
         named = set(_FORM_MODEL.findall(data))
         if len(named) > 1:

@@ -2,12 +2,13 @@
 
 import dataclasses
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
 from msgspec.structs import replace
 
-from trimproxy.dialects import Dialect, Request, raw
+from trimproxy.dialects import Dialect, Request
 from trimproxy.json_values import encode
 from trimproxy.policy.checking import asked_budget
 from trimproxy.policy.rules import Policy, Route
@@ -33,7 +34,7 @@ class Call:
         """Routes the request. Raises a Refusal if no upstream serves its model, or if the caller may not use it."""
         model = request.model or unquote(target.deployment)
         if policy.limits_models(caller.client):
-            check_model(policy, caller, target, model, request.body)
+            check_model(policy, caller, target, model, request.field_names())
         if model:
             route = policy.route(model)
         else:
@@ -52,7 +53,8 @@ class Call:
 
     def renamed(self, request: Request) -> Request:
         """Returns the request with the upstream's name for the model in place of its alias."""
-        return self.dialect.read(raw.with_members(request.body, {"model": encode(self.route.model)}))
+        fields = {"model": encode(self.route.model)}
+        return self.dialect.read(request.rewritten([], has_instructions=False, fields=fields))
 
 
 def renamed_target(target: Target, route: Route) -> Target:
@@ -60,7 +62,7 @@ def renamed_target(target: Target, route: Route) -> Target:
     return target._replace(deployment=quote(route.model, safe="")) if target.deployment else target
 
 
-def check_model(policy: Policy, caller: Caller, target: Target, model: str, json_body: bytes) -> None:
+def check_model(policy: Policy, caller: Caller, target: Target, model: str, fields: Iterable[str]) -> None:
     """Refuses a request unless every model that an upstream could read from it is among the client's `models`."""
     named = [model, unquote(target.deployment)] if target.deployment else [model]
     for name in named:
@@ -68,7 +70,7 @@ def check_model(policy: Policy, caller: Caller, target: Target, model: str, json
             cause = f"This client may not use the model {name[:200]!r}" if name else "This client must name a model"
             raise Refusal(403, f"{cause}. GET /v1/models lists those that it may use.", "model_not_allowed")
     # Servers that are written in Go, as Ollama is, read a field's name in any letter case.
-    if json_body and any(name != "model" and name.lower() == "model" for name in raw.member_spans(json_body)):
+    if any(name != "model" and name.lower() == "model" for name in fields):
         raise Refusal(400, "Write the field `model` once, and in lower case.")
 
 

@@ -13,8 +13,11 @@ class Caller(NamedTuple):
 
     def header(self, *names: bytes) -> str | None:
         """Returns the value of the first of these headers that has one."""
-        value = next(filter(None, map(dict(self.headers).get, names)), None)
-        return value.decode(errors="surrogateescape") if value else None
+        values = dict(self.headers)
+        for name in names:
+            if value := values.get(name):
+                return value.decode(errors="surrogateescape")
+        return None
 
     @property
     def user(self) -> str | None:
