@@ -137,5 +137,6 @@ def test_recall_goes_after_the_last_breakpoint_or_says_why_not(fields, reason):
 
 def test_recall_is_skipped_in_a_tool_round_that_is_cached():
     body = run_of(40)
+    body["messages"][:0] = turns(30)
     body["messages"][-1]["content"][-1] |= MARKED
     assert fit(body, "messages", budget=3000, recall=True).result.recall_skipped == "later-cache-breakpoint"

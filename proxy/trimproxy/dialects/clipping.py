@@ -1,6 +1,5 @@
 """Edits that shorten the long texts within an item, and leave it valid."""
 
-import json
 import re
 from collections.abc import Callable
 from typing import NamedTuple
@@ -56,7 +55,7 @@ def clipped_arguments(holder: bytes, name: str, clips: Clips) -> bytes:
     try:
         if not arguments.startswith(b'"'):
             return raw.with_members(holder, {name: _clipped_json(arguments, clips)})
-        spelt = json.loads(arguments).strip().encode(errors="backslashreplace")
+        spelt = raw.value(arguments).strip().encode()
         if not spelt.startswith(b"{"):
             return clipped_string(holder, name, clips.argument)
         return raw.with_members(holder, {name: encode(_clipped_json(spelt, clips).decode())})
@@ -71,19 +70,24 @@ def _clipped_json(value: bytes, clips: Clips) -> bytes:
         is_key = found[1] is not None
         return found[0] if is_key or len(found[0]) <= clips.characters else _clipped(found[0], clips.argument)
 
-    raw.member_spans(value)  # This raises unless it is an object.
-    value = _JSON_STRING.sub(string, value)
+    def clipped(member: bytes) -> bytes:
+        is_table = member.count(b'"') - member.count(b'\\"') > longest  # Its quotation marks alone are too long.
+        short = member if is_table else _JSON_STRING.sub(string, member)
+        is_done = len(short) <= longest or short.startswith(b'"')
+        return short if is_done else encode(clips.argument(short.decode(errors="replace")))
+
     longest = 2 * clips.characters + 400
-    members = raw.members(value)
-    tables = {name: member for name, member in members.items() if len(member) > longest and member[:1] != b'"'}
-    changes = {name: encode(clips.argument(member.decode(errors="replace"))) for name, member in tables.items()}
-    return raw.with_members(value, changes) if changes else value
+    spans = None if raw.has_too_many_values(value) else raw.member_spans(value)  # This raises unless it is an object.
+    if spans is None or sum(map(len, spans)) > longest:  # Its names alone are too long.
+        return encode({"arguments": clips.argument(value.decode(errors="replace"))})
+    long = {name: value[start:end] for name, (start, end) in spans.items() if end - start > clips.characters}
+    return raw.with_members(value, {name: clipped(member) for name, member in long.items()}, spans)
 
 
 def _text_of(part: bytes) -> str | None:
     fields = raw.members(part)
     is_text = fields.get("type") in TEXT_TYPES and fields.get("text", b"").startswith(b'"')
-    return str(json.loads(fields["text"])) if is_text else None
+    return str(raw.value(fields["text"])) if is_text else None
 
 
 def _clipped_other(part: bytes, clip: Clip) -> bytes:
@@ -108,5 +112,5 @@ def _clipped_blocks(holder: bytes, clip: Clip) -> bytes:
 
 
 def _clipped(string: bytes, clip: Clip) -> bytes:
-    text = json.loads(string)
+    text = raw.value(string)
     return string if (short := clip(text)) == text else encode(short)

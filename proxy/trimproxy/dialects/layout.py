@@ -77,6 +77,7 @@ def _known_items(prefixes: list[bytes]) -> tuple[Layout, int]:
 def _continue(body: bytes, list_field: str, known: Layout, count: int) -> Layout:
     """Parses the body with one empty object in place of the first `count` items."""
     rest = b"%b{}%b" % (body[: known.starts[0]], body[known.ends[count - 1] :]) if count else body
+    raw.check_values(rest)
     fields = raw.member_spans(rest)
     start, end = fields.get(list_field, (0, 0))
     if not rest.startswith(b"[", start):

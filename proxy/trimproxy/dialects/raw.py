@@ -14,7 +14,9 @@ T = TypeVar("T")
 Span = tuple[int, int]
 Split = tuple[list[Raw], list[int], list[int]]
 
-MOST_ELEMENTS = 250_000  # each costs some hundred bytes to track, however small it is
+# Each element or value costs about a hundred bytes to track or decode, however small it is.
+MOST_ELEMENTS = 250_000
+MOST_VALUES = 1_000_000
 
 _value = Decoder(float_hook=float).decode
 _members = Decoder(dict[str, Raw]).decode
@@ -24,6 +26,8 @@ _past_name = re.compile(rb'\s*[{,]\s*"(?:[^"\\]++|\\.)*+"\s*:\s*').match
 # What may follow an object's last value, or be the whole of an empty object.
 _is_close = re.compile(rb"\s*\{?\s*\}\s*").fullmatch
 _past_comma = re.compile(rb"[\s,]*").match
+# A value follows a comma or an opening bracket. This matches once it has passed the most of those, outside strings.
+_has_most_values = re.compile(rb'(?:(?:[^",\[{]++|"(?:[^"\\]++|\\.)*+")*+[,\[{]){%d}+' % MOST_VALUES).match
 # Captures the escape of half a character. An escaped backslash and a whole pair match first, to be left alone.
 _SURROGATES = re.compile(rb"\\(?:\\|ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(ud[89a-f][0-9a-f]{2}))", re.IGNORECASE)
 
@@ -58,7 +62,8 @@ def member_spans(data: bytes) -> dict[str, Span]:
 
 def _member_spans(data: bytes) -> dict[str, Span]:
     spans, at = {}, 0
-    for name, member in _members(data).items():
+    check_length(len(found := _members(data)))
+    for name, member in found.items():
         before = _past_name(data, at)
         if not before or not data.startswith(member, before.end()):
             break
@@ -71,7 +76,19 @@ def _member_spans(data: bytes) -> dict[str, Span]:
 
 def check_length(elements: int) -> None:
     if elements > MOST_ELEMENTS:
-        raise Refusal(413, f"The request has over {MOST_ELEMENTS:,} messages. Send fewer.", "request_too_large")
+        message = f"The request has over {MOST_ELEMENTS:,} messages, parts or fields in one place. Send fewer."
+        raise Refusal(413, message, "request_too_large")
+
+
+def has_too_many_values(data: bytes) -> bool:
+    """Whether JSON would take many times its size to decode. Nothing is decoded to find out."""
+    return len(data) > MOST_VALUES and sum(map(data.count, b",[{")) >= MOST_VALUES and bool(_has_most_values(data))
+
+
+def check_values(data: bytes) -> None:
+    if has_too_many_values(data):
+        message = f"The request has over {MOST_VALUES:,} JSON values. Send fewer messages, or send a table as text."
+        raise Refusal(413, message, "request_too_large")
 
 
 def split(data: bytes | memoryview, offset: int = 0) -> Split:

@@ -13,9 +13,9 @@ from trimproxy.fitting.shortening import shortened
 from trimproxy.trimming.cut import Link, Part, Pin
 
 
-def quotable(message: Message) -> tuple[str, ...]:
-    """Lists a message's texts in the order that a `Part`'s number follows."""
-    return *message.texts, *message.results
+def quotable(message: Message, number: int) -> str:
+    """Returns the text that a `Part`'s number stands for. A message's results follow its own texts."""
+    return message.texts[number] if number < len(message.texts) else message.results[number - len(message.texts)]
 
 
 class PromptContents:
@@ -78,17 +78,17 @@ class PromptContents:
         return purpose
 
     def _pin(self, at: int, message: Message, index: int, *, is_skill: bool = False) -> Pin:
-        key = xxh3_128_digest(quotable(message)[index].encode(errors="surrogatepass"))
+        key = xxh3_128_digest(quotable(message, index).encode(errors="surrogatepass"))
         return Pin(self._part(at, message, index), key, is_skill)
 
     def _part(self, at: int, message: Message, index: int) -> Part:
-        texts = quotable(message)
-        is_all = len(texts) == 1 and not (message.calls or message.media or message.reasoning or message.sealed)
-        tokens = self._prompt.history.sizes[at] if is_all else self._prompt.counter.text(texts[index])
+        text, is_only_text = quotable(message, index), len(message.texts) + len(message.results) == 1
+        is_all = is_only_text and not (message.calls or message.media or message.reasoning or message.sealed)
+        tokens = self._prompt.history.sizes[at] if is_all else self._prompt.counter.text(text)
         return Part(
             at,
             index,
-            tokens + quote_frame(self._prompt.counter, is_one_line(texts[index])),
+            tokens + quote_frame(self._prompt.counter, is_one_line(text)),
             index >= len(message.texts),
         )
 
@@ -98,7 +98,7 @@ def answers_of_user(prompt: Prompt, start: int, end: int) -> Iterator[tuple[int,
     for at in prompt.table.asking_user():
         if start <= at < end:
             for place, message, index in results_of(prompt, at, USER_TOOLS):
-                yield place, quotable(message)[index]
+                yield place, quotable(message, index)
 
 
 def _place(pin: Pin) -> tuple[int, int]:

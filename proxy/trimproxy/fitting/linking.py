@@ -16,8 +16,11 @@ def results_of(prompt: Prompt, at: int, tools: Container[str]) -> Iterator[tuple
     # An id that another tool's call has too would let that tool's output pass for this one's.
     wanted = {id for id, call in named if call.name in tools} - {id for id, call in named if call.name not in tools}
     for place in range(at + 1, prompt.history.unit_from(at + 1)):
-        for number, id in enumerate(_ids(prompt, place).results):
-            if id in wanted and number < len((message := prompt.request.message(place)).results):
+        if wanted.isdisjoint(ids := _ids(prompt, place).results):
+            continue
+        message = prompt.request.message(place)
+        for number, id in enumerate(ids[: len(message.results)]):
+            if id in wanted:
                 wanted.remove(id)
                 yield place, message, len(message.texts) + number
 

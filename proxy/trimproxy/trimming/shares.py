@@ -3,7 +3,6 @@
 It works from sizes alone, because it runs for every earlier cut of a conversation that is seen for the first time.
 """
 
-
 from msgspec import Struct
 
 from trimproxy.trimming.cut import Limits

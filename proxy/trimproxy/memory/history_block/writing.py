@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from trimproxy.content import Message
 from trimproxy.fitting.block import Block
 from trimproxy.fitting.contents import quotable
 from trimproxy.fitting.prompt import BLANK_LINE_TOKENS, Prompt
@@ -20,7 +21,8 @@ def write_blocks(prompt: Prompt, cut: Cut, start: int, allowance: int, has_long_
     shown = {*cut.carried, *cut.linked, *[part.at for part in cut.quotes]}
     arrangement = _Arrangement(prompt, cut, shown)
 
-    lines = [_quote(prompt, part) for part in cut.quotes]  # The most wanted come first.
+    messages = {at: prompt.request.message(at) for at in {part.at for part in cut.quotes}}
+    lines = [_quote(prompt, messages[part.at], part) for part in cut.quotes]  # The most wanted come first.
     if allowance:
         lines += Extract(prompt, start, cut.start, shown).lines(
             max(0, for_lines - sum([line.tokens for line in lines]))
@@ -70,14 +72,14 @@ class _Arrangement:
         return texts
 
 
-def _quote(prompt: Prompt, part: Part) -> Line:
-    message, number = prompt.request.message(part.at), part.number or 0
-    text, speaker = quotable(message)[number], "tool" if part.is_result else message.role
+def _quote(prompt: Prompt, message: Message, part: Part) -> Line:
+    number = part.number or 0
+    text, speaker = quotable(message, number), "tool" if part.is_result else message.role
     characters = min(len(text), MOST_CHARACTERS_A_TOKEN * part.tokens)
     quote, tokens = shrunk(
         lambda kept: quoted_whole(speaker, ends_of(text, kept)), characters, part.tokens, prompt.counter.text
     )
-    return Line(part.at, number - len(quotable(message)), quote, tokens + 1)
+    return Line(part.at, number - len(message.texts) - len(message.results), quote, tokens + 1)
 
 
 def _drop_last(lines: list[Line], excess: int, spared: int = 0) -> None:
