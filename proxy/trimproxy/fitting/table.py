@@ -112,7 +112,8 @@ class Table(Struct, gc=False):
 
     def fleeting(self) -> list[int]:
         """Returns an empty list if no message has any."""
-        return fleeting if any(fleeting := self._numbers(_FLEETING)) else []
+        column = memoryview(self.rows).cast("q")[_FLEETING::_NUMBERS].tobytes()
+        return [] if column == bytes(len(column)) else self._numbers(_FLEETING)
 
     def content(self, start: int, end: int) -> bytes:
         """Returns the digests of these messages, end to end."""

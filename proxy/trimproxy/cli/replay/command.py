@@ -90,9 +90,10 @@ async def _run(compared: "list[Strategy]", conversations: "list[Conversation]") 
 
     from trimproxy.cli.replay.conversations import turns_of
     from trimproxy.cli.replay.running import run
+    from trimproxy.offload import without_threads
 
     console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+    with without_threads(), Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("Replaying", total=len(compared) * sum(len(turns_of(one)) for one in conversations))
         return [await run(strategy, conversations, lambda: bar.advance(task)) for strategy in compared]
 

@@ -77,8 +77,10 @@ async def run(strategy: Strategy, conversations: Sequence[Conversation], advance
 
 def _shared_tokens(last: Prompt, sent: Prompt) -> int:
     """Counts the tools, and the whole messages with which both prompts begin. Lapsed reasoning makes one differ."""
-    contents = [prompt.table.content(0, len(prompt.table)) for prompt in (last, sent)]
-    messages = min(_shared(*contents) // DIGEST_BYTES, _shared(last.history.billed, sent.history.billed))
+    messages = _shared(last.history.billed, sent.history.billed)
+    if not sent.table.rows.startswith(last.table.rows):  # Usually it does, which is much quicker to tell.
+        contents = [prompt.table.content(0, len(prompt.table)) for prompt in (last, sent)]
+        messages = min(messages, _shared(*contents) // DIGEST_BYTES)
     return sent.tokens - sum(sent.history.billed[messages:])
 
 
