@@ -106,3 +106,29 @@ def test_a_task_that_smolagents_joins_to_a_result_is_kept(result):
 )
 def test_the_users_own_words_are_not_taken_for_a_clients(text):
     assert purpose_of(text) is None
+
+
+@pytest.mark.parametrize(
+    "reminder", ["# *SEARCH/REPLACE block* Rules:\n", "To suggest changes to a file you MUST return the entire content"]
+)
+def test_a_few_words_stay_few_when_aider_adds_its_reminder(reminder):
+    chat = [message for n in range(30) for message in (user("Go on."), assistant(f"Part {n}. " + "abc " * 300))]
+    asides = [message for n in range(30) for message in (user(f"Question {n}: " + "why " * 40), assistant("Thus."))]
+    last = user(f"Go on.\n\n{reminder}" + " Use this format." * 30)
+    history = [system("Be brief."), *asides, user(TASK), assistant("Shall I?")]
+    assert [
+        end for end in range(0, len(chat), 2) if TASK not in fit([*history, *chat[:end], last], budget=4000).text
+    ] == []
+
+
+def test_the_trail_shows_the_calls_that_smolagents_writes_as_text():
+    def step(n):
+        call = {
+            "id": f"call_{n:024}",
+            "type": "function",
+            "function": {"name": "read", "arguments": {"file": f"f{n}.txt"}},
+        }
+        return assistant(f"Calling tools:\n{[call]}"), user("Observation:\n" + "abc " * 300)
+
+    sent = fit([user(TASK), *(message for n in range(40) for message in step(n))], budget=6000).text
+    assert sum(f"f{n}.txt" in sent for n in range(40)) >= 36 and sent.count("Calling tools") < 20

@@ -93,7 +93,8 @@ def _features(rules: "ModelPolicy") -> str:
         "extract" if rules.summary == "extract" else "summary": rules.summary,
         "recall": rules.recall,
         "facts": rules.facts,
-        "keep_first": rules.keep_first,
+        "no extract": rules.summary is False,
+        "keep_first" if rules.keep_first else "no keep_first": rules.keep_first is not None,
         "reject": rules.over_budget == "reject",
         "shadow": rules.shadow,
     }

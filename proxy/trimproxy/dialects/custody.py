@@ -21,6 +21,7 @@ COMPACTION_INSTRUCTIONS = (
     "You are a context summarization a",  # opencode: "agent"; pi: "assistant"
     "You are an anchored context summarization assistant",  # opencode, older
     "You are a helpful AI assistant tasked with summarizing conversations",  # Claude Code; opencode, older
+    "*Briefly* summarize this partial conversation",  # aider
 )
 INSTRUCTIONS_START = 1024  # Clients put a line or two of their own first, within this many bytes.
 LAST_ITEMS = 3  # System messages may follow the last user message.

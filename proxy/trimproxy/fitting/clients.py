@@ -47,6 +47,11 @@ ASIDES = (
     rf"(?:Observation:|Call id: \S++\n){_WITHOUT_NEW_TASK}",  # smolagents, LlamaIndex's ReAct agent
     rf"Error:\n(?=(?s:.*)\nNow let's retry: ){_WITHOUT_NEW_TASK}",  # smolagents
 )
+# aider adds one of these to the user's newest message. What follows is the client's.
+REMINDER = re.compile(r"\n\n(?:# \*SEARCH/REPLACE block\*|# File editing rules|To suggest changes to a file)")
+LONGEST_REMINDER_OPENING = 32
+# smolagents writes a call into the assistant's text so. The group is the tool's name and arguments.
+WRITTEN_CALL = re.compile(r"Calling tools:\n\[\{'id': '[^']*+', 'type': 'function', 'function': \{'name': (.*)")
 # A tool's result is quoted only because of the tool's name, never because of what the result says.
 SKILL_TOOLS = frozenset({"skill", "use_skill", "load_skill", "activate_skill"})  # opencode, Cline, ADK, Gemini CLI
 USER_TOOLS = frozenset(

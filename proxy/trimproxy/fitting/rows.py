@@ -8,7 +8,7 @@ import msgspec
 
 from trimproxy.content import Counter, Message
 from trimproxy.dialects.protocols import Reading
-from trimproxy.fitting.clients import SKILL_TOOLS, USER_TOOLS, purpose_of
+from trimproxy.fitting.clients import LONGEST_REMINDER_OPENING, REMINDER, SKILL_TOOLS, USER_TOOLS, purpose_of
 from trimproxy.fitting.table import ROW, with_loads
 from trimproxy.json_values import Json
 from trimproxy.trimming import kinds
@@ -84,7 +84,8 @@ def _words_and_pin(texts: Sequence[str]) -> tuple[Words, bool]:
     own_bytes, has_pin = 0, False
     for text in texts:
         if (purpose := purpose_of(text)) is None:
-            own_bytes += len(text[: FEW_WORDS + 1].encode(errors="replace"))
+            reminder = REMINDER.search(text, 0, FEW_WORDS + LONGEST_REMINDER_OPENING)
+            own_bytes += len(text[: reminder.start() if reminder else FEW_WORDS + 1].encode(errors="replace"))
         elif purpose != "aside":
             has_pin = True
     if own_bytes > FEW_WORDS:

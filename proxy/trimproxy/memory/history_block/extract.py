@@ -7,6 +7,7 @@ from itertools import islice, pairwise
 from msgspec import Struct
 
 from trimproxy.content import Message
+from trimproxy.fitting.clients import WRITTEN_CALL
 from trimproxy.fitting.contents import answers_of_user
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.quoting import escaped
@@ -122,6 +123,7 @@ class Extract:
         """Finds the assistant's other words, newest first, and no more of them than might fit."""
         places = (at for at in self._assistants() if at not in answers and at not in self._shown)
         remarks = ((at, self._messages[at].texts[0]) for at in places if self._messages[at].texts)
+        remarks = ((at, text) for at, text in remarks if not WRITTEN_CALL.match(text))
         return dict(islice(remarks, self._left // ANSWER_TOKENS))
 
     def _assistants(self) -> Iterator[int]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from trimproxy.content import Message, ToolCall
-from trimproxy.fitting.clients import purpose_of
+from trimproxy.fitting.clients import WRITTEN_CALL, purpose_of
 from trimproxy.json_values import parse, shown
 
 FULL_LINE_CHARACTERS = 200
@@ -41,7 +41,11 @@ def actions(message: Message, characters: int) -> Iterator[str]:
     """Yields a line for each call. An agent with no tools acts through its last code block, so that is its call."""
     for call in message.calls:
         yield f"call: {start_of(call.name, OTHER_ARGUMENT_CHARACTERS)} {_arguments(call, characters)}".rstrip()
-    if not message.calls and message.texts and (blocks := _CODE_BLOCK.findall(message.texts[-1][-16_000:])):
+    if message.calls or not message.texts:
+        return
+    if written := WRITTEN_CALL.match(message.texts[-1]):
+        yield f"call: {start_of(written[1], characters)}"
+    elif blocks := _CODE_BLOCK.findall(message.texts[-1][-16_000:]):
         yield f"assistant: […] {start_of(''.join(blocks[-1]), characters)}"
 
 
