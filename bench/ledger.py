@@ -98,7 +98,7 @@ async def cost(ledger: Ledger, metrics: Metrics, records: Iterator[Record], rate
 
 
 async def reads(store: Store, ledger: Ledger) -> None:
-    endpoints = {route.name: route.endpoint for route in routes(store, ledger.flush)}
+    endpoints = {route.name: route.endpoint for route in routes(store, ledger)}
     for last in ("1h", "24h", "7d", "30d", "all"):
         medians = []
         for name, query in PAGE.items():

@@ -76,8 +76,7 @@ class Reader:
 
     def read(self, request: Request, dialect: Dialect, route: Route) -> Prompt:
         """Raises a Refusal for a bad message, and as `load` does."""
-        sizer = self.load(dialect, route)
-        return _prompt(request, sizer, sizer.look_up(request.hashes))
+        return prompt_of(request, self.load(dialect, route))
 
     def has_loaded(self, dialect: Dialect, route: Route) -> bool:
         return self._sizers_by_model.get(_key(dialect, route)) is not None
@@ -98,6 +97,10 @@ class Reader:
         if len(request.body) > most_bytes and request.size_to_count(found.missing) > most_bytes:
             return None
         return _prompt(request, sizer, found)
+
+
+def prompt_of(request: Request, sizer: Sizer) -> Prompt:
+    return _prompt(request, sizer, sizer.look_up(request.hashes))
 
 
 def _key(dialect: Dialect, route: Route) -> Hashable:

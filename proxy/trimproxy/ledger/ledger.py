@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from trimproxy.ledger import booking, expiry, holding, prices
-from trimproxy.ledger.names import LONGEST_NAME, shortened, storable
-from trimproxy.ledger.priced_call import PricedCall, priced
+from trimproxy.ledger.names import LONGEST_NAME, shortened
+from trimproxy.ledger.priced_call import priced
 from trimproxy.ledger.record import Record
 from trimproxy.store.database import Rejected, Store, StoreDown
 
@@ -82,7 +82,7 @@ class Ledger:
         records, batch = self._unconfirmed, self._batch
 
         def work(connection: Connection) -> None:
-            booking.book_once(connection, list(map(_priced_by_alias, records)), self._writer, batch, again=again)
+            booking.book_once(connection, list(map(priced, records)), self._writer, batch, again=again)
 
         try:
             if not self._is_warm:  # or prices would load while the store is locked
@@ -94,14 +94,6 @@ class Ledger:
             # It would fail again, and hold up all that follows.
             log.exception("The ledger could not write %d calls, and has dropped them.", len(records))
         self._unconfirmed = []
-
-
-def _priced_by_alias(record: Record) -> PricedCall:
-    """A call is priced by the upstream's model, and listed under the name that the client asked for."""
-    call = priced(record)
-    if record.route.alias:
-        call.model = storable(record.route.alias)
-    return call
 
 
 async def catch_up(store: Store, *, wait: bool) -> bool:

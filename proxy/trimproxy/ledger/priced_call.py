@@ -67,7 +67,7 @@ def priced(record: Record) -> PricedCall:
         earlier=tuple([int.from_bytes(digest[:8], signed=True) ^ salt for digest in lineage.earlier]),
         session_key=_key(f"{record.tenant!r} {session}") if session else None,
         api=record.api,
-        model=names.storable(route.model),
+        model=names.storable(route.name),
         status=record.status,
         summariser=record.summariser,
         shadow=record.shadow,

@@ -11,7 +11,7 @@ from msgspec import Struct
 from trimproxy.cli.replay.conversations import Conversation, turns_of
 from trimproxy.cli.replay.strategies import Strategy
 from trimproxy.content import Usage
-from trimproxy.fitting.prompt import Prompt
+from trimproxy.fitting.prompt import Prompt, prompt_of
 from trimproxy.fitting.result import Result
 from trimproxy.fitting.table import DIGEST_BYTES
 from trimproxy.ledger import prices
@@ -66,13 +66,18 @@ async def run(strategy: Strategy, conversations: Sequence[Conversation], advance
                 sent = whole.until(turn.end)
                 result = await pipeline.fit(call, sent)
                 if result.body is not None:
-                    _, sent = await pipeline.read(call.policy, call.dialect, result.body)
+                    sent = _as_sent(sent, result.body)
                 shared = 0 if last is None else result.budget.theirs(_shared_tokens(last, sent))
                 bill.add_request(route, result, min(result.tokens_after, shared), result.budget.theirs(turn.answer))
                 bill.cuts += result.dropped > dropped
                 last, dropped = sent, result.dropped
                 advance()
     return bill
+
+
+def _as_sent(prompt: Prompt, body: bytes) -> Prompt:
+    """Sizes the body as the prompt was sized. Routing it again would go by an alias's model, not by the alias."""
+    return prompt_of(prompt.dialect.read(body), prompt.sizer)
 
 
 def _shared_tokens(last: Prompt, sent: Prompt) -> int:

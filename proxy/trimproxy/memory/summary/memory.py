@@ -1,7 +1,6 @@
 """The summary as a memory: what it covers, which model writes it, and where it goes."""
 
 from collections.abc import Sequence
-from urllib.parse import quote
 
 from trimproxy.budgets.budgets import Budgets
 from trimproxy.cache import Cache
@@ -19,7 +18,7 @@ from trimproxy.memory.summary.summariser import Summariser
 from trimproxy.memory.summary.writer import Spending, Writer
 from trimproxy.offload import MANY_ITEMS, offload
 from trimproxy.policy.schema import Summary
-from trimproxy.upstream.call import Call
+from trimproxy.upstream.call import Call, renamed_target
 from trimproxy.upstream.caller import Caller
 from trimproxy.upstream.sender import Sender
 
@@ -110,8 +109,8 @@ class Summaries:
         if route.upstream != call.route.upstream:  # A caller's key goes only to the upstream that it asked for.
             caller, dialect = Caller(caller.tenant, []), DIALECTS[route.upstream.api]
             target = target._replace(path=dialect.path, query="", deployment="")
-        elif rules.model and target.deployment:
-            target = target._replace(deployment=quote(rules.model, safe=""))
+        elif rules.model:
+            target = renamed_target(target, route)
 
         def on_call(spending: Spending) -> None:
             record = record_of(call, prompt, spending.status, spending.tokens, spending.usage, spending.output_chars)
