@@ -79,15 +79,27 @@ def dialect_of_client(path: str, headers: HeaderList) -> Dialect:
     return dialect_at_root(path) or CHAT
 
 
-def dialect_of_body(body: Json) -> Dialect:
-    """Finds the dialect of a saved request, which has no path, by the field that holds its history and its content."""
-    possible = [dialect for dialect in _BY_PRECEDENCE if dialect.names.items in body]
-    for dialect in possible:
+def dialect_of_body(body: Json, upstream_api: str | None = None) -> Dialect:
+    """Finds the dialect of a saved request, which has no path. `upstream_api` is that of its model's upstream."""
+    possible = {dialect: body for dialect in _BY_PRECEDENCE if dialect.names.items in body}
+    return _likeliest(possible, upstream_api) if possible else CHAT
+
+
+def dialect_of_items(items: object, model: str | None = None, upstream_api: str | None = None) -> Dialect:
+    """Finds the dialect of a saved list of messages, which has no request around it."""
+    possible = {dialect: {dialect.names.items: items, "model": model} for dialect in _BY_PRECEDENCE}
+    return _likeliest(possible, upstream_api)
+
+
+def _likeliest(possible: dict[Dialect, Json], upstream_api: str | None) -> Dialect:
+    """Goes by what only one API has, then by what is usual in one, then by the upstream, which may speak several."""
+    for dialect, body in possible.items():
         if dialect.recognises(body):
             return dialect
-    return possible[0] if possible and CHAT not in possible else CHAT
-
-
-def dialect_of_items(items: object) -> Dialect:
-    """Finds the dialect of a saved list of messages, which has no request around it."""
-    return next((dialect for dialect in _BY_PRECEDENCE if dialect.recognises({dialect.names.items: items})), CHAT)
+    for dialect, body in possible.items():
+        if dialect.resembles(body):
+            return dialect
+    for dialect in possible:
+        if dialect.name == upstream_api:
+            return dialect
+    return CHAT if CHAT in possible else next(iter(possible))

@@ -44,6 +44,7 @@ class Dialect:
     required_headers: HeaderList = ()
 
     recognises: Callable[[Json], bool]  # whether a saved request holds something that only this API has
+    resembles: Callable[[Json], bool] = lambda body: False  # whether it holds what is only usual in this API
     precedence: int = 0  # of two dialects that recognise a saved request, the one with more gets it
     reading: Reading
     writing: Writing

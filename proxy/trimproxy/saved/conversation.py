@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from trimproxy.content import Api
 from trimproxy.dialects import DIALECTS, Dialect, dialect_of_body, dialect_of_items, raw
 from trimproxy.json_values import Json, as_object, as_text, encode, kind_of
+from trimproxy.policy.rules import Policy
 from trimproxy.refusal import Refusal, SetupError
 
 _ROLES = ("system", "developer", "user", "assistant", "model", "tool", "function")
@@ -22,27 +23,33 @@ class SavedConversation:
     inherited_steps: int = 0  # the assistant's steps that a compaction kept from the conversation before
     warning: str = ""  # what the figures cannot include
 
-    def as_request(self, api: str | None = None, model: str | None = None) -> tuple[Dialect, bytes]:
-        """Gives the body to send, and its dialect. `api` counts only if the format has none. Raises SetupError."""
+    def as_request(
+        self, api: str | None = None, model: str | None = None, policy: Policy | None = None
+    ) -> tuple[Dialect, bytes]:
+        """Gives the body to send, and its dialect. Raises SetupError.
+
+        `api` counts only if the format has none. With neither, the model and its upstream in the policy help to tell.
+        """
         try:
-            dialect, body = (DIALECTS[self.api], self.body) if self.api else self._checked(api)
+            dialect, body = (DIALECTS[self.api], self.body) if self.api else self._checked(api, model, policy)
             return dialect, raw.with_members(body, {"model": encode(model)}) if model else body
         except Refusal as refusal:
             raise SetupError(f"{self.where}: {refusal.message}") from None
 
-    def _checked(self, api: str | None) -> tuple[Dialect, bytes]:
+    def _checked(self, api: str | None, model: str | None, policy: Policy | None) -> tuple[Dialect, bytes]:
         saved = raw.value(self.body)
         if isinstance(saved, list):
-            dialect = DIALECTS[api] if api else dialect_of_items(saved)
+            dialect = DIALECTS[api] if api else dialect_of_items(saved, model, _upstream_api(policy, model))
             items, body = saved, b'{"%b":%b}' % (dialect.names.items.encode(), self.body)
         else:
-            dialect = DIALECTS[api] if api else dialect_of_body(saved)
+            model = model or as_text(saved.get("model"))
+            dialect = DIALECTS[api] if api else dialect_of_body(saved | {"model": model}, _upstream_api(policy, model))
             items, body = saved.get(dialect.names.items), self.body
         is_responses = dialect.name == "responses"
         if is_responses and items and isinstance(items, str):
             return dialect, body
         if not items or not isinstance(items, list):
-            fix = " Check --api." if api else ""
+            fix = f" Is `{api}` the right API?" if api else ""
             raise SetupError(f'{self.where} has no messages: "{dialect.names.items}" should be a list of them.{fix}')
         for number, item in enumerate(map(as_object, items), 1):
             if is_responses and _needs_no_role(item, is_in_request=isinstance(saved, dict)):
@@ -52,6 +59,15 @@ class SavedConversation:
                 example = '{"role": "user", "content": "Hi"}'
                 raise SetupError(f"{self.where}: message {number} {cause}. It should look like {example}.")
         return dialect, body
+
+
+def _upstream_api(policy: Policy | None, model: str | None) -> str | None:
+    if policy is None:
+        return None
+    try:
+        return policy.route(model or "").upstream.api
+    except Refusal:
+        return None
 
 
 def is_message(value: object) -> bool:
