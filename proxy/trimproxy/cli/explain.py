@@ -50,7 +50,7 @@ def explain(
         raise SetupError("Name a file of saved conversations, or a captured request with --id.")
     chosen = _chosen(conversations_at(file, policy.settings.max_body_mb), conversation)
     admit(chosen, policy.settings.max_body_mb)
-    dialect, body = chosen.as_request(api, model)
+    dialect, body = chosen.as_request(api, model, policy)
     overrides = {"budget": budget} if budget else {}
     try:
         explanation = asyncio.run(explaining.explain_request(policy, dialect, body, overrides))
@@ -89,11 +89,7 @@ def _show_captured(folder: Path, id: str, *, as_json: bool) -> None:
     user = f", user {about.user}" if about.user else ""
     print(f"{datetime.fromtimestamp(about.at, UTC):%Y-%m-%d %H:%M:%S} UTC, {about.tenant}{user}: {about.status}")
     print(f"Model {about.figures.model!a}, conversation {about.conversation}\n")
-    _print(capture.explanation(), f"summary {about.figures.summary}")
-    if about.shadow:
-        print("In shadow mode, this is what would have been trimmed. The request went as it came.")
-    if not about.was_sent:
-        print("The proxy refused the request, and sent nothing.")
+    _print(capture.explanation(), f"summary {about.figures.summary}", was_sent=about.was_sent)
 
 
 def _chosen(conversations: "list[SavedConversation]", wanted: str | None) -> "SavedConversation":
@@ -107,12 +103,12 @@ def _chosen(conversations: "list[SavedConversation]", wanted: str | None) -> "Sa
     return conversations[at]
 
 
-def _print(explanation: "Explanation", summary_note: str) -> None:
+def _print(explanation: "Explanation", summary_note: str, *, was_sent: bool = False) -> None:
     from trimproxy.cli.tables import print_table
 
     rows: list[tuple[float, list[str]]] = []
     for at, line in enumerate(explanation.messages):
-        size = f"{line.tokens:,} -> {line.tokens_sent:,}" if line.fate == "shortened" else f"{line.tokens:,}"
+        size = f"{line.tokens:,} -> {line.tokens_sent:,}" if line.text_sent is not None else f"{line.tokens:,}"
         rows.append((at, [str(at + 1), line.role, size, line.fate, line.preview]))
     for block in explanation.blocks:
         text = " ".join(block.text[:400].split())
@@ -133,3 +129,9 @@ def _print(explanation: "Explanation", summary_note: str) -> None:
         f"\n{explanation.tokens_before:,} -> {explanation.tokens_after:,} tokens, {budget}, "
         + ", ".join(note for note, applies in notes.items() if applies)
     )
+    if explanation.api != "chat":
+        print(f"Read as a request of the `{explanation.api}` API.")
+    for note in explanation.notes:
+        print(note)
+    if explanation.refusal and not was_sent:  # A retry is sent even if it is over its lowered budget.
+        print(explanation.refusal)

@@ -1,23 +1,19 @@
-"""What the pipeline would do to a saved request. Nothing is sent or stored, and the stub writes any summary."""
+"""A result laid out for a reader: each message's tokens and fate, and each block that was added."""
 
-from collections.abc import Mapping
-from contextlib import aclosing
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from trimproxy import saved
 from trimproxy.content import Message
-from trimproxy.dialects import Dialect, Request
+from trimproxy.dialects import Request, raw
+from trimproxy.explaining import notes
 from trimproxy.fitting.block import Source
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.result import Result
 from trimproxy.fitting.shortening import shortened
-from trimproxy.offload import LARGE_TO_TOKENISE, offload
-from trimproxy.pipeline import Pipeline
-from trimproxy.policy.overriding import with_rules
-from trimproxy.policy.rules import Policy
-from trimproxy.stub.sender import StubSender
+from trimproxy.pipeline import refuse_if_over_budget
+from trimproxy.refusal import Refusal
 from trimproxy.upstream.call import Call
 
 PREVIEW_CHARACTERS = 200
@@ -30,6 +26,8 @@ class Line(Struct):
     fate: Fate
     role: str = ""
     preview: str = ""
+    text: str = ""
+    text_sent: str | None = None  # This is set if only a part of the message is sent.
 
 
 class AddedBlock(Struct):
@@ -55,41 +53,14 @@ class Explanation(Struct):
     messages: list[Line]  # Instructions in a field of their own come first.
     blocks: list[AddedBlock]
     body: str  # This is what would be sent.
-
-
-async def explain(
-    policy: Policy,
-    pasted: bytes,
-    api: str | None = None,
-    overrides: Mapping[str, Any] | None = None,
-    model: str | None = None,
-) -> Explanation:
-    """Explains the newest conversation in pasted text. Raises SetupError if it has none, and as `explain_request`."""
-    dialect, body = await offload(len(pasted) > LARGE_TO_TOKENISE, _newest_request, pasted, api, model)
-    return await explain_request(policy, dialect, body, overrides)
-
-
-def _newest_request(pasted: bytes, api: str | None, model: str | None) -> tuple[Dialect, bytes]:
-    conversations = saved.read(pasted.decode(), "The text").conversations
-    return conversations[saved.choose(conversations)].as_request(api, model)
-
-
-async def explain_request(
-    policy: Policy, dialect: Dialect, body: bytes, overrides: Mapping[str, Any] | None = None
-) -> Explanation:
-    """Raises a Refusal for a bad request, and SetupError for a bad override."""
-    is_long = len(body) > LARGE_TO_TOKENISE
-    async with aclosing(Pipeline(StubSender())) as pipeline:
-        call, prompt = await pipeline.read(with_rules(policy, overrides or {}), dialect, body)
-        result = await pipeline.fit(call, prompt)
-    explanation = await offload(is_long, figures_of, call, prompt, result)
-    await offload(is_long, describe_messages, explanation, prompt.request)
-    explanation.body = (result.body or prompt.request.body).decode(errors="replace")
-    return explanation
+    shadow: bool = False  # The body goes as it came, and the figures say what would have been trimmed.
+    refusal: str | None = None  # This says why the proxy sends nothing.
+    notes: list[str] = []
+    textbook: str | None = None  # This setting has turned the default extract off.
 
 
 def figures_of(call: Call, prompt: Prompt, result: Result) -> Explanation:
-    """Explains a result, but for its body and its messages' roles and previews, which take long to read."""
+    """Explains a result, but for its body and its messages' roles and texts, which take long to read."""
     lines, blocks = _lines(prompt, result), _blocks(prompt, result)
     return Explanation(
         model=call.route.name,
@@ -107,13 +78,31 @@ def figures_of(call: Call, prompt: Prompt, result: Result) -> Explanation:
         messages=lines,
         blocks=blocks,
         body="",
+        shadow=result.is_shadow,
+        refusal=_over_budget_refusal(call, result),
+        notes=notes.on_result(call, prompt, result),
+        textbook=notes.why_textbook(call.route.rules, result),
     )
 
 
 def describe_messages(explanation: Explanation, request: Request) -> None:
-    """Gives each line its message's role and preview."""
+    """Gives each line its message's role, preview and text."""
     for line, message in zip(explanation.messages, request.messages(range(len(request))), strict=True):
-        line.role, line.preview = message.role, _preview(message)
+        line.role, line.preview, line.text = message.role, _preview(message), _text(message)
+        if line.fate == "carried" and message.results:
+            line.text_sent = _text(replace(message, results=()))
+
+
+def worded(refusal: Refusal) -> str:
+    return f"The proxy refuses this request with {refusal.status}. {refusal.message}"
+
+
+def _over_budget_refusal(call: Call, result: Result) -> str | None:
+    try:
+        refuse_if_over_budget(call, result)
+    except Refusal as refusal:
+        return worded(refusal)
+    return None
 
 
 def _lines(prompt: Prompt, result: Result) -> list[Line]:
@@ -131,10 +120,16 @@ def _lines(prompt: Prompt, result: Result) -> list[Line]:
         leaves_results = at in cut.carried and prompt.history.has_results(at, at + 1)
         return prompt.table[at].spoken if leaves_results else tokens
 
-    return [
-        Line(int(tokens * scale), int(sent(at, tokens) * scale), fates.get(at, "kept"))
-        for at, tokens in enumerate(prompt.history.billed)
-    ]
+    lines, total = [], 0
+    for at, tokens in enumerate(prompt.history.billed):
+        # The running total is rounded, so that the errors of many lines do not add up.
+        scaled = int((total + tokens) * scale) - int(total * scale)
+        total += tokens
+        part = sent(at, tokens)
+        lines.append(Line(scaled, scaled if part == tokens else int(part * scale), fates.get(at, "kept")))
+    for at, aim in cut.shortened.items():
+        lines[at].text_sent = _text(prompt.request.reading.message(raw.value(shortened(prompt, at, aim)[0])))
+    return lines
 
 
 def _blocks(prompt: Prompt, result: Result) -> list[AddedBlock]:
@@ -163,3 +158,12 @@ def _preview(message: Message) -> str:
     if not parts and (message.reasoning or message.sealed):
         return "[reasoning]"
     return " ".join(" ".join([part[:PREVIEW_CHARACTERS] for part in parts]).split())[:PREVIEW_CHARACTERS]
+
+
+def _text(message: Message) -> str:
+    reasoning = [f"[reasoning] {text}" for text in message.reasoning]
+    if message.sealed:
+        reasoning.append("[encrypted reasoning]")
+    calls = [f"{call.name}({call.arguments})" for call in message.calls]
+    media = [f"[{media.kind}]" for media in message.media]
+    return "\n\n".join([*reasoning, *message.results, *message.texts, *calls, *media, *message.other])

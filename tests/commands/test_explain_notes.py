@@ -1,0 +1,36 @@
+"""`trimproxy explain` says what the playground says."""
+
+import json
+
+import pytest
+
+from tests.harness import run, turns
+
+POLICY = """
+upstreams:
+  local: {url: "http://127.0.0.1:1"}
+models:
+  strict: {upstream: stub, budget: 5, over_budget: reject}
+  watched: {upstream: stub, budget: 100, shadow: true}
+  roomy: {upstream: stub, budget: 8k, recall: true}
+  qwen3: {upstream: local}
+  "claude-*": {upstream: stub}
+"""
+
+
+@pytest.mark.parametrize(
+    ("model", "sentences"),
+    [
+        ("unknown", ["refuses this request with 404"]),
+        ("strict", ["refuses this request with 400. The prompt is too long"]),
+        ("watched", ["In shadow mode"]),
+        ("roomy", ["Recall added nothing: nothing was dropped"]),
+        ("qwen3", ["window is not known", "The server also asks this upstream"]),
+        ("claude-sonnet-5-5", ["the `messages` API", "`budget` is `auto`, which comes to"]),
+    ],
+)
+def test_explain_gives_its_reasons(tmp_path, model, sentences):
+    (tmp_path / "policies.yaml").write_text(POLICY)
+    printed = run(tmp_path, "explain", "-", "--model", model, input=json.dumps(turns(9))).stdout
+    assert [sentence for sentence in sentences if sentence not in printed] == []
+    assert ("refuses" in printed) == ("refuses" in sentences[0])
