@@ -1,4 +1,7 @@
-"""POST /trim/api/explain: what the pipeline would do to a request. Nothing is sent upstream, stored or recorded."""
+"""The playground's routes. Nothing is sent upstream, stored or recorded.
+
+POST /trim/api/explain says what the pipeline would do to a request. GET /trim/api/playground lists the form's choices.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,8 +11,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from trimproxy.dialects import DIALECTS
 from trimproxy.explaining import explain
-from trimproxy.policy.rules import Policy
+from trimproxy.policy.rules import Policy, is_glob
 from trimproxy.policy.schema import ApiName
 from trimproxy.refusal import Refusal, SetupError
 from trimproxy.server.bodies import read_body
@@ -19,6 +23,7 @@ from trimproxy.server.ledger import json_response
 class Trial(msgspec.Struct, forbid_unknown_fields=True):
     request: str  # as pasted
     api: ApiName | None = None
+    model: str | None = None  # in place of the request's
     overrides: dict[str, Any] = {}
 
 
@@ -30,12 +35,16 @@ def routes(policy: Callable[[], Policy]) -> list[Route]:
         except (ValueError, RecursionError) as error:
             raise Refusal(400, f'Send {{"request": "…", "api": null, "overrides": {{}}}}. {error}') from None
         try:
-            explanation = await explain(rules, trial.request.encode(), api=trial.api, overrides=trial.overrides)
+            explanation = await explain(rules, trial.request.encode(), trial.api, trial.overrides, trial.model)
         except SetupError as error:
             raise Refusal(400, str(error)) from None
         return json_response(explanation)
 
-    return [Route("/trim/api/explain", endpoint, methods=["POST"])]
+    async def choices(request: Request) -> Response:
+        models = [name for name in policy().models if not is_glob(name)]
+        return json_response({"apis": list(DIALECTS), "models": models})
+
+    return [Route("/trim/api/explain", endpoint, methods=["POST"]), Route("/trim/api/playground", choices)]
 
 
 async def _body(request: Request, megabytes: int) -> bytes:
