@@ -44,6 +44,17 @@ def turns(topic, count, **fields):
     return [record(" ".join(["hi", *[topic] * turn]), 100 * (turn + 1), **fields) for turn in range(count)]
 
 
+def growing(count, first=500, added=500, hit_rate=1, written=False, topic="a", **fields):
+    """One conversation's records, untrimmed."""
+    records = []
+    for turn in range(count):
+        size = first + turn * added
+        cached = int(hit_rate * (size - added)) if turn else 0
+        usage = Usage(size, 10, cached, size - cached if written else 0)
+        records.append(record(" ".join([topic] * (turn + 1)), size, usage=usage, **fields))
+    return records
+
+
 class Books:
     """One worker's store and ledger, driven without `await`."""
 

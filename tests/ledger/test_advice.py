@@ -9,24 +9,13 @@ import yaml
 from typer.testing import CliRunner
 
 from tests.harness import assistant, user
-from tests.ledger.records import record, route
+from tests.ledger.records import growing, record, route
 from trimproxy.cli import app
 from trimproxy.content import Usage
 from trimproxy.ledger.advice import threads
 from trimproxy.refusal import SetupError
 
 PRICE = {"input": 10, "output": 40, "cache_read": 1, "cache_write": 12.5}
-
-
-def growing(count, first=500, added=500, hit_rate=1, written=False, topic="a", **fields):
-    """One conversation's records, untrimmed."""
-    records = []
-    for turn in range(count):
-        size = first + turn * added
-        cached = int(hit_rate * (size - added)) if turn else 0
-        usage = Usage(size, 10, cached, size - cached if written else 0)
-        records.append(record(" ".join([topic] * (turn + 1)), size, usage=usage, **fields))
-    return records
 
 
 def run(policy, *arguments):

@@ -1,8 +1,10 @@
 """The ledger under /trim/api/. The server puts these routes behind the admin key."""
 
+import os
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
+from pathlib import Path
 
 import msgspec
 from sqlalchemy import Connection
@@ -10,10 +12,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from trimproxy.captures import folder
 from trimproxy.ledger import conversations, reading
 from trimproxy.ledger.durations import seconds_in
 from trimproxy.ledger.ledger import Ledger, catch_up
 from trimproxy.ledger.reading import Json
+from trimproxy.policy.schema import CaptureSettings
 from trimproxy.refusal import Refusal
 from trimproxy.store.database import Store
 
@@ -24,12 +28,13 @@ HEADERS = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
 
 
 class Query:
-    """A request's parameters, checked."""
+    """A request's parameters, checked. A route may name more, which it checks itself."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, *more: str) -> None:
         given = {**request.query_params, **request.path_params}
-        if unknown := given.keys() - {"last", "limit", "offset", "order", "points", "wait", *request.path_params}:
-            raise Refusal(400, f"Unknown parameter {min(unknown)!r}. Use last, limit, offset, order, points or wait.")
+        known = [*more, "last", "limit", "offset", "order", "points", "wait"]
+        if unknown := given.keys() - {*known, *request.path_params}:
+            raise Refusal(400, f"Unknown parameter {min(unknown)!r}. Use {', '.join(known[:-1])} or {known[-1]}.")
         self.now = time.time()
         try:
             self.since, self.span = reading.period(seconds_in(given.get("last", "all")), self.now)
@@ -50,7 +55,7 @@ class Query:
         return {"data": rows[: self.limit], "has_more": len(rows) > self.limit}
 
 
-def routes(store: Store, ledger: Ledger) -> list[Route]:
+def routes(store: Store, ledger: Ledger, capture: Callable[[], CaptureSettings | None] = lambda: None) -> list[Route]:
     async def endpoint(read: Callable[[Query, Connection], Json], request: Request) -> Response:
         query = Query(request)
         await ledger.flush()
@@ -58,10 +63,10 @@ def routes(store: Store, ledger: Ledger) -> list[Route]:
         answer = await store.run(partial(read, query), timeout=READ_SECONDS)
         return json_response(answer | {"pending": pending, "recording": ledger.is_recording})
 
-    readers = {
+    readers: dict[str, Callable[[Query, Connection], Json]] = {
         "overview": _overview,
         "conversations": _conversations,
-        "conversations/{id}": _conversation,
+        "conversations/{id}": lambda query, connection: _conversation(query, connection, capture()),
         "users": _users,
     }
     return [Route(f"/trim/api/{path}", partial(endpoint, read), name=path) for path, read in readers.items()]
@@ -95,11 +100,19 @@ def _conversations(query: Query, connection: Connection) -> Json:
     return page | usual
 
 
-def _conversation(query: Query, connection: Connection) -> Json:
+def _conversation(query: Query, connection: Connection, capture: CaptureSettings | None) -> Json:
     calls = conversations.calls_of(connection, query.id, query.limit + 1, query.offset)
     if not calls or (whole := conversations.one(connection, query.id)) is None:
         raise Refusal(404, f"The ledger has no such calls of conversation {query.id}. They may have expired.")
+    for call in calls:
+        call["captured"] = capture is not None and _is_captured(call, capture)
     return query.page(calls) | {"conversation": whole}
+
+
+def _is_captured(call: Json, capture: CaptureSettings) -> bool:
+    """A summariser's call has the id of the request that needed it, but no capture of its own."""
+    file = folder.file_of(Path(capture.folder), call["id"] or "")
+    return bool(call["requests"]) and file is not None and os.path.exists(file)
 
 
 def _users(query: Query, connection: Connection) -> Json:

@@ -6,7 +6,7 @@ from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
 from trimproxy.refusal import Refusal
-from trimproxy.server import captures, dashboard, facts, ledger, playground, policy_metric, spending
+from trimproxy.server import advice, captures, dashboard, facts, ledger, playground, policy_metric, spending
 from trimproxy.server.access import caller_of, check_admin
 from trimproxy.server.services import Services
 from trimproxy.store.errors import StoreDown
@@ -31,7 +31,8 @@ class OwnRoutes:
             Route("/healthz", self._health),
             Route("/metrics", self._metrics),
             *facts.routes(services.facts, self._tenant_of),
-            *ledger.routes(services.store, services.ledger),
+            *ledger.routes(services.store, services.ledger, lambda: services.live.policy.settings.capture),
+            *advice.routes(services),
             *spending.routes(services),
             *captures.routes(services),
             *playground.routes(lambda: services.live.policy),

@@ -10,6 +10,9 @@ import * as tables from "./tables.js";
 
 const CALLS_A_PAGE = 1000;
 
+const aboutCaptures = el("p", { class: "footnote" }, "A linked call was captured, and opens in the playground.");
+byId("calls").parentElement.after(aboutCaptures);
+
 // `show` takes "ID", or "ID/PAGE" for earlier calls.
 export const { show } = livePage("conversation", { load, draw });
 
@@ -30,6 +33,7 @@ function draw(answer) {
   byId("conversation-after").textContent = whole.shadowed ? "After, had it been trimmed" : "After";
   drawChart(calls.filter((call) => call.tokens_before).reverse());
   tables.calls(byId("calls"), calls);
+  aboutCaptures.hidden = !calls.some((call) => call.captured);
 }
 
 function drawFigures(whole) {

@@ -1,11 +1,13 @@
-// The overview: totals, charts over time, and the costliest conversations, models and users.
+// The overview: totals, charts over time, and the costliest conversations, models and users; caps and advice.
 
+import * as advice from "./advice.js";
 import { get } from "./api.js";
 import { bars, chart } from "./charts.js";
 import { byId, figure } from "./dom.js";
 import * as format from "./format.js";
 import { livePage } from "./live.js";
 import { drawNotes } from "./notes.js";
+import * as spending from "./spending.js";
 import * as tables from "./tables.js";
 
 const { cacheHits, compact, count, dollars, marked, percent, plural, saving, tone } = format;
@@ -18,7 +20,7 @@ const [FEWEST_BARS, MOST_BARS] = [20, 64];
 const CHARTED =
   "requests estimated unpriced tokens_before tokens_after input_tokens cache_read_tokens cost_usd saved_usd".split(" ");
 
-const limits = { conversations: FIRST_ROWS, models: FIRST_ROWS, users: FIRST_ROWS };
+const limits = { conversations: FIRST_ROWS, models: FIRST_ROWS, users: FIRST_ROWS, spending: FIRST_ROWS };
 const live = livePage("overview", { load, draw });
 let period = sessionStorage.getItem(PERIOD);
 
@@ -29,13 +31,14 @@ export function show() {
 
 // A new panel adds its request here, and its drawing to `draw`.
 async function load(last) {
-  const [overview, conversations, users] = await Promise.all([
+  const [overview, conversations, users, spent] = await Promise.all([
     get("overview", { last, limit: Math.min(MOST_ROWS, limits.models + 1) }),
     get("conversations", { last, limit: limits.conversations, points: 120 }),
     get("users", { last, limit: limits.users }),
+    get("spending", { limit: limits.spending }),
   ]);
   if (period === null && (period = fittingPeriod(overview)) !== WEEK) show();
-  return { overview, conversations, users, pending: overview.pending };
+  return { last, overview, conversations, users, spent, pending: overview.pending };
 }
 
 // Picks the first period to show, from the last week's figures. A young ledger would be one bar at the week's edge,
@@ -46,12 +49,13 @@ function fittingPeriod({ first_at, until }) {
   return age < HOUR ? "1h" : age < DAY ? "24h" : WEEK;
 }
 
-function draw({ overview, conversations, users }) {
+function draw({ last, overview, conversations, users, spent }) {
   const { total, models, shadow_models: shadowModels, recording } = overview;
   const isEmpty = !overview.periods.length;
   byId("ledger-off").hidden = recording;
   byId("empty").hidden = !isEmpty || !recording;
   byId("panels").hidden = isEmpty;
+  spending.draw(spent, limits.spending < MOST_ROWS ? () => showMore("spending") : null);
   if (isEmpty) return;
   drawFigures(total);
   drawNotes(byId("notes"), total);
@@ -61,6 +65,7 @@ function draw({ overview, conversations, users }) {
   drawConversations(conversations);
   drawTable("models", { data: models.slice(0, limits.models), has_more: models.length > limits.models });
   drawTable("users", users);
+  advice.show(last, models.slice(0, limits.models));
 }
 
 function drawFigures(total) {
@@ -176,13 +181,16 @@ function drawConversations(page) {
 
 function drawTable(id, page) {
   tables[id](byId(id), page.data);
-  if (!page.has_more || limits[id] === MOST_ROWS) return;
-  tables.offerMore(byId(id), () => {
-    limits[id] = Math.min(MOST_ROWS, 3 * limits[id]);
-    live.refresh();
-  });
+  if (page.has_more && limits[id] < MOST_ROWS) tables.offerMore(byId(id), () => showMore(id));
 }
 
+function showMore(id) {
+  limits[id] = Math.min(MOST_ROWS, 3 * limits[id]);
+  live.refresh();
+}
+
+byId("conversations").closest("section").after(advice.section);
+byId("panels").after(spending.section);
 byId("base-url").textContent = new URL("../v1", location.href);
 byId("last").addEventListener("change", ({ target }) => {
   sessionStorage.setItem(PERIOD, (period = target.value));

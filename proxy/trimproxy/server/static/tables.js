@@ -1,4 +1,4 @@
-// The tables of conversations, models, users and calls. A column is [title, class, cell(row)].
+// The tables of conversations, models, users, calls, budgets and spending. A column is [title, class, cell(row)].
 
 import { sawtooth, sawtoothTop } from "./charts.js";
 import { el, svg } from "./dom.js";
@@ -20,6 +20,9 @@ const change = (before, after, write) => [
 const name = (text) => el("bdi", {}, text);
 const tag = (text, kind = "") => el("span", { class: `tag ${kind}` }, text);
 const modelOf = (row) => name(row.model || "No model");
+const tenantOf = ({ tenant }) => (tenant.startsWith("key-") ? tenant.slice(0, KEY_TENANT_LETTERS) : tenant);
+const bar = (part, all, kind = "") =>
+  el("div", { class: `share ${kind}` }, el("i", { style: { width: percent(Math.min(part, all), all) } }));
 const wouldSave = (row) => el("span", { class: tone(row.shadow_saved_usd) }, shadowSaving(row));
 
 // What shadow mode would save stands apart from what was saved, under its own label.
@@ -53,10 +56,9 @@ export const models = (table, rows) => shares(table, "Model", rows, modelOf);
 
 export function users(table, rows) {
   const hasSeveralTenants = rows.some((row) => row.tenant !== rows[0].tenant);
-  const tenant = (row) => (row.tenant.startsWith("key-") ? row.tenant.slice(0, KEY_TENANT_LETTERS) : row.tenant);
   shares(table, "User", rows, (row) => [
     row.user === null ? "No user" : name(row.user),
-    (row.user === null || hasSeveralTenants) && el("span", { class: "quiet" }, " · ", name(tenant(row))),
+    (row.user === null || hasSeveralTenants) && el("span", { class: "quiet" }, " · ", name(tenantOf(row))),
   ]);
 }
 
@@ -83,10 +85,11 @@ export function calls(table, rows) {
     row.failed > 0 && tag(row.status === 499 ? "Client left" : `Error ${row.status}`, "loss"),
   ];
   const time = clockFor(rows);
+  const when = (row) => (row.captured ? openCapture(row, time(row.at)) : time(row.at));
   const prompt = (row) =>
     row.tokens_before ? change(row.tokens_before, row.tokens_after, count) : count(row.input_tokens);
   const columns = [
-    ["Time", "", (row) => [time(row.at), " ", ...remarks(row)]],
+    ["Time", "", (row) => [when(row), " ", ...remarks(row)]],
     COST,
     SAVING,
     ["Prompt tokens", "number", prompt],
@@ -94,6 +97,61 @@ export function calls(table, rows) {
     ["Output", "number", (row) => marked(row, count(row.output_tokens))],
     ["Cached", "number", cacheHits],
     ["Request id", "", (row) => row.id && el("code", {}, row.id)],
+  ];
+  draw(table, columns, rows);
+}
+
+const openCapture = ({ id }, text) =>
+  el("a", { id: `capture-${id}`, href: `#playground/${id}`, title: "Open this request in the playground" }, text);
+
+export function budgets(table, { untrimmed, budgets: bills, requests, best, current_budget: current }) {
+  const rows = [untrimmed, ...bills];
+  const measure = rows.every((row) => row.cost_usd) ? "cost_usd" : "input_tokens";
+  const most = Math.max(...rows.map((row) => row[measure]));
+  const about = (row) => [
+    el(
+      "div",
+      { class: "title label" },
+      row.budget ? count(row.budget) : "No trimming",
+      row.budget && row.budget === best && tag("Saves most", "gain"),
+      row.budget && row.budget === current && tag("Now", "quiet"),
+    ),
+    bar(row[measure], most),
+  ];
+  const against = ({ budget, saved_usd: saved }) => {
+    if (!budget || saved === null || !untrimmed.cost_usd) return "–";
+    const share = percent(Math.abs(saved), untrimmed.cost_usd);
+    return share === "0%" ? "The same" : el("span", { class: tone(saved) }, `${share} ${saved < 0 ? "more" : "less"}`);
+  };
+  const columns = [
+    ["Budget", "name", about],
+    ["Trimmed", "number optional", (row) => percent(row.trimmed, requests)],
+    ["Cuts", "number optional", (row) => count(row.cuts)],
+    ["Tokens", "number optional", (row) => compact(row.input_tokens)],
+    ["Cached", "number optional", cacheHits],
+    ["Cost", "number strong", (row) => (row.cost_usd === null ? "unknown" : format.about(dollars(row.cost_usd)))],
+    ["Against none", "number", against],
+  ];
+  draw(table, columns, rows);
+}
+
+export function spending(table, title, rows) {
+  const writers = { usd: dollars, tokens: (tokens) => `${compact(tokens)} tokens` };
+  const cappedBy = (row) => Object.keys(writers).filter((unit) => (row.cap?.[unit] ?? null) !== null);
+  const usedShare = (row) => Math.max(...cappedBy(row).map((unit) => (row.cap[unit] ? row[unit] / row.cap[unit] : 1)));
+  const lines = (units, amounts) => units.map((unit) => el("div", {}, writers[unit](amounts[unit])));
+  const about = (row) => {
+    const client = name(row.client ?? tenantOf(row));
+    const who = row.user === null ? client : el("span", {}, name(row.user), el("span", { class: "quiet" }, " · ", client));
+    return [
+      el("div", { class: "title label" }, who, row.reached && tag("Cap reached", "loss")),
+      cappedBy(row).length > 0 && bar(usedShare(row), 1, row.reached ? "full" : ""),
+    ];
+  };
+  const columns = [
+    [title, "name", about],
+    ["Spent", "number strong", (row) => lines(cappedBy(row).length ? cappedBy(row) : Object.keys(writers), row)],
+    ["Cap", "number", (row) => (cappedBy(row).length ? lines(cappedBy(row), row.cap) : "None")],
   ];
   draw(table, columns, rows);
 }
@@ -106,8 +164,7 @@ export function offerMore(table, more) {
 function shares(table, title, rows, label) {
   const measure = rows.some((row) => row.cost_usd) ? "cost_usd" : "input_tokens";
   const most = Math.max(...rows.map((row) => row[measure]));
-  const share = (row) => el("div", { class: "share" }, el("i", { style: { width: percent(row[measure], most) } }));
-  const first = [title, "name", (row) => [el("div", { class: "label" }, label(row)), share(row)]];
+  const first = [title, "name", (row) => [el("div", { class: "label" }, label(row)), bar(row[measure], most)]];
   draw(table, [first, REQUESTS, CACHED, COST, SAVING], rows);
 }
 
