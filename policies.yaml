@@ -10,7 +10,7 @@ defaults:                                         # each model's entry is laid o
   budget: auto                                    # the model's window less room to answer; or 8000, 32k, none
 
 models:                                           # an exact name wins, then the first glob; any other model gets 404
-  # gpt-4o-mini: {upstream: openai, budget: 8000, summary: true}
+  # gpt-5.4-mini: {upstream: openai, budget: 8000, summary: true}
   "gpt-oss*": {upstream: local}                   # ahead of gpt-*, which would send it to OpenAI
   "gpt-*": {upstream: openai}
   "chatgpt-*": {upstream: openai}

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections import Counter
 from pathlib import Path
 
 import msgspec
@@ -11,6 +12,7 @@ from trimproxy.cli import app
 from trimproxy.policy import schema
 
 DOCS = Path(__file__).parents[1] / "docs"
+TYPE = re.compile(r" <[^|]*>")
 SECTIONS = {
     "An upstream": schema.Upstream,
     "A model's entry, or `defaults`": schema.ModelPolicy,
@@ -37,13 +39,30 @@ def keys():
     return "\n".join(lines)
 
 
-def commands(command=None, name="trimproxy"):
-    command = command or typer.main.get_command(app)
-    if subcommands := getattr(command, "commands", None):
-        return "\n".join(commands(subcommand, f"{name} {word}") for word, subcommand in subcommands.items())
-    context = command.context_class(command, info_name=name, terminal_width=110, max_content_width=110)
-    text = re.sub(r"\n +(-h, )?--help .*", "", command.get_help(context))
-    return f"## `{name}`\n\n```text\n{text.removesuffix('Options:').strip()}\n```\n"
+def leaves(command, name):
+    """Yields each command that does something, with its full name and its parameters' lines of help."""
+    for word, subcommand in getattr(command, "commands", {}).items():
+        yield from leaves(subcommand, f"{name} {word}")
+    if not hasattr(command, "commands"):
+        context = command.context_class(command, info_name=name)
+        yield name, command.help, [parameter.get_help_record(context) for parameter in command.params]
+
+
+def bullets(records):
+    return [f"- `{TYPE.sub('', usage)}`: {' '.join(text.split())}" for usage, text in records]
+
+
+def commands():
+    found = list(leaves(typer.main.get_command(app), "trimproxy"))
+    uses = Counter(record for _, _, records in found for record in records)
+    shared = [record for record, count in uses.items() if count > 1 and record[0].startswith("-")]
+    lines = ["## Shared options", "", *bullets(shared), ""]
+    for name, text, records in found:
+        names = ", ".join(f"`{re.search('--[a-z-]+', record[0])[0]}`" for record in records if record in shared)
+        own = bullets([record for record in records if record not in shared])
+        lines += [f"## `{name}`", "", " ".join(text.split()) + (f" Shares {names}." if names else ""), ""]
+        lines += [*own, ""] if own else []
+    return "\n".join(lines)
 
 
 def main():

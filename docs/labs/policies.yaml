@@ -24,3 +24,8 @@ models:
   # Lab 4
   sliding: {budget: 200, step: 0}
   stepped: {budget: 200, step: 0.5}
+
+  # Lab 5
+  plain: {budget: 2500, summary: false, keep_first: false}
+  task-only: {budget: 2500, summary: false}
+  default: {budget: 2500}

@@ -40,7 +40,7 @@ def test_a_command_prints_what_its_page_says(proxy, command, expected):
 
 def test_every_command_of_a_lab_is_checked():
     labs = [page.read_text() for page in LABS.glob("[1-9]*.md")]
-    assert len(labs) == 4
+    assert len(labs) == 5
     for lab in labs:
         assert lab.count("```sh") == len(EXAMPLE.findall(lab)) > 0
         assert all(f"\n## {part}\n" in lab for part in ("Task", "Expected output", "Solution"))

@@ -7,11 +7,10 @@ from itertools import islice, pairwise
 from msgspec import Struct
 
 from trimproxy.content import Message
-from trimproxy.fitting.clients import WRITTEN_CALL
 from trimproxy.fitting.contents import answers_of_user
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.quoting import escaped
-from trimproxy.memory.history_block.lines import actions, ends_in_line, start_of, user_words
+from trimproxy.memory.history_block.lines import actions, ends_in_line, remark, start_of, user_words
 from trimproxy.trimming.squeezing import squeeze
 
 USER_SHARE = 3 / 4
@@ -78,7 +77,8 @@ class Extract:
             return (Line(at, 0, f"user: {ends_in_line(words[at], clips[at])}") for at in places if words[at].strip())
 
         places, before = sorted(words), self._left
-        oldest = self._add(lines(places), int(OLDEST_SHARE * share), misses=1)
+        oldest = self._add(lines(places[:1]), share)  # The very first may exceed the share of the oldest.
+        oldest += self._add(lines(places[1:]), int(OLDEST_SHARE * share) - (before - self._left), misses=1)
         later = [at for at in reversed(places) if not oldest or at > oldest[-1]]
         return oldest + self._add(lines(later), share - (before - self._left))
 
@@ -93,7 +93,7 @@ class Extract:
                 answers.append(history.answer(step)[-1])
         answers = [at for at in reversed(answers) if at not in self._shown]
         self._read(answers)
-        return {at: self._messages[at].texts[0] for at in answers if self._messages[at].texts}
+        return {at: text for at in answers if (text := remark(self._messages[at]))}
 
     def _add_starts(self, texts: dict[int, str], share: int, least: int) -> None:
         """Adds a line with the start of each of the assistant's texts, as long as the share allows."""
@@ -122,8 +122,7 @@ class Extract:
     def _remarks(self, answers: Collection[int]) -> dict[int, str]:
         """Finds the assistant's other words, newest first, and no more of them than might fit."""
         places = (at for at in self._assistants() if at not in answers and at not in self._shown)
-        remarks = ((at, self._messages[at].texts[0]) for at in places if self._messages[at].texts)
-        remarks = ((at, text) for at, text in remarks if not WRITTEN_CALL.match(text))
+        remarks = ((at, text) for at in places if (text := remark(self._messages[at])))
         return dict(islice(remarks, self._left // ANSWER_TOKENS))
 
     def _assistants(self) -> Iterator[int]:

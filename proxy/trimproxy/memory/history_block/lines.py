@@ -11,6 +11,7 @@ FULL_LINE_CHARACTERS = 200
 PASTE_CHARACTERS, SHORTEST_START = 800, 120
 OTHER_ARGUMENT_CHARACTERS = 48
 LONGEST_ARGUMENTS_PARSED = 1 << 16
+LONGEST_SEARCHED = 16_000
 _CODE_BLOCK = re.compile(r"```\w*\n(.*?)```|<code>(.*?)</code>", re.DOTALL)
 
 
@@ -37,6 +38,14 @@ def user_words(message: Message) -> str:
     return "\n".join(words)
 
 
+def remark(message: Message) -> str:
+    """Returns the assistant's words, less an action that is written among them, which has a line of its own."""
+    if not message.texts or WRITTEN_CALL.match(text := message.texts[0]):
+        return ""
+    block = None if message.calls else _CODE_BLOCK.search(text, 0, LONGEST_SEARCHED)
+    return text[: block.start()].strip() if block and not text[block.end() :].strip() else text
+
+
 def actions(message: Message, characters: int) -> Iterator[str]:
     """Yields a line for each call. An agent with no tools acts through its last code block, so that is its call."""
     for call in message.calls:
@@ -45,7 +54,7 @@ def actions(message: Message, characters: int) -> Iterator[str]:
         return
     if written := WRITTEN_CALL.match(message.texts[-1]):
         yield f"call: {start_of(written[1], characters)}"
-    elif blocks := _CODE_BLOCK.findall(message.texts[-1][-16_000:]):
+    elif blocks := _CODE_BLOCK.findall(message.texts[-1][-LONGEST_SEARCHED:]):
         yield f"assistant: […] {start_of(''.join(blocks[-1]), characters)}"
 
 

@@ -17,7 +17,7 @@ def write_blocks(prompt: Prompt, cut: Cut, start: int, allowance: int, has_long_
     """Writes the cut's quotes, and within `allowance` the extract of what was dropped from `start` on."""
     count = prompt.counter.text
     most = cut.quoted_tokens + allowance - prompt.sizer.message_frame - 2 * BLANK_LINE_TOKENS
-    for_lines = most - block_frame(prompt.counter, has_long_note)
+    for_lines = most - block_frame(prompt.counter, has_long_note, 1 if cut.turn is None else 2)
     shown = {*cut.carried, *cut.linked, *[part.at for part in cut.quotes]}
     arrangement = _Arrangement(prompt, cut, shown)
 
