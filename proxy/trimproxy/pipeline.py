@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from trimproxy.budgets.budgets import Budgets, Retry
 from trimproxy.budgets.learner import Learner
+from trimproxy.budgets.windows import ServedModels
 from trimproxy.dialects import Dialect
 from trimproxy.dialects.pdf import Hurry
 from trimproxy.dialects.raw import InvalidJson
@@ -48,7 +49,7 @@ log = logging.getLogger("trimproxy")
 
 
 class Pipeline:
-    """Unless `looks_up_windows` is set, only the built-in table gives a model's window.
+    """Unless `looks_up_windows` is set, only `served` and the built-in table give a model's window.
 
     `on_finish` hears of each call that was fitted, however it ended.
     """
@@ -61,6 +62,7 @@ class Pipeline:
         *,
         facts: Memory | None = None,
         looks_up_windows: bool = False,
+        served: ServedModels | None = None,
         on_finish: Callable[[Exchange], None] = lambda exchange: None,
     ) -> None:
         learnt = learnt or Learnt()
@@ -68,7 +70,7 @@ class Pipeline:
         self._facts, self._on_finish = facts, on_finish
         self._reader = Reader()
         self._capper = Capper(self._reader)
-        self._budgets = Budgets(partial(fetch, sender) if looks_up_windows else None, learnt)
+        self._budgets = Budgets(partial(fetch, sender) if looks_up_windows else None, learnt, served=served)
         self._learner = Learner(self._budgets, learnt)
         summaries = Summaries(self._summariser, sender, self._budgets)
         self._memories: Sequence[Memory] = summaries, HistoryBlock(), Recalling()

@@ -25,7 +25,7 @@ models:
         ("strict", ["refuses this request with 400. The prompt is too long"]),
         ("watched", ["In shadow mode"]),
         ("roomy", ["Recall added nothing: nothing was dropped"]),
-        ("qwen3", ["window is not known", "The server also asks this upstream"]),
+        ("qwen3", ["window is not known", "asks this upstream for no window"]),
         ("claude-sonnet-5-5", ["the `messages` API", "`budget` is `auto`, which comes to"]),
     ],
 )

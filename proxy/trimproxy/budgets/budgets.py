@@ -17,7 +17,7 @@ from trimproxy.budgets.correction import HIGHEST_SCALE
 from trimproxy.budgets.discovery import Fetch
 from trimproxy.budgets.known_windows import Window
 from trimproxy.budgets.overflow import Limit, Overflow
-from trimproxy.budgets.windows import Served, Windows
+from trimproxy.budgets.windows import Served, ServedModels, Windows
 from trimproxy.fitting.budget import Caps
 from trimproxy.json_values import Json
 from trimproxy.policy.rules import Route
@@ -66,8 +66,14 @@ def room_for_prompt(window: int, input_only: bool, max_output: int | None) -> in
 
 
 class Budgets:
-    def __init__(self, fetch: Fetch | None, learnt: Learnt, clock: Callable[[], float] = time.monotonic) -> None:
-        self._windows = Windows(fetch, clock)
+    def __init__(
+        self,
+        fetch: Fetch | None,
+        learnt: Learnt,
+        clock: Callable[[], float] = time.monotonic,
+        served: ServedModels | None = None,
+    ) -> None:
+        self._windows = Windows(fetch, clock, served)
         self._learnt = learnt
 
     async def budget(

@@ -64,11 +64,18 @@ class Served:
         return most if most and most.tokens < asked else Window(asked, "the request's own window")
 
 
+class ServedModels(Cache[tuple[str, str], Served]):
+    """What has been found out, by an upstream's URL and a model's name. The server shares it with its playground."""
+
+    def __init__(self) -> None:
+        super().__init__(CACHE_BYTES)
+
+
 class Windows:
-    def __init__(self, fetch: Fetch | None, clock: Callable[[], float]) -> None:
+    def __init__(self, fetch: Fetch | None, clock: Callable[[], float], served: ServedModels | None = None) -> None:
         self._fetch = fetch
         self._clock = clock
-        self._served: Cache[tuple[str, str], Served] = Cache(CACHE_BYTES)
+        self._served = ServedModels() if served is None else served
         self._look_ups: set[asyncio.Task[None]] = set()
 
     def served(self, route: Route) -> Served:

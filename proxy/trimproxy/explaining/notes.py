@@ -48,7 +48,7 @@ def on_trial(call: Call, result: Result) -> Iterator[str]:
     route = call.route
     may_have_window = route.upstream_name != STUB and lists_windows(route.upstream.url)
     if may_have_window and route.rules.budget != "none" and not result.passes_whole:
-        yield "The server also asks this upstream for the model's window, which may lower the budget. A trial does not."
+        yield "A trial asks this upstream for no window and knows of no overflow, so the server's budget may be lower."
     if any(block.source == "summary" and block.text for block in result.blocks):
         yield "The built-in stub wrote this summary. The server would ask a model."
     if route.rules.facts:

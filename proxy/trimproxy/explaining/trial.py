@@ -5,6 +5,7 @@ from contextlib import aclosing
 from typing import Any
 
 from trimproxy import saved
+from trimproxy.budgets.windows import ServedModels
 from trimproxy.dialects import Dialect
 from trimproxy.explaining import notes
 from trimproxy.explaining.explanation import Explanation, describe_messages, figures_of, worded
@@ -24,6 +25,7 @@ async def explain(
     api: str | None = None,
     overrides: Mapping[str, Any] | None = None,
     model: str | None = None,
+    served: ServedModels | None = None,
 ) -> Explanation:
     """Explains the newest conversation in pasted text. Raises SetupError if it has none, and as `explain_request`."""
 
@@ -38,20 +40,25 @@ async def explain(
         return *newest.as_request(api, model, policy), remarks
 
     dialect, body, remarks = await offload(len(pasted) > LARGE_TO_TOKENISE, read)
-    explanation = await explain_request(policy, dialect, body, overrides)
+    explanation = await explain_request(policy, dialect, body, overrides, served)
     explanation.notes += remarks
     return explanation
 
 
 async def explain_request(
-    policy: Policy, dialect: Dialect, body: bytes, overrides: Mapping[str, Any] | None = None
+    policy: Policy,
+    dialect: Dialect,
+    body: bytes,
+    overrides: Mapping[str, Any] | None = None,
+    served: ServedModels | None = None,
 ) -> Explanation:
     """Raises a Refusal for a request that cannot be read, and SetupError for a bad override.
 
     One that the proxy would refuse for its model or its size is explained all the same, with that refusal.
+    `served` has the windows that a running server has found.
     """
     is_long = len(body) > LARGE_TO_TOKENISE
-    async with aclosing(Pipeline(StubSender())) as pipeline:
+    async with aclosing(Pipeline(StubSender(), served=served)) as pipeline:
         call, prompt = await pipeline.read(with_rules(policy, overrides or {}), dialect, body)
         result = await pipeline.fit(call, prompt)
     explanation = await offload(is_long, figures_of, call, prompt, result)

@@ -11,7 +11,7 @@ from trimproxy.json_values import Json, as_object
 _EXAMPLE = '{"role": "user", "content": "Hi"}'
 
 
-def plain_request(given: object, api: str | None) -> tuple[Dialect, Json]:
+def plain_request(given: object, api: str | None, model: str | None) -> tuple[Dialect, Json]:
     """Returns the request's dialect, and a copy that shares only strings and numbers with what was given."""
     if api is not None and api not in DIALECTS:
         raise ValueError(f"`api` is {api!r}. Use one of: {', '.join(DIALECTS)}.")
@@ -20,7 +20,7 @@ def plain_request(given: object, api: str | None) -> tuple[Dialect, Json]:
         dialect = DIALECTS[api] if api else dialect_of_body(request)
     elif isinstance(given, Iterable) and not isinstance(given, str | bytes) and not hasattr(given, "model_dump"):
         items = _copy(list(given), "messages")
-        dialect = DIALECTS[api] if api else dialect_of_items(items)
+        dialect = DIALECTS[api] if api else dialect_of_items(items, model)
         request = {dialect.names.items: items}
     else:
         raise TypeError(f"`messages` must be a list of messages or a request as a dict, not {type(given).__name__}.")

@@ -63,8 +63,9 @@ class Trimmer:
 
     def trim(self, messages: Messages, *, model: str | None = None, api: str | None = None) -> Trimmed:
         """Fits a list of messages, or a whole request, into the budget. `api` is recognised unless it is given."""
-        dialect, request = plain_request(messages, api)
-        if model := _checked_model(model) or self._model:
+        model = _checked_model(model) or self._model
+        dialect, request = plain_request(messages, api, model)
+        if model:
             request["model"] = model
         try:
             call, before, result = run_in_place(self._fit(dialect, encode(request)))

@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from trimproxy.budgets.windows import ServedModels
 from trimproxy.dialects import DIALECTS
 from trimproxy.explaining import explain
 from trimproxy.policy.rules import Policy, is_glob
@@ -27,7 +28,7 @@ class Trial(msgspec.Struct, forbid_unknown_fields=True):
     overrides: dict[str, Any] = {}
 
 
-def routes(policy: Callable[[], Policy]) -> list[Route]:
+def routes(policy: Callable[[], Policy], served: ServedModels) -> list[Route]:
     async def endpoint(request: Request) -> Response:
         rules = policy()
         try:
@@ -35,7 +36,7 @@ def routes(policy: Callable[[], Policy]) -> list[Route]:
         except (ValueError, RecursionError) as error:
             raise Refusal(400, f'Send {{"request": "…", "api": null, "overrides": {{}}}}. {error}') from None
         try:
-            explanation = await explain(rules, trial.request.encode(), trial.api, trial.overrides, trial.model)
+            explanation = await explain(rules, trial.request.encode(), trial.api, trial.overrides, trial.model, served)
         except SetupError as error:
             raise Refusal(400, str(error)) from None
         return json_response(explanation)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from starlette.types import Receive, Send
 
+from trimproxy.budgets.windows import ServedModels
 from trimproxy.captures.recorder import Recorder
 from trimproxy.counting.counters import counter_for
 from trimproxy.exchange import Exchange
@@ -68,7 +69,7 @@ class Services:
         self.facts, self.ledger = Facts(self.store), Ledger(self.store, settings.ledger_days)
         self.metrics = Metrics(options.shared_folder)
         self._summaries = StoredSummaries(self.store)
-        self.accounts = Accounts()
+        self.accounts, self.served = Accounts(), ServedModels()
         self.gate, self._spending = Gate(self.accounts), SpendingSharing(self.accounts, self.store)
         self._recorder = Recorder()
 
@@ -79,7 +80,13 @@ class Services:
         self.sender, sharing = StubSender(http), LearntSharing(learnt, self.store)
         summariser = Summariser(self._summaries, self._record)
         self.pipeline = Pipeline(
-            self.sender, learnt, summariser, facts=self.facts, looks_up_windows=True, on_finish=self._finish
+            self.sender,
+            learnt,
+            summariser,
+            facts=self.facts,
+            looks_up_windows=True,
+            served=self.served,
+            on_finish=self._finish,
         )
         self.model_lists = ModelLists(self.sender)
         await self.store.open()
@@ -149,7 +156,7 @@ class Services:
         await self.ledger.flush()
 
     async def _warm_then_expire(self) -> None:
-        await asyncio.to_thread(counter_for, "gpt-4o", None, "chat")
+        await asyncio.to_thread(counter_for, "gpt-5", None, "chat")
         await asyncio.to_thread(self.ledger.warm)
         gc.freeze()  # or each full collection would walk every module again
         await _every(3600, self._expire, asyncio.Event())

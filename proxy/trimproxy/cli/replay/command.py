@@ -75,7 +75,7 @@ async def _read(
     for found in saved:
         admit(found, policy.settings.max_body_mb)
         try:
-            call, prompt = await pipeline.read(policy, *found.as_request(api, model))
+            call, prompt = await pipeline.read(policy, *found.as_request(api, model, policy))
         except Refusal as refusal:
             raise SetupError(f"{found.where}: {refusal.message}") from None
         if not prompt.history.has_input():
