@@ -36,20 +36,28 @@ class Feature:
     rules: dict[str, Any] = field(default_factory=dict)
     api: str = "chat"
     sign: bytes = b""  # in a request that went upstream, if the feature did its work
+    settings: dict[str, Any] = field(default_factory=dict)  # These bind every model, so they get their own server.
 
 
 FEATURES = [
-    Feature("Chat Completions", MODEL),
+    Feature("Chat Completions", MODEL, sign=b"<history_extract>"),
     Feature("Messages", "claude-sonnet-4-5", api="messages"),
     Feature("Responses", f"{MODEL}-responses", api="responses"),
+    Feature("Ollama", "qwen3", api="ollama"),
+    Feature("Plain dropping", f"{MODEL}-plain", {"summary": False, "keep_first": False}),
     Feature("`summary: true`", f"{MODEL}-summary", {"summary": True}, sign=b"<history_summary>"),
-    Feature("`summary: extract`", f"{MODEL}-extract", {"summary": "extract"}, sign=b"<history_extract>"),
     Feature("`recall: true`", f"{MODEL}-recall", {"recall": True}, sign=b"<recalled_history>"),
     Feature("`facts: true`", f"{MODEL}-facts", {"facts": True}, sign=b"Oslo"),
+    Feature("An alias", "short", {"model": MODEL}, sign=MODEL.encode()),
+    Feature("`caps`", MODEL, settings={"caps": {"user": {"usd": 100_000}, "client": {"usd": 100_000}}}),
+    Feature("`capture`", MODEL, settings={"capture": "captured"}),
 ]
 
 
 async def feature_row(server: Server, upstream: Upstream, feature: Feature, options: argparse.Namespace) -> list[str]:
+    if feature.settings:
+        async with running(trimproxy(settings=feature.settings), upstream.origin) as own:
+            return await feature_row(own, upstream, replace(feature, settings={}), options)
     fields = {"model": feature.model, "user": USER}
     warm_up = requests(f"warm {feature.model}", SMALL.kind, SMALL.tokens, 3, feature.api, **fields)
     await in_turn(server, warm_up, feature.api)
@@ -118,6 +126,7 @@ async def command_rows(used: Server, upstream: Upstream, repeats: int) -> AsyncI
         for server in fresh, used:
             calls = await server.booked()
             yield await row(f"`report`, {calls:,} requests in the ledger", server.folder, "report")
+            yield await row(f"`advise`, {calls:,} requests in the ledger", server.folder, "advise")
 
 
 async def measure(options: argparse.Namespace) -> list[str]:

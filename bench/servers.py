@@ -72,13 +72,16 @@ def environment(folder: Path) -> dict[str, str]:
     return {"PATH": os.environ["PATH"], "HOME": str(folder), "PYTHONPATH": str(ROOT), "BENCH_ADMIN_KEY": KEY}
 
 
-def trimproxy(models: dict[str, dict[str, Any]] | None = None, **variables: str) -> Launcher:
+def trimproxy(
+    models: dict[str, dict[str, Any]] | None = None, settings: dict[str, Any] | None = None, **variables: str
+) -> Launcher:
     def launch(folder: Path, port: int, upstream: str) -> Launch:
         policy = {
             "upstreams": {"mock": {"url": f"{upstream}/v1"}},
             "defaults": {"upstream": "mock", "budget": BUDGET},
             "models": models or {},
             "admin_key_env": "BENCH_ADMIN_KEY",
+            **(settings or {}),
         }
         (folder / "policies.yaml").write_text(yaml.safe_dump(policy))
         return Launch([*TRIMPROXY, "serve", "--port", str(port)], variables)

@@ -13,7 +13,7 @@ def test_a_trial_has_the_budget_of_a_real_request_and_asks_nothing(serve, upstre
             return await upstream.as_stub(call)
         return web.json_response({"data": [{"id": "local", "max_model_len": 4096}]})
 
-    upstream.handler = lists_a_small_window
+    upstream.handler, upstream.answers_look_ups = lists_a_small_window, True
     proxy = serve({"upstreams": {"up": upstream.url}, "defaults": {"upstream": "up", "tokenizer": "chars4"}})
     messages = turns(400)
     headers = proxy.chat(messages, "local").headers
