@@ -123,6 +123,11 @@ def test_a_budget_below_the_instructions_is_never_the_best(books, advise):
     assert advice["best"] is None and advice["notes"][0].startswith("8,000 is too small")
 
 
+def test_a_long_first_request_is_history_unless_the_ledger_says_it_is_instructions(books, advise):
+    books.write(*growing(60, first=20_000, fixed_tokens=200))
+    assert advise(books, "--budget", "8k", "--json")["best"] == 8000
+
+
 def test_a_subagent_in_the_same_session_is_cut_apart(books, advise):
     main, helper = growing(30, first=30_000, session="s"), growing(30, topic="b", session="s")
     mixed = [each for pair in zip(main, helper, strict=True) for each in pair]

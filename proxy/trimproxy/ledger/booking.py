@@ -93,7 +93,8 @@ def _new_ids(connection: Connection) -> Iterator[int]:
 
 def _call_row(conversation: int, call: PricedCall, tally: Tally) -> Row:
     names = call.tenant, call.user, call.api, call.model, call.summary
-    return (call.id, call.at, call.seconds, conversation, *names, call.status, call.budget, call.dropped, *tally)
+    figures = call.status, call.budget, call.dropped, call.fixed_tokens
+    return (call.id, call.at, call.seconds, conversation, *names, *figures, *tally)
 
 
 def _conversation_rows(booked: list[tuple[int, PricedCall, Tally]]) -> list[Row]:

@@ -57,6 +57,7 @@ calls = Table(
     *_columns(BigInteger, "conversation"),
     *_columns(Text, "tenant", "user", "api", "model", "summary"),
     *_columns(BigInteger, "status", "budget", "dropped"),
+    *_columns(BigInteger, "fixed_tokens"),  # of the instructions and tools
     *_tally(),
     Index("ledger_calls_by_time", "at"),
     Index("ledger_calls_by_conversation", "conversation", "at"),

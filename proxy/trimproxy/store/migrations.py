@@ -29,6 +29,7 @@ def from_1_to_2(connection: Connection) -> None:
     """Adds spending and the calls' ids, keeps shadow figures apart from real ones, and restores escaped names."""
     _add_spending(connection)
     connection.execute(text("ALTER TABLE ledger_calls ADD COLUMN id TEXT NOT NULL DEFAULT ''"))
+    connection.execute(text("ALTER TABLE ledger_calls ADD COLUMN fixed_tokens BIGINT NOT NULL DEFAULT 0"))
     for table in ("ledger_calls", *_TOTALS_IN_1):
         for column in (
             "shadow_trimmed BIGINT",

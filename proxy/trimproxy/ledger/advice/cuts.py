@@ -10,7 +10,7 @@ from trimproxy.dialects import CHAT
 from trimproxy.fitting.budget import Budget
 from trimproxy.fitting.prompt import Reader
 from trimproxy.fitting.reserves import limits_for
-from trimproxy.ledger.advice.threads import Thread
+from trimproxy.ledger.advice.threads import LONGEST_USUAL_OPENER, Thread
 from trimproxy.policy.rules import Route
 from trimproxy.trimming import kinds
 from trimproxy.trimming.cut import SMALLEST_SHORTENED, Link, Part, Pin
@@ -55,7 +55,7 @@ class Planner:
         survey = Survey(history, _Sizes(history), limits, history.head)
         period, held, start, removed = first_period(survey), 0, history.head, 0
         due, made_at = period.next_point(history), None
-        for point, request in zip(range(2, len(history) + 1, 2), thread.requests, strict=True):
+        for point, request in zip(range(4, len(history) + 1, 2), thread.requests, strict=True):
             if due is not None and point >= due:
                 period = Period(point, survey.freed_at(point))
                 due = period.next_point(history)
@@ -74,18 +74,20 @@ class Planner:
 
 
 def _history_of(thread: Thread) -> History:
-    """Makes a head, an opener, and a step for each later request: the answer before it, and all else that it added.
+    """Makes a head, an opener, and a step for each request: the answer before it, and all else that it added.
 
     The ledger cannot tell a user's message from a tool's result. A cut frees much the same for either.
     """
     requests = thread.requests
-    sizes, total = [thread.head, requests[0].whole - thread.head], requests[0].whole
+    total = requests[0].whole
+    opener = min(total - thread.head, LONGEST_USUAL_OPENER)  # The rest is history, as in a session that was resumed.
+    sizes = [thread.head, opener, 0, total - thread.head - opener]
     for previous, request in pairwise(requests):
         added = max(0, request.whole - total)
         answer = min(added, previous.output)
         sizes += [answer, added - answer]
         total += added
-    letters = kinds.SYSTEM + kinds.USER + (kinds.ASSISTANT + kinds.RESULTS) * (len(requests) - 1)
+    letters = kinds.SYSTEM + kinds.USER + (kinds.ASSISTANT + kinds.RESULTS) * len(requests)
     words = bytes([Words.NONE, Words.REQUEST]).ljust(len(sizes), bytes([Words.NONE]))
     return History(letters, sizes, [], words)
 

@@ -26,6 +26,7 @@ class Row(NamedTuple):
     tokens_before: int
     tokens_after: int
     shadow_removed_tokens: int
+    fixed_tokens: int
     estimated: int
     input_tokens: int
     output_tokens: int
@@ -83,7 +84,9 @@ def _threads_of(rows: Sequence[Row], counted_from: float) -> Iterator[Thread]:
 
 
 def _head_of(first: Row, run: Sequence[Row]) -> int:
-    """Guesses the head: the smallest prompt, which is the first as a rule, less the user's opening message."""
+    """Returns the head. Where the ledger has none, as from release 0.1, it is the smallest prompt less an opener."""
+    if run[-1].fixed_tokens:
+        return run[-1].fixed_tokens
     smallest = min([row.tokens_after - row.shadow_removed_tokens for row in (first, *run)])
     return smallest - min(smallest // 2, LONGEST_USUAL_OPENER)
 
