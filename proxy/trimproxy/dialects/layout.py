@@ -49,7 +49,7 @@ def lay_out(body: bytes, list_field: str) -> Layout:
     if len(body) < SMALLEST_REMEMBERED:
         return _continue(body, list_field, _NOTHING, 0)
     prefixes = _prefix_hashes(body, list_field)
-    layout = _continue(body, list_field, *_known_items(prefixes))
+    layout = _continue(body, list_field, *(_known_items(prefixes) or _new_items(body, list_field)))
     if layout.ends:
         items = Layout({}, layout.starts, layout.ends, layout.hashes)
         for strides in {layout.ends[-1] // STRIDE, layout.ends[-REWRITTEN_ITEMS:][0] // STRIDE} - {0}:
@@ -66,12 +66,19 @@ def _prefix_hashes(body: bytes, list_field: str) -> list[bytes]:
     return prefixes
 
 
-def _known_items(prefixes: list[bytes]) -> tuple[Layout, int]:
+def _known_items(prefixes: list[bytes]) -> tuple[Layout, int] | None:
     """Finds the layout of an earlier body that began alike, and how many of its items lie in the shared part."""
     for strides in range(len(prefixes), 0, -1):
         if known := _remembered.get(prefixes[strides - 1]):
             return known, bisect_right(known.ends, strides * STRIDE - 1)
-    return _NOTHING, 0
+    return None
+
+
+def _new_items(body: bytes, list_field: str) -> tuple[Layout, int]:
+    """Finds the items of a body that begins like no earlier one. That only saves time."""
+    raw.check_values(body)
+    items, starts, ends = raw.split_member(body, list_field) or ([], [], [])
+    return Layout({}, _numbers(starts), _numbers(ends), hashes_of(items)), len(items)
 
 
 def _continue(body: bytes, list_field: str, known: Layout, count: int) -> Layout:

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from typing import Any, TypeVar
 
-from msgspec import DecodeError, Raw
+from msgspec import DecodeError, Raw, defstruct
 from msgspec.json import Decoder
 
 from trimproxy.json_values import encode
@@ -93,9 +94,36 @@ def check_values(data: bytes) -> None:
 
 def split(data: bytes | memoryview, offset: int = 0) -> Split:
     """Returns an array's elements, for hashing, and where each starts and ends, counted from `offset`."""
-    found = _read(_elements, data)
+    return _placed(_read(_elements, data), data, 1, offset)
+
+
+def split_member(data: bytes, name: str) -> Split | None:
+    """Splits the array in an object's member with one pass over the bytes, where finding it first would take two.
+
+    Returns None if its place is in any doubt, or the object is malformed.
+    """
+    decode, find_opening = _member_readers(name)
+    if not (opening := find_opening(data)):
+        return None
+    try:
+        _members(b"%b]}" % data[: opening.end()])  # This fails unless the opening is the object's own.
+        found = decode(data).elements
+    except (ValueError, RecursionError):
+        return None
+    placed = _placed(found, data, opening.end(), 0)
+    # Of two members with one name, the elements would be the second's and the place the first's.
+    return placed if all(map(data.startswith, found, placed[1])) else None
+
+
+@cache
+def _member_readers(name: str) -> tuple[Callable[[bytes], Any], Callable[[bytes], re.Match[bytes] | None]]:
+    holder = defstruct("Holder", [("elements", list[Raw])], rename={"elements": name})
+    return Decoder(holder).decode, re.compile(rb'(?<!\\)"%b"\s*+:\s*+\[' % name.encode()).search
+
+
+def _placed(found: list[Raw], data: bytes | memoryview, at: int, offset: int) -> Split:
     check_length(len(found))
-    starts, ends, at = [], [], 1
+    starts, ends = [], []
     for size in map(len, found):
         at = _past_comma(data, at).end()  # type: ignore[union-attr]
         starts.append(at + offset)

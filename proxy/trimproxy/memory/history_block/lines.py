@@ -42,8 +42,10 @@ def remark(message: Message) -> str:
     """Returns the assistant's words, less an action that is written among them, which has a line of its own."""
     if not message.texts or WRITTEN_CALL.match(text := message.texts[0]):
         return ""
-    block = None if message.calls else _CODE_BLOCK.search(text, 0, LONGEST_SEARCHED)
-    return text[: block.start()].strip() if block and not text[block.end() :].strip() else text
+    if message.calls or not (text := text.rstrip()).endswith(("```", "</code>")):
+        return text
+    block = _CODE_BLOCK.search(text, 0, LONGEST_SEARCHED)
+    return text[: block.start()].strip() if block and block.end() == len(text) else text
 
 
 def actions(message: Message, characters: int) -> Iterator[str]:
