@@ -1,5 +1,6 @@
 """The README's examples do what it says, and the docs' links lead somewhere."""
 
+import json
 import re
 import shutil
 import sys
@@ -18,9 +19,17 @@ def example(language):
 
 
 def test_the_before_and_after(tmp_path):
-    shutil.copytree(ROOT / "docs" / "labs", tmp_path / "docs" / "labs")
+    shutil.copytree(ROOT / "docs", tmp_path / "docs")
     [(command, expected)] = EXAMPLE.findall(README)
     assert printed_by(command, tmp_path, "") == expected
+    sent = json.loads(json.loads(printed_by(f"{command.strip()} --json", tmp_path, ""))["body"])
+    assert f"```text\n{sent['messages'][1]['content']}\n```" in README
+
+
+def test_the_library(capsys):
+    messages = [user("Hi")]
+    exec(re.findall("```python\n(.*?)```", README, re.DOTALL)[1], {"messages": messages})
+    assert capsys.readouterr().out == f"{messages}\n"
 
 
 def test_the_python_client(serve):
