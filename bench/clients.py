@@ -44,7 +44,7 @@ def percentile(values: list[float], share: float) -> float:
 
 
 def path_of(api: str) -> str:
-    return f"/v1{DIALECTS[api].path}"
+    return DIALECTS[api].base_path + DIALECTS[api].path
 
 
 async def post(server: Server, body: bytes, api: str = "chat") -> float:

@@ -22,7 +22,7 @@ def test_the_before_and_after(tmp_path):
     shutil.copytree(ROOT / "docs", tmp_path / "docs")
     [(command, expected)] = EXAMPLE.findall(README)
     assert printed_by(command, tmp_path, "") == expected
-    sent = json.loads(json.loads(printed_by(f"{command.strip()} --json", tmp_path, ""))["body"])
+    sent = json.loads(printed_by(f"{command.strip()} --json", tmp_path, ""))["body"]
     assert f"```text\n{sent['messages'][1]['content']}\n```" in README
 
 

@@ -2,32 +2,29 @@
 
 import shutil
 from collections.abc import Container, Sequence
+from itertools import starmap, zip_longest
 
 import typer
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
-_UNLIMITED = 1 << 20  # columns; in fewer, rich would squeeze the cells
+from rich.cells import cell_len, set_cell_size
 
 
 def print_table(
     headings: Sequence[str], rows: Sequence[Sequence[str]], *, right: Container[int] = (), clip: bool = False
 ) -> None:
     """Prints rows under bold headings, the columns in `right` aligned so. With `clip`, no line wraps."""
-    table = Table(box=None, pad_edge=False)
-    for at, heading in enumerate(headings):
-        table.add_column(Text(heading), justify="right" if at in right else "left")
-    for row in rows:
-        table.add_row(*map(_printable, row))
-    rendered = Console(width=_UNLIMITED).render_lines(table, pad=False)
-    lines = [Text("".join(segment.text for segment in line).rstrip()) for line in rendered]
+    cells = [list(map(_printable, row)) for row in (headings, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip_longest(*cells, fillvalue="")]
+
+    def padded(at: int, cell: str) -> str:
+        padding = " " * (widths[at] - cell_len(cell))
+        return padding + cell if at in right else cell + padding
+
+    lines = ["  ".join(starmap(padded, enumerate(row))).rstrip() for row in cells]
     if clip:
         edge = max(60, shutil.get_terminal_size((120, 0)).columns)
-        for line in lines:
-            line.truncate(edge, overflow="ellipsis")
-    typer.echo("\n".join([typer.style(lines[0], bold=True), *map(str, lines[1:])]))
+        lines = [line if cell_len(line) <= edge else set_cell_size(line, edge - 1) + "…" for line in lines]
+    typer.echo("\n".join([typer.style(lines[0], bold=True), *lines[1:]]))
 
 
-def _printable(cell: str) -> Text:
-    return Text("".join([c if c.isprintable() or c in "\u200c\u200d" else " " for c in cell]))
+def _printable(cell: str) -> str:
+    return "".join([c if c.isprintable() or c in "\u200c\u200d" else " " for c in cell])
