@@ -57,6 +57,7 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(saved):
         (CLEAN.replace("http://", ""), "upstreams.up: the URL must look like"),
         (CLEAN.replace("  m:", "  *:"), "in quotes"),
         (CLEAN.replace("  m:", "\tm:"), "Use spaces, not tabs"),
+        (CLEAN + "capture:\xa0captured\n", "non-breaking spaces"),
         (CLEAN + "  M: {upstream: up}", "given twice, as letter case is ignored"),
         (CLEAN.replace('"}', '", api_key_env: PATH}'), "`open: true`"),
         (CLEAN.replace('"}', '", api_key_env: NEVER_SET, open: true}'), "NEVER_SET is unset"),

@@ -59,7 +59,9 @@ def parse(data: bytes, source: str) -> object:
     try:
         return yaml.load(data, _Loader)
     except yaml.MarkedYAMLError as error:
-        number = error.problem_mark.line if error.problem_mark else 0
+        # A key with no colon after it is noticed only on a later line.
+        mark = error.context_mark if error.context == "while scanning a simple key" else error.problem_mark
+        number = mark.line if mark else 0
         line = "".join(data.decode(errors="replace").splitlines()[number : number + 1])
         hint = next((hint for pattern, hint in _HINTS if pattern.search(line)), "")
         raise SetupError(f"{source}, line {number + 1}: {error.problem}. {hint}".strip()) from None
