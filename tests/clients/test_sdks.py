@@ -51,7 +51,8 @@ def test_a_long_chat(talk, model_server, stream):
         assert talk.step(stream) == (line, [])
         assert history_of(model_server.calls[-1])[-1]["content"].startswith(f"Night {night}.")
     assert_trimmed_in_steps(replies, model_server.calls, first_kept=0)
-    assert b"Night 0." not in model_server.calls[-1].body
+    record, *recent = history_of(model_server.calls[-1])
+    assert "user: Night 0." in str(record) and "Night 0." not in str(recent)
 
 
 @streamed_or_not
@@ -65,7 +66,8 @@ def test_an_agent_keeps_its_task_through_many_tool_rounds(talk, model_server, st
         talk.give(dict.fromkeys(calls, FILLER[:400]))
     assert talk.step(stream) == ("All read.", [])
     assert_trimmed_in_steps(replies, model_server.calls, first_kept=1)
-    assert all(history_of(call)[0]["content"] == "Read every page." for call in model_server.calls)
+    assert all(history_of(call)[0]["content"].startswith("Read every page.") for call in model_server.calls)
+    assert "call: read_log" in history_of(model_server.calls[-1])[0]["content"]
 
 
 @pytest.mark.parametrize("kind", [Chat, Responses, Messages])

@@ -66,7 +66,7 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(saved):
         ("", "routes no model"),
         ("- a", "expected `key: value` pairs"),
     ],
-    ids=range(27),
+    ids=range(28),
 )
 def test_a_mistake_is_named_with_its_file_and_fix(text, cause):
     with pytest.raises(SetupError) as mistake:

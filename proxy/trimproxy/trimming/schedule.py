@@ -55,14 +55,21 @@ def latest_cut(survey: Survey, earliest: int, known: Period | None = None) -> tu
 def foreseen_start(survey: Survey, period: Period, end: int) -> int | None:
     """Once the period is nearly over, says where the next cut will start, so that its summary can be written ahead.
 
-    The next cut then keeps to this, though it might have kept a little more.
+    The next cut then keeps to this, though it might have kept a little more. Its tail has to hold all that is said
+    meanwhile, so a short tail gets shorter notice, or none.
     """
     history = survey.billed
     notice = min(int(NOTICE * survey.room), period.free // 2)
-    point = period._replace(free=period.free - notice).next_point(history)
-    if point is None or point > end:
-        return None
-    still_free = period.free - history.tokens_in(period.point, point, point)
-    last_turn = history.tokens_in(history.last_step(history.head, point) or history.head, point, point)
-    overshoot = max(int(OVERSHOOT * survey.room), last_turn)
-    return cut_at(survey, point, history.head, survey.limits.step, still_free + overshoot).start
+    while notice > 0:
+        point = period._replace(free=period.free - notice).next_point(history)
+        if point is None or point > end:
+            break
+        still_free = period.free - history.tokens_in(period.point, point, point)
+        last_turn = history.tokens_in(history.last_step(history.head, point) or history.head, point, point)
+        to_come = still_free + max(int(OVERSHOOT * survey.room), last_turn)
+        cut = cut_at(survey, point, history.head, survey.limits.step, to_come)
+        excess = cut.tokens + cut.record + to_come + survey.freed_at(point) - survey.room
+        if excess <= 0:
+            return cut.start
+        notice = min(notice, still_free) - excess
+    return None
