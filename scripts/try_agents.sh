@@ -23,5 +23,6 @@ install_from_pypi() {
 install_from_pypi aider aider-chat
 install_from_pypi smolagent "smolagents[openai]"
 
+# Inside the namespace, pytest could not clean up its usual folder, where PostgreSQL leaves files of its own user.
 exec unshare --map-root-user --net sh -c 'ip link set lo up && exec "$@"' sh \
-    .venv/bin/pytest tests/clients/test_agents.py "$@"
+    .venv/bin/pytest tests/clients/test_agents.py --basetemp "$TRIMPROXY_AGENTS/runs" "$@"
