@@ -81,13 +81,9 @@ class Exchange:
         return chunk
 
     @property
-    def is_open(self) -> bool:
-        return self._reply is not None
-
-    @property
     def is_judged(self) -> bool:
         """Whether the report tells how the call went, though the client has had none of the reply."""
-        return self.failed_at_once or not self.is_open
+        return self.failed_at_once or self._reply is None
 
     def close(self) -> None:
         """Ends the upstream call, and completes the report."""

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from trimproxy.cli.options import Config
+from trimproxy.cli.options import Config, Last, seconds_back
 from trimproxy.cli.wording import counted
-from trimproxy.ledger.durations import seconds_in
 from trimproxy.refusal import SetupError
 
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ def advise(
         list[str] | None,
         typer.Option(metavar="TOKENS", help="8000 or 8k. Repeat it to compare. Unset: a few that suit the traffic."),
     ] = None,
-    last: Annotated[str, typer.Option(metavar="TIME", help="How far back: 30m, 24h, 7d, 2w or all.")] = "all",
+    last: Last = "all",
     as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each model.")] = False,
     config: Config = None,
 ) -> None:
@@ -41,10 +40,7 @@ def advise(
     from trimproxy.policy.loading import Overrides, load
     from trimproxy.store.database import Store
 
-    try:
-        since, span = reading.period(seconds_in(last), time.time())
-    except ValueError as error:
-        raise SetupError(f"--last {last!r} is not a length of time. {error}") from None
+    since, span = reading.period(seconds_back(last), time.time())
     budgets = [_tokens_in(text) for text in budget or []]
     policy = load(config, Overrides(needs_keys=False))
     assert policy.settings.store is not None
@@ -83,7 +79,7 @@ def _tokens_in(text: str) -> int:
 def _why_nothing(model: str | None, known: list[str], last: str, *, is_recording: bool) -> str:
     lack = "The ledger has no answered requests"
     lack += "" if model is None else f" for {model!r}"
-    lack += "" if seconds_in(last) is None else f" from the last {last}"
+    lack += "" if seconds_back(last) is None else f" from the last {last}"
     if known:
         return f"{lack}. It has some for {', '.join(known[:MOST_MODELS])}."
     if not is_recording:

@@ -5,6 +5,9 @@ from typing import Annotated
 
 import typer
 
+from trimproxy.ledger.durations import seconds_in
+from trimproxy.refusal import SetupError
+
 Config = Annotated[
     Path | None,
     typer.Option(
@@ -40,3 +43,12 @@ Api = Annotated[
     str | None,
     typer.Option(metavar="NAME", callback=_known_api, help="As an upstream's `api`. Unset: told from the content."),
 ]
+Last = Annotated[str, typer.Option(metavar="TIME", help="How far back: 30m, 24h, 7d, 2w or all.")]
+
+
+def seconds_back(last: str) -> float | None:
+    """Reads `--last`, in which None stands for all time. Raises SetupError."""
+    try:
+        return seconds_in(last)
+    except ValueError as error:
+        raise SetupError(f"--last {last!r} is not a length of time. {error}") from None

@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from trimproxy.cli.options import Config
-from trimproxy.ledger.durations import seconds_in
-from trimproxy.refusal import SetupError
+from trimproxy.cli.options import Config, Last, seconds_back
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -34,7 +32,7 @@ class Format(StrEnum):
 
 def report(
     by: Annotated[By, typer.Option(case_sensitive=False, help="What a row stands for.")] = By.conversation,
-    last: Annotated[str, typer.Option(metavar="TIME", help="How far back: 30m, 24h, 7d, 2w or all.")] = "all",
+    last: Last = "all",
     format: Annotated[Format, typer.Option(case_sensitive=False, help="How to print it.")] = Format.table,
     limit: Annotated[
         int | None, typer.Option(min=1, max=10**9, show_default=f"{TABLE_ROWS} in a table", help="The most rows.")
@@ -49,10 +47,7 @@ def report(
     from trimproxy.policy.loading import Overrides, load
     from trimproxy.store.database import Store
 
-    try:
-        seconds = seconds_in(last)
-    except ValueError as error:
-        raise SetupError(f"--last {last!r} is not a length of time. {error}") from None
+    seconds = seconds_back(last)
     since, span = reading.period(seconds, time.time(), whole_days=by is By.day)
     settings = load(config, Overrides(needs_keys=False)).settings
     assert settings.store is not None

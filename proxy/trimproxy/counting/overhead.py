@@ -5,9 +5,7 @@ from collections.abc import Callable, Sequence
 from trimproxy.content import Format, Overhead, Preamble, Tool
 from trimproxy.counting import typescript
 from trimproxy.counting.framing import Framing
-from trimproxy.json_values import (
-    shown,
-)
+from trimproxy.json_values import shown
 
 Count = Callable[[str], int]
 

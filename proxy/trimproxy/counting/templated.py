@@ -14,9 +14,7 @@ from trimproxy.content import Cost, Message, Overhead, Preamble, Tool, ToolCall
 from trimproxy.counting.chat_template import PROBE, ChatTemplate, Turn, Unrenderable
 from trimproxy.counting.encodings import Encoding
 from trimproxy.counting.framing import Framing
-from trimproxy.json_values import (
-    shown,
-)
+from trimproxy.json_values import shown
 
 _WORD = "x"  # what a stand-in says
 _MARK = f'{PROBE}"<\n{PROBE}'  # found again in a prompt only if the template copies text as it is

@@ -4,10 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from trimproxy.content import Format, Tool
-from trimproxy.json_values import (
-    shown,
-    value_at,
-)
+from trimproxy.json_values import shown, value_at
 
 _DEEPEST = 24  # below this a schema is counted as its JSON
 _SCALARS = {"string": "string", "number": "number", "integer": "number", "boolean": "boolean", "null": "null"}

@@ -3,16 +3,7 @@
 import re
 
 from trimproxy.content import Usage
-from trimproxy.json_values import (
-    Json,
-    as_object,
-    as_objects,
-    as_string,
-    encode,
-    first_object,
-    parse,
-    value_at,
-)
+from trimproxy.json_values import Json, as_object, as_objects, as_string, encode, first_object, parse, value_at
 
 LONGEST_ERROR_MESSAGE = 500
 THINKING_SLACK = 8192  # reasoning is billed against the same cap as the answer

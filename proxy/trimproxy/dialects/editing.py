@@ -34,8 +34,7 @@ def with_contents(item: bytes, text_type: str, *, before: bytes = b"null", after
 
 def with_each(holder: bytes, name: str, edit: Callable[[bytes], bytes]) -> bytes:
     """Edits each element of the object's member of this name, if that is a list."""
-    listed = raw.members(holder).get(name, b"")
-    elements = raw.elements(listed) if listed.startswith(b"[") else []
+    elements = raw.elements(raw.members(holder).get(name, b""))
     edited = list(map(edit, elements))
     return holder if edited == elements else raw.with_members(holder, {name: raw.array(edited)})
 
@@ -48,8 +47,7 @@ def with_member(holder: bytes, name: str, edit: Callable[[bytes], bytes]) -> byt
 
 def without_parts(item: bytes, *types: bytes) -> bytes:
     """Removes the parts of these types, unless that would leave the item empty."""
-    content = content_of(item)
-    parts = raw.elements(content) if content.startswith(b"[") else []
+    parts = raw.elements(content_of(item))
     kept = [part for part in parts if type_of(part) not in types]
     return raw.with_members(item, {"content": raw.array(kept)}) if 0 < len(kept) < len(parts) else item
 

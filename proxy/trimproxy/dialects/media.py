@@ -2,7 +2,7 @@
 
 from trimproxy.dialects import raw
 from trimproxy.dialects.attachments import DATA_URL_IN_JSON
-from trimproxy.dialects.editing import with_contents
+from trimproxy.dialects.editing import TEXT_TYPES, with_contents, with_each
 from trimproxy.dialects.names import Names
 from trimproxy.json_values import encode
 
@@ -19,7 +19,6 @@ _MEDIA_TYPES = {
     }.items()
     for kind in kinds.split()
 }
-_TEXT_TYPES = (b'"text"', b'"input_text"', b'"output_text"')
 _WRITTEN_SOURCES = (b'"text"', b'"content"')  # A document with such a source is words, not a file.
 _CACHE_MARKERS = ("cache_control", "prompt_cache_breakpoint")
 
@@ -29,52 +28,34 @@ def without_media(item: bytes, names: Names) -> bytes:
 
     An item with none comes back as it is. So does one whose API takes no text there, such as a computer's screenshot.
     """
-    fields = raw.members(item)
-    changes = {}
     for name in {"content", names.result}:
-        if (content := fields.get(name, b"")).startswith(b"["):
-            parts = raw.elements(content)
-            edited = [_part_without_media(part, names) for part in parts]
-            if edited != parts:
-                changes[name] = raw.array(edited)
-    images = _bare_images(fields)
-    if images:
-        changes["images"] = b"[]"
-    item = raw.with_members(item, changes) if changes else item
-    if images:
+        item = with_each(item, name, lambda part: _part_without_media(part, names))
+    if images := _bare_images(item):
         markers = "\n".join([MARKER.format("an image")] * len(images))
-        item = with_contents(item, names.text_type, before=encode(markers))
+        item = with_contents(raw.with_members(item, {"images": b"[]"}), names.text_type, before=encode(markers))
     return item
 
 
 def without_citations(item: bytes) -> bytes:
     """Returns the item with no citations. They name documents by number, so they cannot outlive one."""
-    if b'"document_index"' not in item or not (content := raw.members(item).get("content", b"")).startswith(b"["):
-        return item
-    parts = [
-        raw.with_members(part, {"citations": b"null"})
-        if raw.members(part).get("citations", b"").startswith(b"[")
-        else part
-        for part in raw.elements(content)
-    ]
-    return raw.with_members(item, {"content": raw.array(parts)})
+
+    def uncited(part: bytes) -> bytes:
+        has_citations = raw.members(part).get("citations", b"").startswith(b"[")
+        return raw.with_members(part, {"citations": b"null"}) if has_citations else part
+
+    return with_each(item, "content", uncited) if b'"document_index"' in item else item
 
 
-def _bare_images(fields: dict[str, bytes]) -> list[bytes]:
+def _bare_images(item: bytes) -> list[bytes]:
     """Returns the images that an item has as Ollama's do: beside its content, as a list of base64."""
-    listed = fields.get("images", b"")
-    return [image for image in raw.elements(listed) if image.startswith(b'"')] if listed.startswith(b"[") else []
+    return [image for image in raw.elements(raw.members(item).get("images", b"")) if image.startswith(b'"')]
 
 
 def _part_without_media(part: bytes, names: Names) -> bytes:
     fields = raw.members(part)
-    kind = fields.get("type", b"")
-    if kind == b'"tool_result"':
+    if fields.get("type") == b'"tool_result"':
         # Results do not nest, and a body that says otherwise must not be followed to any depth.
-        content = fields.get("content", b"")
-        blocks = raw.elements(content) if content.startswith(b"[") else []
-        edited = [_marker_for(block, raw.members(block), names) for block in blocks]
-        return part if edited == blocks else raw.with_members(part, {"content": raw.array(edited)})
+        return with_each(part, "content", lambda block: _marker_for(block, raw.members(block), names))
     return _marker_for(part, fields, names)
 
 
@@ -89,7 +70,7 @@ def _marker_for(part: bytes, fields: dict[str, bytes], names: Names) -> bytes:
 
 def _name_of_media(part: bytes, fields: dict[str, bytes]) -> str | None:
     kind = fields.get("type")
-    if kind is None or kind in _TEXT_TYPES or fields.keys() & {"id", "tool_use_id", "signature"}:
+    if kind is None or kind in TEXT_TYPES or fields.keys() & {"id", "tool_use_id", "signature"}:
         return None  # Other parts may depend on one that has an id or a signature.
     if kind == b'"document"' and raw.members(fields.get("source", b"")).get("type") in _WRITTEN_SOURCES:
         return None

@@ -6,13 +6,7 @@ from typing import Any
 from trimproxy.content import Format, Preamble, Tool
 from trimproxy.dialects import attachments
 from trimproxy.dialects.draft import Draft
-from trimproxy.json_values import (
-    Json,
-    as_list,
-    as_object,
-    as_text,
-    kind_of,
-)
+from trimproxy.json_values import Json, as_list, as_object, as_text, kind_of
 
 _TEXT_PARTS = frozenset({"text", "input_text", "output_text", "summary_text", "reasoning_text"})
 _TEXT_FIELDS = frozenset({"text", "annotations", "logprobs"})  # the last two are not shown to the model again

@@ -128,7 +128,7 @@ class Outgoing:
         item = with_contents(later, self.request.names.text_type, before=content_of(earlier))
         for name in self._ordering.merged_lists:
             lists = [raw.members(each).get(name, b"") for each in (earlier, later)]
-            if elements := [element for listed in lists if listed[:1] == b"[" for element in raw.elements(listed)]:
+            if elements := [element for listed in lists for element in raw.elements(listed)]:
                 item = raw.with_members(item, {name: raw.array(elements)})
         return item
 

@@ -133,6 +133,9 @@ def _placed(found: list[Raw], data: bytes | memoryview, at: int, offset: int) ->
 
 
 def elements(data: bytes) -> list[bytes]:
+    """Returns the bytes of each element of an array. Any other value has none."""
+    if not data.startswith(b"["):
+        return []
     _, starts, ends = split(data)
     return [data[start:end] for start, end in zip(starts, ends, strict=True)]
 

@@ -12,11 +12,7 @@ from trimproxy.compression import DECOMPRESSORS, NO_ENCODING, Unpacker
 from trimproxy.content import Usage
 from trimproxy.dialects.protocols import Replies
 from trimproxy.dialects.streams import MAX_EVENT, Events, StreamFormat
-from trimproxy.json_values import (
-    as_object,
-    first_object,
-    parse,
-)
+from trimproxy.json_values import as_object, first_object, parse
 from trimproxy.refusal import Refusal
 
 BATCH = 1 << 15

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from trimproxy.budgets.discovery import lists_windows
 from trimproxy.fitting.prompt import Prompt
-from trimproxy.fitting.reserves import SMALLEST_STEPPED_BUDGET, wants_extract
+from trimproxy.fitting.reserves import textbook_setting, wants_extract
 from trimproxy.fitting.result import Result
 from trimproxy.policy.schema import STUB, ModelPolicy, Summary
 from trimproxy.upstream.call import Call
@@ -57,11 +57,7 @@ def on_trial(call: Call, result: Result) -> Iterator[str]:
 
 def why_textbook(rules: ModelPolicy, result: Result) -> str | None:
     """Says which setting has turned the default extract off, if one has."""
-    if rules.summary is not None or not result.dropped or wants_extract(rules, result.budget):
-        return None
-    if rules.max_turns is not None:
-        return "`max_turns`"
-    return "`step: 0`" if rules.step == 0 else f"a budget under {SMALLEST_STEPPED_BUDGET:,}"
+    return textbook_setting(rules, result.budget) if rules.summary is None and result.dropped else None
 
 
 def _on_budget(call: Call, prompt: Prompt, result: Result) -> str | None:

@@ -1,6 +1,7 @@
 """What is known of the text that clients put into a conversation, and of their tools. Each row names who needs it."""
 
 import re
+from collections.abc import Iterable
 
 # smolagents joins a new task to the last result of the task before, in one text. That text is then the user's.
 _WITHOUT_NEW_TASK = r"(?!(?s:.*)\nNew task:\n)"
@@ -76,3 +77,8 @@ _opening = re.compile(r"\s{0,8}+(?:%s)" % "|".join(f"(?P<{name}>{'|'.join(rows)}
 def purpose_of(text: str) -> str | None:
     """Says whether a user message's text is a "pin", a "skill" or an "aside". With None, it is the user's own."""
     return opening.lastgroup if (opening := _opening.match(text)) else None
+
+
+def own_texts(texts: Iterable[str]) -> list[str]:
+    """Picks those of a user message's texts that the user wrote."""
+    return [text for text in texts if purpose_of(text) is None]

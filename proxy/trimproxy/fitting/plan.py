@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 from msgspec.structs import replace
-from xxhash import xxh3_128_digest
 
 from trimproxy.fitting.budget import Budget
 from trimproxy.fitting.contents import PromptContents
@@ -118,7 +117,7 @@ class Plan:
         limits = replace(self.limits, room=coarse_room(self.limits))
         key: Hashable = prompt.sizer.key(0), prompt.conversation, prompt.history.head, self._earliest, limits
         known = None
-        if (remembered := cache.get(key)) and remembered.digest == self._digest(remembered.period.point):
+        if (remembered := cache.get(key)) and remembered.digest == prompt.digest_until(remembered.period.point):
             if remembered.period.next_point(prompt.history) is None:
                 return remembered.period, remembered.cut
             known = remembered.period if self._earliest == prompt.history.head else None
@@ -126,11 +125,8 @@ class Plan:
         # A cut that frees nothing may have used all the room, and links go by ids, which rows do not hold.
         if period.free and not self._survey.links:
             size = 1000 + 200 * (len(cut.quotes) + len(cut.carried) + len(cut.shortened))
-            cache.put(key, RememberedCut(self._digest(period.point), period, cut), size)
+            cache.put(key, RememberedCut(prompt.digest_until(period.point), period, cut), size)
         return period, cut
-
-    def _digest(self, end: int) -> bytes:
-        return xxh3_128_digest(self.prompt.table.part(self.prompt.history.head, end).rows)
 
     def _splits_link(self, cut: Cut) -> bool:
         if not self.prompt.table.with_trait():

@@ -3,6 +3,8 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+from xxhash import xxh3_128_digest
+
 from trimproxy.cache import Cache
 from trimproxy.content import Counter, Overhead
 from trimproxy.counting.counters import counter_for
@@ -26,6 +28,10 @@ class Prompt:
     overhead: Overhead
     history: History
     reminders: Reminders
+
+    @classmethod
+    def of(cls, request: Request, sizer: Sizer, table: Table, overhead: Overhead) -> "Prompt":
+        return cls(request, sizer, table, overhead, *history_of(table, overhead, sizer.dialect))
 
     @property
     def dialect(self) -> Dialect:
@@ -51,10 +57,11 @@ class Prompt:
 
     def until(self, end: int) -> "Prompt":
         """Returns the prompt as it was when it had this many messages."""
-        table = self.table.part(0, end)
-        return Prompt(
-            self.request.until(end), self.sizer, table, self.overhead, *history_of(table, self.overhead, self.dialect)
-        )
+        return Prompt.of(self.request.until(end), self.sizer, self.table.part(0, end), self.overhead)
+
+    def digest_until(self, end: int) -> bytes:
+        """Hashes all that is known of the messages from the head to `end`, as a key for caches."""
+        return xxh3_128_digest(self.table.part(self.history.head, end).rows)
 
     def joining_tokens(self) -> int:
         """Returns what it may cost to attach a block, since a message may have to be made for it."""
@@ -110,4 +117,4 @@ def _key(dialect: Dialect, route: Route) -> Hashable:
 def _prompt(request: Request, sizer: Sizer, found: Found) -> Prompt:
     table = sizer.complete(found, request.items)
     overhead = sizer.overhead(request, instructed=table.is_instructed())
-    return Prompt(request, sizer, table, overhead, *history_of(table, overhead, sizer.dialect))
+    return Prompt.of(request, sizer, table, overhead)

@@ -18,14 +18,14 @@ RECORD_CAP, RECALL_CAP, RESERVES_CAP = 0.45, 0.6, 0.75  # These are shares of th
 
 
 def wants_extract(rules: ModelPolicy, budget: Budget) -> bool:
-    return rules.summary == "extract" or (rules.summary is None and not _is_textbook(rules, budget))
+    return rules.summary == "extract" or (rules.summary is None and not textbook_setting(rules, budget))
 
 
 def limits_for(prompt: Prompt, rules: ModelPolicy, budget: Budget, room: int) -> Limits:
     """`room` is what the budget leaves for the history while nothing is dropped."""
     if prompt.dialect.writing.must_mention_json(prompt.request):
         room -= prompt.counter.text(JSON_REMINDER) + prompt.joining_tokens()
-    is_textbook, has_extract = _is_textbook(rules, budget), wants_extract(rules, budget)
+    is_textbook, has_extract = bool(textbook_setting(rules, budget)), wants_extract(rules, budget)
     keeps_first = not is_textbook if rules.keep_first is None else rules.keep_first
 
     basis = room if budget.ours is not None else NOMINAL_ROOM
@@ -56,10 +56,14 @@ def _step(rules: ModelPolicy, budget: Budget) -> float:
     return DEFAULT_STEP if (budget.tokens or 0) >= SMALLEST_STEPPED_BUDGET else 0
 
 
-def _is_textbook(rules: ModelPolicy, budget: Budget) -> bool:
-    """These settings do what a textbook says that they do, and add nothing unless the policy asks."""
+def textbook_setting(rules: ModelPolicy, budget: Budget) -> str | None:
+    """Names the setting, if any, under which a cut does what a textbook says, and adds nothing unless asked."""
+    if rules.max_turns is not None:
+        return "`max_turns`"
+    if rules.step == 0:
+        return "`step: 0`"
     is_small = budget.tokens is not None and budget.tokens < SMALLEST_STEPPED_BUDGET
-    return rules.step == 0 or rules.max_turns is not None or is_small
+    return f"a budget under {SMALLEST_STEPPED_BUDGET:,}" if is_small else None
 
 
 def _coarse(tokens: float) -> int:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from trimproxy.dialects.outgoing import Outgoing
-from trimproxy.fitting.billing import history_of
 from trimproxy.fitting.block import Block
 from trimproxy.fitting.budget import Budget
 from trimproxy.fitting.plan import Plan
@@ -43,7 +42,7 @@ def write(plan: Plan, blocks: Sequence[Block], needs_amendment: bool | None = No
     table, overhead = sizer.table_of_pieces(pieces, prompt.table), prompt.overhead
     if table.is_instructed() and not prompt.history.systems:
         overhead = sizer.overhead(request, instructed=True)
-    sent = Prompt(request, sizer, table, overhead, *history_of(table, overhead, prompt.dialect))
+    sent = Prompt.of(request, sizer, table, overhead)
     counted = sent.tokens
     # The provider discards, and does not bill, reasoning that was written with other messages ahead of it.
     if plan.dropped and prompt.dialect.writing.binds_reasoning(request):

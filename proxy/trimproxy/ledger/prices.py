@@ -41,6 +41,11 @@ def cost(route: Route, usage: Usage, at: float | None = None) -> float | None:
     return None if known is None else known.cost(usage)
 
 
+def added(total: float | None, dollars: float | None) -> float | None:
+    """A sum is unknown once any part of it is."""
+    return None if total is None or dollars is None else total + dollars
+
+
 def rates(route: Route, prompt_tokens: int, at: float) -> Rates | None:
     """Some models charge more for every token once the prompt passes a size."""
     if (price := route.rules.price) is not None:

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from trimproxy.fitting.block import Block, Source
-from trimproxy.fitting.clients import purpose_of
+from trimproxy.fitting.clients import own_texts
 from trimproxy.fitting.plan import Plan
 from trimproxy.fitting.prompt import BLANK_LINE_TOKENS, Prompt
 from trimproxy.offload import LARGE_TO_SCAN, offload
@@ -90,7 +90,7 @@ def _last_words(history: History, end: int) -> int | None:
 def _questions(prompt: Prompt, asked: int | None) -> Iterator[str]:
     """Yields the user's own words in this message, and then in each earlier one."""
     while asked is not None:
-        yield "\n".join(text for text in prompt.request.message(asked).texts if purpose_of(text) is None)
+        yield "\n".join(own_texts(prompt.request.message(asked).texts))
         asked = _last_words(prompt.history, asked)
 
 

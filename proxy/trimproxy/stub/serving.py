@@ -8,12 +8,7 @@ from msgspec import Struct
 
 from trimproxy.content import Tool, ToolCall, Usage
 from trimproxy.dialects.sse import SSE
-from trimproxy.json_values import (
-    Json,
-    as_object,
-    as_string,
-    encode,
-)
+from trimproxy.json_values import Json, as_object, as_string, encode
 from trimproxy.refusal import Refusal
 
 CREATED = 1_767_225_600  # every reply has this time, so that equal requests get equal bytes

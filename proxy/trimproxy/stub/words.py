@@ -4,13 +4,7 @@ import re
 from collections.abc import Sequence
 
 from trimproxy.content import Message, Tool, ToolCall
-from trimproxy.json_values import (
-    Json,
-    as_object,
-    as_string,
-    encode,
-    first_object,
-)
+from trimproxy.json_values import Json, as_object, as_string, encode, first_object
 from trimproxy.stub.summary import SENTENCE_END
 
 GREETING = "Stub reply."

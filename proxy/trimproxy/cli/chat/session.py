@@ -73,6 +73,5 @@ class Session:
     def _record(self, record: Record) -> None:
         if not record.summariser:
             self.last = record
-        cost = prices.cost(record.route, record.usage, record.at)
-        self.cost = None if cost is None or self.cost is None else self.cost + cost
+        self.cost = prices.added(self.cost, prices.cost(record.route, record.usage, record.at))
         self.is_estimated |= record.estimated

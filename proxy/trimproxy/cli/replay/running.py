@@ -51,8 +51,7 @@ class Bill(Struct):
         self._charge(record.route, Usage(record.usage.input, record.usage.output))
 
     def _charge(self, route: Route, usage: Usage) -> None:
-        cost = prices.cost(route, usage)
-        self.cost_usd = None if cost is None or self.cost_usd is None else self.cost_usd + cost
+        self.cost_usd = prices.added(self.cost_usd, prices.cost(route, usage))
 
 
 async def run(strategy: Strategy, conversations: Sequence[Conversation], advance: Callable[[], None]) -> Bill:

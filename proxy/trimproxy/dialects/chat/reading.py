@@ -13,14 +13,7 @@ from trimproxy.dialects.openai_parts import (
     read_function,
     unwrapped,
 )
-from trimproxy.json_values import (
-    Json,
-    as_list,
-    as_object,
-    as_objects,
-    as_text,
-    kind_of,
-)
+from trimproxy.json_values import Json, as_list, as_object, as_objects, as_text, kind_of
 
 PREAMBLE_FIELDS = (
     "tools",

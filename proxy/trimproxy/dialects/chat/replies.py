@@ -4,15 +4,7 @@ from collections.abc import Sequence
 
 from trimproxy.content import Usage
 from trimproxy.dialects.answers import THINKING_SLACK, is_error, openai_error, text_of, without_thinking
-from trimproxy.json_values import (
-    Json,
-    as_count,
-    as_object,
-    as_objects,
-    as_string,
-    first_object,
-    parse,
-)
+from trimproxy.json_values import Json, as_count, as_object, as_objects, as_string, first_object, parse
 
 ANSWER_FIELD = "choices"
 USAGE_KEYS = ("usage", "timings")

@@ -6,16 +6,7 @@ from typing import Any, Literal
 from trimproxy.content import Feature, Format, Ids, Message, Preamble, Tool, ToolCall, Trait
 from trimproxy.dialects import attachments
 from trimproxy.dialects.draft import Draft, role_of
-from trimproxy.json_values import (
-    Json,
-    as_list,
-    as_object,
-    as_objects,
-    as_text,
-    kind_of,
-    shown,
-    value_at,
-)
+from trimproxy.json_values import Json, as_list, as_object, as_objects, as_text, kind_of, shown, value_at
 
 PREAMBLE_FIELDS = (
     "tools",

@@ -6,17 +6,7 @@ from msgspec.structs import astuple
 
 from trimproxy.content import Usage
 from trimproxy.dialects.answers import THINKING_SLACK, SummedUsage, is_error, text_of, without_thinking
-from trimproxy.json_values import (
-    MAX_COUNT,
-    Json,
-    as_count,
-    as_object,
-    as_objects,
-    as_string,
-    encode,
-    parse,
-    value_at,
-)
+from trimproxy.json_values import MAX_COUNT, Json, as_count, as_object, as_objects, as_string, encode, parse, value_at
 
 ANSWER_FIELD = "content"
 USAGE_KEYS = ("usage",)

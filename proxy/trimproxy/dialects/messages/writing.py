@@ -51,8 +51,7 @@ class MessagesWriting(Writing):
         return each_starts_a_step(join_dependents(join_neighbours(kinds)))
 
     def shortened(self, item: bytes, clips: Clips) -> bytes:
-        content = content_of(item)
-        types = set(map(type_of, raw.elements(content))) if content.startswith(b"[") else set()
+        types = set(map(type_of, raw.elements(content_of(item))))
         if b'"tool_result"' in types:
             return with_each(item, "content", lambda block: _shortened_block(block, b'"tool_result"', clips))
         if b'"tool_use"' in types:  # A round of calls may still be open, and then has to keep its thinking.

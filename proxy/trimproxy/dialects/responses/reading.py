@@ -8,15 +8,7 @@ from trimproxy.counting.typescript import declaration
 from trimproxy.dialects import attachments
 from trimproxy.dialects.draft import Draft, role_of
 from trimproxy.dialects.openai_parts import calls_serially, read_choice, read_content, read_format, read_function
-from trimproxy.json_values import (
-    Json,
-    as_list,
-    as_object,
-    as_objects,
-    as_text,
-    kind_of,
-    value_at,
-)
+from trimproxy.json_values import Json, as_list, as_object, as_objects, as_text, kind_of, value_at
 
 PREAMBLE_FIELDS = (
     "tools",

@@ -5,14 +5,7 @@ from collections.abc import Sequence
 
 from trimproxy.content import Usage
 from trimproxy.dialects.answers import THINKING_SLACK, is_error, openai_error, text_of, without_thinking
-from trimproxy.json_values import (
-    Json,
-    as_count,
-    as_object,
-    as_objects,
-    as_string,
-    parse,
-)
+from trimproxy.json_values import Json, as_count, as_object, as_objects, as_string, parse
 
 ANSWER_FIELD = "output"
 USAGE_KEYS = ("usage",)

@@ -52,8 +52,7 @@ class Biller:
             self._charge(bill, self._summariser, Usage(read, summary.max_tokens))
 
     def _charge(self, bill: Bill, route: Route, usage: Usage) -> None:
-        cost = prices.cost(route, usage, self._now)
-        bill.cost_usd = None if cost is None or bill.cost_usd is None else bill.cost_usd + cost
+        bill.cost_usd = prices.added(bill.cost_usd, prices.cost(route, usage, self._now))
 
 
 def _usage(request: Request, sent: Sent, head: int) -> Usage:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from trimproxy.content import Message, ToolCall
-from trimproxy.fitting.clients import WRITTEN_CALL, purpose_of
+from trimproxy.fitting.clients import WRITTEN_CALL, own_texts
 from trimproxy.json_values import parse, shown
 
 FULL_LINE_CHARACTERS = 200
@@ -32,7 +32,7 @@ def ends_in_line(text: str, characters: int) -> str:
 
 def user_words(message: Message) -> str:
     """Returns what the user wrote in a message, and names what was attached to it."""
-    words = [text for text in message.texts if purpose_of(text) is None]
+    words = own_texts(message.texts)
     if words and message.media and not message.results:
         words.append(f"[attached: {', '.join(media.kind for media in message.media)}]")
     return "\n".join(words)

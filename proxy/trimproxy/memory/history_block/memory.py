@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Sequence
 
 from msgspec import msgpack
-from xxhash import xxh3_128_digest
 
 from trimproxy.cache import Cache
 from trimproxy.fitting.block import Block, Source
@@ -33,7 +32,7 @@ class HistoryBlock:
         lost = [Block("pins", missing=("pin",))] if cut.loses_pin else []
         if not (cut.quoted_tokens or (allowance and plan.dropped)):
             return lost
-        content = xxh3_128_digest(prompt.table.part(prompt.history.head, cut.start).rows)
+        content = prompt.digest_until(cut.start)
         choices = msgpack.encode((cut.carried, cut.linked, cut.quotes, cut.quoted_tokens, start, allowance))
         key = call.caller.tenant, prompt.sizer.key(0), content, choices, prompt.history.starts_turn(cut.start)
         if (blocks := self._blocks.get(key)) is None:
