@@ -10,9 +10,10 @@ from trimproxy.policy.rules import Policy
 from trimproxy.refusal import Refusal
 from trimproxy.server import logs
 from trimproxy.server.access import caller_of, check_host, cors_headers
-from trimproxy.server.connection import ClientLeft, Connection, Load
+from trimproxy.server.connection import Connection, Load
 from trimproxy.server.models import answer_with_list, asks_for_list
 from trimproxy.server.own_routes import OwnRoutes, is_open_to_pages, is_own
+from trimproxy.server.peer import ClientLeft
 from trimproxy.server.relay import relay
 from trimproxy.server.services import Options, Services
 from trimproxy.server.trimming import trim

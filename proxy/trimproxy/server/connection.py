@@ -1,23 +1,18 @@
 """The client's side of one request, on bare ASGI: a framework's objects would cost as much as the trimming."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager
 
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from trimproxy.compression import too_large
 from trimproxy.policy.schema import Settings
 from trimproxy.refusal import Refusal
+from trimproxy.server.peer import STATE_KEY, ClientLeft, Peer, Watch
 from trimproxy.upstream import ids
 from trimproxy.upstream.caller import Headers
 from trimproxy.upstream.sender import Reply
 
 BODY_SILENCE_SECONDS = 60
-
-
-class ClientLeft(Exception):
-    pass
 
 
 class Load:
@@ -38,6 +33,7 @@ class Connection:
 
     def __init__(self, scope: Scope, receive: Receive, send: Send, settings: Settings, load: Load) -> None:
         self._receive, self.send, self._settings, self._load = receive, send, settings, load
+        self._peer: Peer = scope["state"][STATE_KEY]
         self.method: str = scope["method"]
         self.headers: Headers = scope["headers"]
         self.header = dict[bytes, bytes](self.headers).get
@@ -72,11 +68,7 @@ class Connection:
             raise too_large(self.limit)
         chunks: list[bytes] = []
         while True:
-            try:
-                async with asyncio.timeout(BODY_SILENCE_SECONDS):
-                    message = await self._receive()
-            except TimeoutError:
-                raise Refusal(408, f"No more of the body came for {BODY_SILENCE_SECONDS} s. Send it again.") from None
+            message = await (self._receive_in_time() if self._peer.is_sending else self._receive())
             if message["type"] == "http.disconnect":
                 raise ClientLeft
             chunks.append(message["body"])
@@ -86,40 +78,29 @@ class Connection:
             if not message.get("more_body"):
                 return b"".join(chunks)
 
-    @contextmanager
-    def watched(self) -> Iterator[None]:
-        """Once the body is read: whatever is awaited in here ends in ClientLeft if the client leaves."""
-        task = asyncio.current_task()
-        assert task is not None
-        has_left = False
-
-        async def watch() -> None:
-            nonlocal has_left
-            await self._receive()
-            has_left = task.cancel()
-
-        watcher = asyncio.create_task(watch())
-        try:
-            yield
-        except asyncio.CancelledError:
-            if has_left and not task.uncancel():
-                raise ClientLeft from None
-            raise
-        finally:
-            watcher.cancel()
+    def watched(self) -> Watch:
+        """Once the body is read, whatever is awaited within this ends in ClientLeft if the client leaves."""
+        return Watch(self._peer)
 
     async def answer(self, status: int, headers: Headers, body: bytes) -> None:
-        await self._start(status, headers)
+        await self.send(self._start(status, headers))
         await self.send({"type": "http.response.body", "body": body})
 
     async def pass_on(self, reply: Reply, headers: Headers) -> None:
         """Relays a reply as it arrives. A slow client holds up the read, and so the upstream."""
-        await self._start(reply.status, headers)
+        await self.send(self._start(reply.status, headers))
         while chunk := await reply.read():
             await self.send({"type": "http.response.body", "body": chunk, "more_body": True})
         await self.send({"type": "http.response.body", "body": b""})
 
-    async def _start(self, status: int, headers: Headers) -> None:
+    async def _receive_in_time(self) -> Message:
+        try:
+            async with asyncio.timeout(BODY_SILENCE_SECONDS):
+                return await self._receive()
+        except TimeoutError:
+            raise Refusal(408, f"No more of the body came for {BODY_SILENCE_SECONDS} s. Send it again.") from None
+
+    def _start(self, status: int, headers: Headers) -> Message:
         self.has_started = True
         headers = [*headers, (ids.HEADER, self.id.encode())]
-        await self.send({"type": "http.response.start", "status": status, "headers": headers})
+        return {"type": "http.response.start", "status": status, "headers": headers}

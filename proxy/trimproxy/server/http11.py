@@ -4,12 +4,36 @@ Java's HttpClient and `curl --http2` send `Upgrade: h2c` with an ordinary POST. 
 httptools takes all that follows the head for the new protocol, so uvicorn alone would serve an empty body.
 """
 
+import asyncio
+
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from trimproxy.server.peer import STATE_KEY, Peer
+
 
 class Http11(HttpToolsProtocol):
-    """uvicorn's protocol, which here parses a request again without its offer. Other requests cost no more."""
+    """uvicorn's protocol, which here parses a request again without its offer, and keeps a `Peer` up to date."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._peer = Peer()
+        self.app_state = {**self.app_state, STATE_KEY: self._peer}
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        if self._peer.on_close:
+            self._peer.on_close()
+
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        self._peer.is_sending = True
+
+    def on_message_complete(self) -> None:
+        super().on_message_complete()
+        self._peer.is_sending = False
+        if not self.pipeline:  # A large body pauses the socket, and a paused socket never says that it has closed.
+            self.flow.resume_reading()
 
     def data_received(self, data: bytes | memoryview) -> None:
         self._unset_keepalive_if_required()

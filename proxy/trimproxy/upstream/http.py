@@ -1,6 +1,7 @@
 """Calls over HTTP. Nothing is added, unpacked, remembered or followed, and a POST is never sent twice."""
 
 import asyncio
+import time
 from functools import lru_cache
 from urllib.request import getproxies, proxy_bypass
 
@@ -43,34 +44,44 @@ def _proxy_for(scheme: str, host: str) -> str | None:
 
 
 @lru_cache(maxsize=256)
-def _settings(url: str, seconds: float) -> tuple[URL, str | None, aiohttp.ClientTimeout]:
+def _target_and_proxy(url: str) -> tuple[URL, str | None]:
     parsed = URL(url, encoded=True)
-    timeout = aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=seconds)
-    return parsed, _proxy_for(parsed.scheme, parsed.host or ""), timeout
+    return parsed, _proxy_for(parsed.scheme, parsed.host or "")
 
 
 class HttpReply:
+    """Looks at its connection from time to time, where aiohttp's `sock_read` would set a timer for every chunk."""
+
     _watch: asyncio.TimerHandle | None = None
+    _waiting_since: float | None = None
 
     def __init__(self, response: aiohttp.ClientResponse, seconds: float) -> None:
         self._response, self._seconds = response, seconds
         self.status = response.status
         self.headers = [(name.lower(), value) for name, value in response.raw_headers]
-        self._watch_framing()
+        self._look()
 
-    def _watch_framing(self) -> None:
-        """At a broken chunk aiohttp stops its clock and tells only the connection, so a read would wait for ever."""
-        if (connection := self._response.connection) and connection.protocol is not None:
-            if isinstance(error := connection.protocol.exception(), aiohttp.http.HttpProcessingError):
-                self._response.content.set_exception(error)
-            else:
-                self._watch = asyncio.get_running_loop().call_later(WATCH_SECONDS, self._watch_framing)
+    def _look(self) -> None:
+        """Fails the read after a silence, or at a broken chunk, of which aiohttp tells only the connection."""
+        if not (connection := self._response.connection) or connection.protocol is None:
+            return
+        if isinstance(error := connection.protocol.exception(), aiohttp.http.HttpProcessingError):
+            self._response.content.set_exception(error)
+            return
+        left = self._seconds - (0 if self._waiting_since is None else time.monotonic() - self._waiting_since)
+        if left > 0:
+            self._watch = asyncio.get_running_loop().call_later(min(WATCH_SECONDS, left), self._look)
+        else:
+            self._response.content.set_exception(TimeoutError())
 
     async def read(self) -> bytes:
+        self._waiting_since = time.monotonic()
         try:
             return await self._response.content.readany()
         except FAILURES as error:
             raise _refusal(error, self._response.url, self._seconds) from None
+        finally:
+            self._waiting_since = None
 
     def close(self) -> None:
         if self._watch:
@@ -86,14 +97,15 @@ class Http:
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=_NEVER_ADDED,
             auto_decompress=False,
+            timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
             max_field_size=1 << 16,
         )
 
     async def send(self, route: Route, method: str, url: str, headers: Headers, body: bytes) -> HttpReply:
         seconds = route.upstream.timeout
-        target, proxy, timeout = _settings(url, seconds)
+        target, proxy = _target_and_proxy(url)
         try:
-            async with asyncio.timeout(seconds):  # aiohttp's clock starts only once the body has been taken
+            async with asyncio.timeout(seconds):
                 response = await self._session.request(
                     method,
                     target,
@@ -101,7 +113,6 @@ class Http:
                     data=body or None,
                     allow_redirects=False,
                     proxy=proxy,
-                    timeout=timeout,
                 )
         except FAILURES as error:
             raise _refusal(error, target, seconds) from None
