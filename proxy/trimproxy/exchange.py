@@ -22,7 +22,8 @@ class Exchange:
     headers: Headers
 
     def __init__(self, call: Call, prompt: Prompt, result: Result, received: bytes) -> None:
-        self.call, self.prompt, self.result = call, prompt, result
+        self.call, self.prompt = call, prompt
+        self.adopt(result)
         self.report = Report()
         self.whole_body: bytes | None = None  # A reply that has all arrived can still be swapped for a retry's.
         self.failed_at_once = False  # So can a stream whose first news is an error.
@@ -30,6 +31,10 @@ class Exchange:
         self.was_sent = False
         self._received = received
         self._reply: Reply | None = None
+
+    def adopt(self, result: Result) -> None:
+        """Makes this the result that is sent next, and that the headers and the log report."""
+        self.result, self.figures = result, result.figures()
 
     async def send(self, sender: Sender) -> None:
         """Sends the result, and reads as much of the reply as can be held back. Raises a Refusal if none comes."""
@@ -92,7 +97,7 @@ class Exchange:
             self._reply, self.report = None, self._reader.finish()
 
     def own_headers(self) -> Headers:
-        return [(f"x-trim-{name}".encode(), str(value).encode()) for name, value in self.result.figures().items()]
+        return [(f"x-trim-{name}".encode(), f"{value}".encode()) for name, value in self.figures.items()]
 
     def record(self) -> Record:
         """Tells the ledger how the call ended."""

@@ -147,6 +147,7 @@ class Pipeline:
         `on_fitted` hears what is about to be sent.
         """
         exchange = Exchange(call, prompt, await self.fit(call, prompt), received or prompt.request.body)
+        prompt.request.forget_decoded()  # The reply may take minutes.
         retry = None
         try:
             refuse_if_over_budget(call, exchange.result)
@@ -159,7 +160,7 @@ class Pipeline:
                 refitted = await self.fit(call, prompt, retry)
                 if not _is_worth_sending(refitted, exchange.result):
                     break
-                exchange.result = refitted
+                exchange.adopt(refitted)
             yield exchange
         except Refusal as refusal:
             exchange.ending = refusal.status

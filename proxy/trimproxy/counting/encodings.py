@@ -1,11 +1,11 @@
-"""Tokenizers, behind one interface: texts in, a count for each out. Special tokens count as plain text."""
+"""Tokenizers, behind one interface: a text in, its count out. Special tokens count as plain text."""
 
 from collections.abc import Callable
 from functools import cache
 
-from trimproxy.refusal import SetupError
+from msgspec import Struct
 
-Encoding = Callable[[list[str]], list[int]]
+from trimproxy.refusal import SetupError
 
 EMBEDDED = ("o200k_base", "cl100k_base")
 
@@ -13,6 +13,11 @@ EMBEDDED = ("o200k_base", "cl100k_base")
 _BATCH_FROM = 2000
 # tiktoken is slow on long unbroken runs, and panics on very long ones. A slice boundary adds a token at most.
 _SLICE = 20_000
+
+
+class Encoding(Struct, frozen=True):
+    count: Callable[[str], int]
+    count_each: Callable[[list[str]], list[int]]
 
 
 @cache
@@ -37,15 +42,21 @@ def _embedded(name: str) -> Encoding:
 
     tokenizer = toktok._encoding(name)  # the public function has only batches; the version is pinned
 
-    def count(texts: list[str]) -> list[int]:
+    def count(text: str) -> int:
+        try:
+            return int(tokenizer.count(text))
+        except UnicodeEncodeError:
+            return count_each([text])[0]
+
+    def count_each(texts: list[str]) -> list[int]:
         try:
             if len(texts) < _BATCH_FROM:
                 return list(map(tokenizer.count, texts))
             return list(tokenizer.count_batch(texts, 1, False))  # one thread, no special tokens
         except UnicodeEncodeError:
-            return count(well_formed(texts))
+            return count_each(well_formed(texts))
 
-    return count
+    return Encoding(count, count_each)
 
 
 def _downloaded(name: str) -> Encoding:
@@ -61,7 +72,7 @@ def _downloaded(name: str) -> Encoding:
             f"folder that holds this one, or use {' or '.join(EMBEDDED)}, which are built in."
         ) from error
 
-    def count(texts: list[str]) -> list[int]:
-        return [sum(len(encode(text[at : at + _SLICE])) for at in range(0, len(text), _SLICE)) for text in texts]
+    def count(text: str) -> int:
+        return sum(len(encode(text[at : at + _SLICE])) for at in range(0, len(text), _SLICE))
 
-    return count
+    return Encoding(count, lambda texts: list(map(count, texts)))

@@ -1,7 +1,8 @@
 """Counts for hosted models: a tokenizer for the words and a family's framing for the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
+from operator import add, sub
 
 from trimproxy.content import Cost, Message, Overhead, Preamble
 from trimproxy.counting.calls import add_calls
@@ -29,7 +30,8 @@ class FramedCounter:
         }
 
     def text(self, text: str) -> int:
-        return round(self._encoding([text])[0] * self._framing.scale)
+        count, scale = self._encoding.count(text), self._framing.scale
+        return count if scale == 1 else round(count * scale)
 
     def overhead(self, preamble: Preamble, *, instructed: bool) -> Overhead:
         return overhead(preamble, self._framing, self.text, instructed=instructed)
@@ -39,7 +41,8 @@ class FramedCounter:
         framing, frames = self._framing, self._frames
         step_frame = 0 if framing.bare_steps else framing.message
         texts: list[str] = []
-        spans = []  # for each message: its fixed tokens, where its texts end and where its reasoning ends
+        fixed_tokens: list[int] = []
+        ends, reasoned = [0], []
         for message in messages:
             if message.texts:
                 texts += message.texts
@@ -59,19 +62,28 @@ class FramedCounter:
             if message.other or message.media or message.opaque:
                 texts += message.other
                 fixed += framing.allowance(message)
-            end = len(texts)
-            texts += message.reasoning
-            spans.append((fixed, end, len(texts), message.sealed))
+            if message.reasoning or message.sealed:
+                reasoned.append(len(fixed_tokens))
+            fixed_tokens.append(fixed)
+            ends.append(len(texts))
 
-        totals = [0, *accumulate(self._encoding(texts))]
-        scale, start, costs = framing.scale, 0, []
-        for fixed, end, reasoning_end, sealed in spans:
-            tokens = fixed + round((totals[end] - totals[start]) * scale)
-            if sealed or reasoning_end > end:
-                # The text may be a summary of what is sealed, or all of it.
-                thought = max(round((totals[reasoning_end] - totals[end]) * scale), framing.encrypted(sealed))
-                costs.append(Cost(tokens + thought, thought, 0 if framing.keeps_reasoning else thought))
-            else:
-                costs.append(Cost(tokens))
-            start = reasoning_end
+        costs = list(map(Cost, map(add, fixed_tokens, self._counts(texts, ends))))
+        if reasoned:
+            self._add_reasoning([messages[at] for at in reasoned], [costs[at] for at in reasoned])
         return costs
+
+    def _add_reasoning(self, messages: list[Message], costs: list[Cost]) -> None:
+        texts = [text for message in messages for text in message.reasoning]
+        ends = [0, *accumulate([len(message.reasoning) for message in messages])]
+        for message, cost, counted in zip(messages, costs, self._counts(texts, ends), strict=True):
+            # The text may be a summary of what is sealed, or all of it.
+            cost.reasoning = max(counted, self._framing.encrypted(message.sealed))
+            cost.fleeting = 0 if self._framing.keeps_reasoning else cost.reasoning
+            cost.tokens += cost.reasoning
+
+    def _counts(self, texts: list[str], ends: list[int]) -> Iterable[int]:
+        """Counts the texts from each of `ends` to the next, in the family's tokens."""
+        totals, scale = [0, *accumulate(self._encoding.count_each(texts))], self._framing.scale
+        at_ends = [totals[end] for end in ends]
+        counts = map(sub, at_ends[1:], at_ends)
+        return counts if scale == 1 else [round(count * scale) for count in counts]

@@ -97,13 +97,13 @@ def _encoding(path: Path) -> Encoding:
         raise SetupError(f"{path} is not a tokenizer ({error}). Download it again.") from error
     tokenizers.set_max_threads(1)  # the other cores are the model's
 
-    def count(texts: list[str]) -> list[int]:
+    def count_each(texts: list[str]) -> list[int]:
         try:
             return list(map(len, encode(texts, add_special_tokens=False)))
         except (UnicodeEncodeError, TypeError):
             return list(map(len, encode(well_formed(texts), add_special_tokens=False)))
 
-    return count
+    return Encoding(lambda text: count_each([text])[0], count_each)
 
 
 def _templates(folder: Path, config: dict[str, Any]) -> dict[str, str]:

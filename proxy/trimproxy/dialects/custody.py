@@ -50,11 +50,13 @@ class Custody(NamedTuple):
             name, key, value = self.compaction_header
             if any(sent == name and as_object(parse(text)).get(key) == value for sent, text in headers):
                 return True
-        return self._ends_in_compaction_item(request) or _has_instructions(request) or _has_prompt(request)
+        if self.compaction_item and self._ends_in_compaction_item(request):
+            return True
+        return _has_instructions(request) or _has_prompt(request)
 
     def _ends_in_compaction_item(self, request: Request) -> bool:
         kind, last = self.compaction_item, len(request) - 1
-        return bool(kind) and kind.encode() in request.raw_item(last) and kind_of(request.item(last)) == kind
+        return kind.encode() in request.raw_item(last) and kind_of(request.item(last)) == kind
 
 
 def _has_instructions(request: Request) -> bool:
@@ -66,11 +68,9 @@ def _has_instructions(request: Request) -> bool:
 
 def _has_prompt(request: Request) -> bool:
     """Only the user's own words count: a tool's result may well quote such a prompt."""
-    end = len(request)
-    start = max(0, end - LAST_ITEMS)
-    if not _mentions(b"".join(request.raw_items(start, end)), _PROMPTS):
+    if not _mentions(request.raw_ending(LAST_ITEMS), _PROMPTS):
         return False
-    for message in map(request.message, reversed(range(start, end))):
+    for message in map(request.message, reversed(range(len(request))[-LAST_ITEMS:])):
         if message.role != "system":
             return message.role == "user" and _starts_a_line(message.texts, COMPACTION_PROMPTS)
     return False

@@ -8,17 +8,18 @@ import secrets
 from array import array
 from bisect import bisect_right
 from functools import partial
-from itertools import repeat
+from itertools import pairwise, repeat
 from typing import TypeAlias
 
 from msgspec import Raw, Struct, field
-from xxhash import xxh3_64_intdigest, xxh3_128
+from xxhash import xxh3_64_intdigest, xxh3_128, xxh3_128_digest
 
 from trimproxy.cache import Cache
 from trimproxy.dialects import raw
 
 STRIDE = 1 << 13
-SMALLEST_REMEMBERED = 2 * STRIDE
+FIRST_MARKS = (1 << 11, 1 << 12)  # These come ahead of the first stride, so that short chats are remembered too.
+SMALLEST_REMEMBERED = FIRST_MARKS[0]
 REWRITTEN_ITEMS = 4  # clients move cache markers and reminders among the last few messages
 CACHE_BYTES = 8 << 20
 ITEM_BYTES = 24
@@ -35,8 +36,13 @@ class Layout(Struct):
     hashes: Numbers = field(default_factory=_numbers)
 
 
+class _Known(Struct):
+    items: Layout
+    rest: bytes  # This is the hash of the body from the mark to the end of its last item.
+
+
 _NOTHING = Layout({})
-_remembered: Cache[bytes, Layout] = Cache(CACHE_BYTES)
+_remembered: Cache[bytes, _Known] = Cache(CACHE_BYTES)
 
 
 def hashes_of(items: list[bytes] | list[Raw]) -> Numbers:
@@ -48,30 +54,43 @@ def lay_out(body: bytes, list_field: str) -> Layout:
     """Finds the fields, and the items of `list_field` if it is an array. Raises a Refusal for a bad body."""
     if len(body) < SMALLEST_REMEMBERED:
         return _continue(body, list_field, _NOTHING, 0)
-    prefixes = _prefix_hashes(body, list_field)
-    layout = _continue(body, list_field, *(_known_items(prefixes) or _new_items(body, list_field)))
+    prefixes = _Prefixes(body, list_field)
+    layout = _continue(body, list_field, *(prefixes.known_items() or _new_items(body, list_field)))
     if layout.ends:
-        items = Layout({}, layout.starts, layout.ends, layout.hashes)
-        for strides in {layout.ends[-1] // STRIDE, layout.ends[-REWRITTEN_ITEMS:][0] // STRIDE} - {0}:
-            _remembered.put(prefixes[strides - 1], items, 600 + ITEM_BYTES * len(items.ends))
+        prefixes.remember(layout)
     return layout
 
 
-def _prefix_hashes(body: bytes, list_field: str) -> list[bytes]:
-    """Returns the hash of the first stride, of the first two, and so on."""
-    running, view, prefixes = xxh3_128(list_field.encode(), _SEED), memoryview(body), []
-    for end in range(STRIDE, len(body) + 1, STRIDE):
-        running.update(view[end - STRIDE : end])
-        prefixes.append(running.digest())
-    return prefixes
+class _Prefixes:
+    """The hashes of a body's beginnings, each of which ends at a mark."""
 
+    def __init__(self, body: bytes, list_field: str) -> None:
+        self._body = view = memoryview(body)
+        self._marks = [0, *FIRST_MARKS[: bisect_right(FIRST_MARKS, len(body))], *range(STRIDE, len(body) + 1, STRIDE)]
+        running = xxh3_128(list_field.encode(), _SEED)
+        self._hashes = [b""]
+        for start, end in pairwise(self._marks):
+            running.update(view[start:end])
+            self._hashes.append(running.digest())
 
-def _known_items(prefixes: list[bytes]) -> tuple[Layout, int] | None:
-    """Finds the layout of an earlier body that began alike, and how many of its items lie in the shared part."""
-    for strides in range(len(prefixes), 0, -1):
-        if known := _remembered.get(prefixes[strides - 1]):
-            return known, bisect_right(known.ends, strides * STRIDE - 1)
-    return None
+    def known_items(self) -> tuple[Layout, int] | None:
+        """Finds the layout of an earlier body that began alike, and how many of its items lie in the shared part."""
+        for number in range(len(self._marks) - 1, 0, -1):
+            if known := _remembered.get(self._hashes[number]):
+                mark, ends = self._marks[number], known.items.ends
+                if self._hash_of(mark, ends[-1]) == known.rest:
+                    return known.items, len(ends)
+                return known.items, bisect_right(ends, mark - 1)
+        return None
+
+    def remember(self, layout: Layout) -> None:
+        items, ends = Layout({}, layout.starts, layout.ends, layout.hashes), layout.ends
+        for number in {bisect_right(self._marks, end) - 1 for end in (ends[-1], ends[-REWRITTEN_ITEMS:][0])} - {0}:
+            known = _Known(items, self._hash_of(self._marks[number], ends[-1]))
+            _remembered.put(self._hashes[number], known, 700 + ITEM_BYTES * len(ends))
+
+    def _hash_of(self, start: int, end: int) -> bytes:
+        return xxh3_128_digest(self._body[start:end], _SEED)
 
 
 def _new_items(body: bytes, list_field: str) -> tuple[Layout, int]:
@@ -90,7 +109,7 @@ def _continue(body: bytes, list_field: str, known: Layout, count: int) -> Layout
     if not rest.startswith(b"[", start):
         return Layout(fields)
     shift = len(body) - len(rest)
-    items, starts, ends = raw.split(memoryview(rest)[start:end], start + shift)
+    items, starts, ends = raw.split(rest, start, end, shift)
     if not count:
         return Layout(fields, _numbers(starts), _numbers(ends), hashes_of(items))
     raw.check_length(count + len(items) - 1)

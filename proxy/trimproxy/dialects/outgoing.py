@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from trimproxy.cache import Cache
 from trimproxy.dialects import raw
 from trimproxy.dialects.editing import content_of, item_with, with_contents, without_parts
+from trimproxy.dialects.layout import hashes_of
 from trimproxy.dialects.request import Piece, Request
 from trimproxy.json_values import encode
 from trimproxy.trimming.cut import Cut
@@ -14,6 +16,7 @@ from trimproxy.trimming.history import History
 
 JSON_REMINDER = "Answer in JSON."
 _JSON = re.compile(b"json", re.IGNORECASE)
+_with_texts: Cache[tuple[int, str, str, str], bytes] = Cache(8 << 20)
 
 
 class Ordering(NamedTuple):
@@ -92,7 +95,12 @@ class Outgoing:
         return self._edited.get(at) or self.request.raw_item(at)
 
     def _with_text(self, item: bytes, before: str = "", after: str = "") -> bytes:
-        return with_contents(item, self.request.names.text_type, before=encode(before), after=encode(after))
+        """Between two cuts, every request adds the same text to the same item."""
+        key = hashes_of([item])[0], self.request.names.text_type, before, after
+        if (edited := _with_texts.get(key)) is None:
+            edited = with_contents(item, self.request.names.text_type, before=encode(before), after=encode(after))
+            _with_texts.put(key, edited, 400 + len(edited) + 4 * (len(before) + len(after)))
+        return edited
 
     def _opening(self) -> tuple[list[bytes], int]:
         """Returns what stands between the head and the first step of the tail, and where that step is."""

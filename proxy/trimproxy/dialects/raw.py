@@ -1,9 +1,11 @@
 """Reads and edits JSON as bytes, so that whatever is not edited keeps its spelling: big numbers, escapes, spacing."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import Any, TypeVar
+from itertools import accumulate, repeat
+from operator import add
+from typing import Any, TypeVar, cast
 
 from msgspec import DecodeError, Raw, defstruct
 from msgspec.json import Decoder
@@ -18,6 +20,7 @@ Split = tuple[list[Raw], list[int], list[int]]
 # Each element or value costs about a hundred bytes to track or decode, however small it is.
 MOST_ELEMENTS = 250_000
 MOST_VALUES = 1_000_000
+LONGEST_EVEN_SEPARATOR = 64  # One long gap must not be copied once for every element.
 
 _value = Decoder(float_hook=float).decode
 _members = Decoder(dict[str, Raw]).decode
@@ -26,7 +29,7 @@ _elements = Decoder(list[Raw]).decode
 _past_name = re.compile(rb'\s*[{,]\s*"(?:[^"\\]++|\\.)*+"\s*:\s*').match
 # What may follow an object's last value, or be the whole of an empty object.
 _is_close = re.compile(rb"\s*\{?\s*\}\s*").fullmatch
-_past_comma = re.compile(rb"[\s,]*").match
+_past_comma = cast(Callable[[bytes, int], re.Match[bytes]], re.compile(rb"[\s,]*").match)  # It always matches.
 # A value follows a comma or an opening bracket. This matches once it has passed the most of those, outside strings.
 _has_most_values = re.compile(rb'(?:(?:[^",\[{]++|"(?:[^"\\]++|\\.)*+")*+[,\[{]){%d}+' % MOST_VALUES).match
 # Captures the escape of half a character. An escaped backslash and a whole pair match first, to be left alone.
@@ -92,9 +95,10 @@ def check_values(data: bytes) -> None:
         raise Refusal(413, message, "request_too_large")
 
 
-def split(data: bytes | memoryview, offset: int = 0) -> Split:
-    """Returns an array's elements, for hashing, and where each starts and ends, counted from `offset`."""
-    return _placed(_read(_elements, data), data, 1, offset)
+def split(data: bytes, start: int, end: int, shift: int = 0) -> Split:
+    """Returns the elements of the array in this span, for hashing, and where each starts and ends, plus `shift`."""
+    found = _read(_elements, memoryview(data)[start:end])
+    return _evenly_placed(found, data, start + 1, shift) or _placed(found, data, start + 1, shift)
 
 
 def split_member(data: bytes, name: str) -> Split | None:
@@ -110,9 +114,8 @@ def split_member(data: bytes, name: str) -> Split | None:
         found = decode(data).elements
     except (ValueError, RecursionError):
         return None
-    placed = _placed(found, data, opening.end(), 0)
-    # Of two members with one name, the elements would be the second's and the place the first's.
-    return placed if all(map(data.startswith, found, placed[1])) else None
+    # Of two members with one name, the elements are the second's, and are not found at the place of the first.
+    return _evenly_placed(found, data, opening.end(), 0)
 
 
 @cache
@@ -121,14 +124,26 @@ def _member_readers(name: str) -> tuple[Callable[[bytes], Any], Callable[[bytes]
     return Decoder(holder).decode, re.compile(rb'(?<!\\)"%b"\s*+:\s*+\[' % name.encode()).search
 
 
-def _placed(found: list[Raw], data: bytes | memoryview, at: int, offset: int) -> Split:
+def _evenly_placed(found: list[Raw], data: bytes, at: int, shift: int) -> Split | None:
+    """Programs put the same bytes between all elements, so that their sizes give their places. If not, returns None."""
     check_length(len(found))
+    if not found:
+        return [], [], []
+    first, sizes = _past_comma(data, at).end(), list(map(len, found))
+    separator = _past_comma(data, first + sizes[0])[0]
+    if len(separator) > LONGEST_EVEN_SEPARATOR or not data.startswith(separator.join(found), first):
+        return None
+    starts = list(accumulate(map(add, sizes[:-1], repeat(len(separator))), initial=first + shift))
+    return found, starts, list(map(add, starts, sizes))
+
+
+def _placed(found: list[Raw], data: bytes, at: int, shift: int) -> Split:
     starts, ends = [], []
     for size in map(len, found):
-        at = _past_comma(data, at).end()  # type: ignore[union-attr]
-        starts.append(at + offset)
+        at = _past_comma(data, at).end()
+        starts.append(at + shift)
         at += size
-        ends.append(at + offset)
+        ends.append(at + shift)
     return found, starts, ends
 
 
@@ -136,7 +151,7 @@ def elements(data: bytes) -> list[bytes]:
     """Returns the bytes of each element of an array. Any other value has none."""
     if not data.startswith(b"["):
         return []
-    _, starts, ends = split(data)
+    _, starts, ends = split(data, 0, len(data))
     return [data[start:end] for start, end in zip(starts, ends, strict=True)]
 
 
@@ -147,12 +162,12 @@ def members(data: bytes) -> dict[str, bytes]:
     return {name: data[start:end] for name, (start, end) in member_spans(data).items()}
 
 
-def array(items: Iterable[bytes | memoryview]) -> bytes:
+def array(items: Sequence[bytes | memoryview]) -> bytes:
     """Copies the items only once, since they may be most of a large body."""
-    pieces: list[bytes | memoryview] = [b"["]
-    for item in items:
-        pieces += item, b","
-    pieces[max(1, len(pieces) - 1) :] = [b"]"]
+    if not items:
+        return b"[]"
+    pieces: list[bytes | memoryview] = [b","] * (2 * len(items) + 1)
+    pieces[0], pieces[1::2], pieces[-1] = b"[", items, b"]"
     return b"".join(pieces)
 
 

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from trimproxy.content import Message, Preamble
+from trimproxy.content import Message, Preamble, Trait
 from trimproxy.dialects import raw
 from trimproxy.dialects.editing import item_with
 from trimproxy.dialects.layout import hashes_of, lay_out
@@ -23,6 +23,7 @@ _EMPTY = (b"null", b'""', b"[]")
 # Claude Code's `metadata.user_id` names its device, its account and its session. Older versions join them like this.
 _JOINED_IDS = re.compile(r"user_(?P<device_id>\w+?)_account_(?P<account_uuid>[\w-]*?)_session_(?P<session_id>[\w-]+)")
 LONGEST_JOINED_IDS = 300
+LARGEST_KEPT_DECODED = 1 << 20  # A larger body is decoded twice, to spare memory.
 
 
 # Items in their bytes, or the places of items that go on as they came.
@@ -34,6 +35,23 @@ def decode_items(items: Sequence[bytes | memoryview]) -> list[Json]:
     if set(map(type, decoded)) - {dict}:
         raise Refusal(400, 'Every message must be a JSON object, such as {"role": "user", "content": "Hi"}.')
     return decoded
+
+
+def messages_and_traits(reading: Reading, items: Sequence[Json]) -> tuple[list[Message], list[Trait]]:
+    return list(map(reading.message, items)), reading.traits(items)
+
+
+def _runs(places: Iterable[int], start: int) -> list[list[int]]:
+    """Returns the first and the last place of each run of neighbours. A place ahead of `start` stays alone."""
+    runs: list[list[int]] = []
+    following = None
+    for at in places:
+        if at == following and at > start:
+            runs[-1][1] = at
+        else:
+            runs.append([at, at])
+        following = at + 1
+    return runs
 
 
 def _without_session(user_id: str) -> str:
@@ -54,6 +72,7 @@ class Request:
     def __init__(self, reading: Reading, names: Names, body: bytes) -> None:
         self.reading, self.names, self.body = reading, names, body
         self._layout = layout = lay_out(body, names.items)
+        self._decoded: dict[int, Message] = {}
         self._made: list[bytes] = []  # the leading items that stand for the instructions or for a bare string
         if names.instructions and (instructions := self.raw_field(names.instructions)) not in _EMPTY:
             self._made.append(item_with("system", instructions))
@@ -96,6 +115,12 @@ class Request:
         spans = zip(self._layout.starts[listed], self._layout.ends[listed], strict=True)
         return self._made[start:end] + [body[at:to] for at, to in spans]
 
+    def raw_ending(self, items: int) -> bytes:
+        """Returns the bytes of the last few items, to be searched."""
+        if len(self) - items < len(self._made):
+            return b"".join(self.raw_items(0, len(self))[-items:])
+        return self._run(range(len(self) - items, len(self)))
+
     def size_to_count(self, places: list[int]) -> int:
         """Adds up the bytes of these items, and of all that lies outside the list."""
         starts, ends, made = self._layout.starts, self._layout.ends, len(self._made)
@@ -103,23 +128,39 @@ class Request:
         return outside + sum([ends[at - made] - starts[at - made] for at in places if at >= made])
 
     def items(self, places: Iterable[int]) -> list[Json]:
+        """Decodes the items at these places. A run of neighbours is taken in one piece, with its own commas."""
         body, starts, ends, made = memoryview(self.body), self._layout.starts, self._layout.ends, len(self._made)
-        return decode_items(
-            [body[starts[at - made] : ends[at - made]] if at >= made else self._made[at] for at in places]
-        )
+        pieces: list[bytes | memoryview] = []
+        for first, last in _runs(places, made):
+            pieces.append(body[starts[first - made] : ends[last - made]] if first >= made else self._made[first])
+        return decode_items(pieces)
 
     def item(self, at: int) -> Json:
         return self.items([at])[0]
 
     def message(self, at: int) -> Message:
-        return self.reading.message(self.item(at))
+        return self._decoded.get(at) or self.reading.message(self.item(at))
 
-    def messages(self, places: Iterable[int]) -> list[Message]:
-        return list(map(self.reading.message, self.items(places)))
+    def messages(self, places: Sequence[int]) -> list[Message]:
+        decoded, missing = self._decoded, [at for at in places if at not in self._decoded]
+        others = map(self.reading.message, self.items(missing) if missing else ())
+        return [decoded.get(at) or next(others) for at in places]
+
+    def for_sizing(self, places: Sequence[int]) -> tuple[list[Message], list[Trait]]:
+        """Decodes new messages, and keeps them until `forget_decoded`, because a cut may soon quote them."""
+        messages, traits = messages_and_traits(self.reading, self.items(places))
+        if len(self.body) <= LARGEST_KEPT_DECODED:
+            self._decoded.update(zip(places, messages, strict=True))
+        return messages, traits
+
+    def forget_decoded(self) -> None:
+        self._decoded.clear()
 
     def raw_preamble(self) -> bytes:
         """Returns the bytes that the preamble is read from, as a key for caches."""
         present = self._layout.fields
+        if present.keys().isdisjoint(self.reading.PREAMBLE_FIELDS):
+            return b""
         return b",".join([self.raw_field(name) if name in present else b"" for name in self.reading.PREAMBLE_FIELDS])
 
     def preamble(self) -> Preamble:
@@ -130,7 +171,7 @@ class Request:
 
     def max_output(self) -> int | None:
         for name in self.names.output_caps:
-            if cap := as_count(self.field(name)):
+            if name in self._layout.fields and (cap := as_count(self.field(name))):
                 return cap
         return None
 

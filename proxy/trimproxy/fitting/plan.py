@@ -67,7 +67,7 @@ class Plan:
         start = earliest_for_turns(history, rules.max_turns, rules.keep_turns, turns_ahead=1)
         if self.limits.step and (self._period or not self.trims):
             period = self._period or Period(history.head, coarse_room(self.limits) + self.limits.recall)
-            if history.tokens_in(period.point, len(history), len(history)) > period.free // 2:
+            if history.tokens_from(period.point) > period.free // 2:
                 period = self._period or first_period(self._survey)
                 start = max(start, foreseen_start(self._survey, period, len(history)) or 0)
         return start if start > self.cut.start else None
@@ -104,7 +104,7 @@ class Plan:
             if not limits.step or (cut.start == self._earliest and not cut.shortened):
                 return cut
         period, cut = self._stepped_cut()
-        cut = replace(cut, tokens=cut.tokens + history.tokens_in(period.point, end, end))
+        cut = replace(cut, tokens=cut.tokens + history.tokens_from(period.point))
         if period.point < end and (cut.tokens + cut.record > limits.room or self._splits_link(cut)):
             # Sizes alone could not foresee this, so a cut is made out of turn.
             period, cut = Period(end, 0), cut_at(self._survey, end, self._earliest, limits.step)
@@ -118,7 +118,7 @@ class Plan:
         key: Hashable = prompt.sizer.key(0), prompt.conversation, prompt.history.head, self._earliest, limits
         known = None
         if (remembered := cache.get(key)) and remembered.digest == prompt.digest_until(remembered.period.point):
-            if remembered.period.next_point(prompt.history) is None:
+            if remembered.period.stands_for(prompt.history):
                 return remembered.period, remembered.cut
             known = remembered.period if self._earliest == prompt.history.head else None
         period, cut = latest_cut(self._survey, self._earliest, known)

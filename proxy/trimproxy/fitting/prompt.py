@@ -1,9 +1,8 @@
 """The first step: reads a request, and sizes its messages."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
 
-from xxhash import xxh3_128_digest
+from msgspec import Struct
 
 from trimproxy.cache import Cache
 from trimproxy.content import Counter, Overhead
@@ -18,8 +17,7 @@ from trimproxy.trimming.history import History
 BLANK_LINE_TOKENS = 2  # A blank line joins a block to its message.
 
 
-@dataclass(frozen=True, slots=True)
-class Prompt:
+class Prompt(Struct, frozen=True):
     """What a request says, with every size in our own tokens."""
 
     request: Request
@@ -28,18 +26,15 @@ class Prompt:
     overhead: Overhead
     history: History
     reminders: Reminders
+    conversation: bytes  # The digests of the first few messages tell this conversation from others, however it grows.
+    dialect: Dialect  # These two are the sizer's.
+    counter: Counter
 
     @classmethod
     def of(cls, request: Request, sizer: Sizer, table: Table, overhead: Overhead) -> "Prompt":
-        return cls(request, sizer, table, overhead, *history_of(table, overhead, sizer.dialect))
-
-    @property
-    def dialect(self) -> Dialect:
-        return self.sizer.dialect
-
-    @property
-    def counter(self) -> Counter:
-        return self.sizer.counter
+        history, reminders = history_of(table, overhead, sizer.dialect)
+        conversation = table.content(history.systems, history.systems + 3)
+        return cls(request, sizer, table, overhead, history, reminders, conversation, sizer.dialect, sizer.counter)
 
     @property
     def tokens(self) -> int:
@@ -50,18 +45,13 @@ class Prompt:
         """Whether no part of the count is an allowance, such as a file's."""
         return not (self.overhead.open_ended or self.table.has_allowance())
 
-    @property
-    def conversation(self) -> bytes:
-        """Tells this conversation from others, however it grows."""
-        return self.table.content(self.history.systems, self.history.systems + 3)
-
     def until(self, end: int) -> "Prompt":
         """Returns the prompt as it was when it had this many messages."""
         return Prompt.of(self.request.until(end), self.sizer, self.table.part(0, end), self.overhead)
 
     def digest_until(self, end: int) -> bytes:
         """Hashes all that is known of the messages from the head to `end`, as a key for caches."""
-        return xxh3_128_digest(self.table.part(self.history.head, end).rows)
+        return self.table.hash_of(self.history.head, end)
 
     def joining_tokens(self) -> int:
         """Returns what it may cost to attach a block, since a message may have to be made for it."""
@@ -115,6 +105,6 @@ def _key(dialect: Dialect, route: Route) -> Hashable:
 
 
 def _prompt(request: Request, sizer: Sizer, found: Found) -> Prompt:
-    table = sizer.complete(found, request.items)
+    table = sizer.complete(found, request.for_sizing)
     overhead = sizer.overhead(request, instructed=table.is_instructed())
     return Prompt.of(request, sizer, table, overhead)

@@ -1,5 +1,8 @@
 """Turns a policy and a budget into the limits of a cut, and decides what the policy leaves unset."""
 
+from functools import lru_cache
+
+from trimproxy.content import Counter
 from trimproxy.dialects.outgoing import JSON_REMINDER
 from trimproxy.fitting.budget import Budget
 from trimproxy.fitting.prompt import BLANK_LINE_TOKENS, Prompt
@@ -25,6 +28,11 @@ def limits_for(prompt: Prompt, rules: ModelPolicy, budget: Budget, room: int) ->
     """`room` is what the budget leaves for the history while nothing is dropped."""
     if prompt.dialect.writing.must_mention_json(prompt.request):
         room -= prompt.counter.text(JSON_REMINDER) + prompt.joining_tokens()
+    return _limits(rules, budget, room, prompt.counter, prompt.sizer.message_frame)
+
+
+@lru_cache(maxsize=1024)  # All the requests of a conversation have the same limits, as a rule.
+def _limits(rules: ModelPolicy, budget: Budget, room: int, counter: Counter, message_frame: int) -> Limits:
     is_textbook, has_extract = bool(textbook_setting(rules, budget)), wants_extract(rules, budget)
     keeps_first = not is_textbook if rules.keep_first is None else rules.keep_first
 
@@ -45,8 +53,8 @@ def limits_for(prompt: Prompt, rules: ModelPolicy, budget: Budget, room: int) ->
         record=record,
         is_summarised=isinstance(rules.summary, Summary),
         recall=max(0, min(recall, _coarse(RESERVES_CAP * room) - record)),
-        block_frame=block_frame(prompt.counter, has_extract) + prompt.sizer.message_frame + 2 * BLANK_LINE_TOKENS,
-        quote_frame=quote_frame(prompt.counter, False),
+        block_frame=block_frame(counter, has_extract) + message_frame + 2 * BLANK_LINE_TOKENS,
+        quote_frame=quote_frame(counter, False),
     )
 
 

@@ -34,17 +34,18 @@ class Result(Struct, frozen=True, kw_only=True):
     @property
     def summary(self) -> str | None:
         """What stands in for the dropped messages, as `x-trim-summary` names it."""
-        return next(
-            (block.state for block in self.blocks if block.source in ("summary", "extract") and block.state), None
-        )
+        for block in self.blocks:
+            if block.state and block.source in ("summary", "extract"):
+                return block.state
+        return None
 
     @property
     def recalled(self) -> int:
-        return sum([block.messages for block in self.blocks if block.source == "recall"])
+        return recall.messages if (recall := self._recall()) else 0
 
     @property
     def recall_skipped(self) -> str | None:
-        return next((block.state for block in self.blocks if block.source == "recall"), None)
+        return recall.state if (recall := self._recall()) else None
 
     @property
     def missing(self) -> list[str]:
@@ -57,18 +58,28 @@ class Result(Struct, frozen=True, kw_only=True):
             "tokens-after": self.tokens_after,
             "dropped": self.dropped,
         }
-        where_they_apply = {"budget": self.budget.tokens, "shortened": self.shortened, "over-budget": self.over_budget}
-        figures |= {name: value for name, value in where_they_apply.items() if value}
-        if self.media_removed:
-            figures["media-removed"] = self.media_removed
+        where_they_apply: dict[str, int | str | None] = {
+            "budget": self.budget.tokens,
+            "shortened": self.shortened,
+            "over-budget": self.over_budget,
+            "media-removed": self.media_removed,
+        }
         if self.blocks:
-            of_blocks: dict[str, int | str | None] = {
+            where_they_apply |= {
                 "recalled": self.recalled,
                 "recall-skipped": self.recall_skipped,
                 "summary": self.summary,
                 "missing": ", ".join(self.missing),
             }
-            figures |= {name: value for name, value in of_blocks.items() if value}
+        for name, value in where_they_apply.items():
+            if value:
+                figures[name] = value
         if self.is_shadow:
             figures["shadow"] = "true"
         return figures
+
+    def _recall(self) -> Block | None:
+        for block in self.blocks:
+            if block.source == "recall":
+                return block
+        return None

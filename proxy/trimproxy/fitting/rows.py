@@ -6,11 +6,9 @@ from hashlib import sha256
 
 import msgspec
 
-from trimproxy.content import Counter, Message
-from trimproxy.dialects.protocols import Reading
+from trimproxy.content import Counter, Message, Trait
 from trimproxy.fitting.clients import LONGEST_REMINDER_OPENING, REMINDER, SKILL_TOOLS, USER_TOOLS, purpose_of
 from trimproxy.fitting.table import ROW, with_loads
-from trimproxy.json_values import Json
 from trimproxy.trimming import kinds
 from trimproxy.trimming.history import Words
 
@@ -20,16 +18,17 @@ _pack = msgspec.msgpack.Encoder().encode
 
 
 class RowMaker:
-    def __init__(self, reading: Reading, counter: Counter, pins: Sequence[str]) -> None:
-        self._reading, self._counter = reading, counter
+    def __init__(self, counter: Counter, pins: Sequence[str]) -> None:
+        self._counter = counter
         self._pins = [re.compile(pin).search for pin in pins]
 
-    def rows(self, items: Sequence[Json]) -> list[bytes]:
+    def rows(self, messages: Sequence[Message], traits: Sequence[Trait]) -> list[bytes]:
         """This runs for every message of a conversation that is new, so it makes few calls."""
-        messages, rows = list(map(self._reading.message, items)), []
-        traits = map(self._reading.trait, items)
-        for message, cost, trait in zip(messages, self._counter.messages(messages), traits, strict=True):
-            role, spoken, words, has_pin, asks_user = message.role, 0, 0, False, False
+        rows, pack_row, has_pins = [], ROW.pack, bool(self._pins)
+        costs, hashes = self._counter.messages(messages), map(sha256, map(_pack, messages))
+        for message, cost, trait, hashed in zip(messages, costs, traits, hashes, strict=True):
+            role, spoken, words = message.role, 0, 0
+            has_pin = asks_user = False
             if role == "assistant":
                 kind = _kind_of_assistant(message)
                 for call in message.calls:
@@ -43,14 +42,15 @@ class RowMaker:
                 spoken = self._spoken_tokens(message) if message.results else cost.tokens
             else:
                 kind, has_pin = kinds.SYSTEM, not message.texts  # With no text, it sets up tools or stands for history.
-            if self._pins and not has_pin:
+            if has_pins and not has_pin:
                 has_pin = any(map(self.is_pinned_by_policy, (*message.texts, *message.results)))
-            row = ROW.pack(
+            row = pack_row(
                 cost.tokens,
                 cost.reasoning,
                 cost.fleeting,
                 spoken,
-                sha256(_pack(message)).digest(),
+                cost.fleeting,
+                hashed.digest(),
                 kind.encode(),
                 words,
                 trait,

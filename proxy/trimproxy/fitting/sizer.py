@@ -3,20 +3,19 @@
 import secrets
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
-from itertools import compress, count
-from operator import not_
+from itertools import compress, count, repeat
+from operator import not_, xor
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from trimproxy.cache import Cache
-from trimproxy.content import Counter, Ids, Message, Overhead
+from trimproxy.content import Counter, Ids, Message, Overhead, Trait
 from trimproxy.dialects import Dialect, Request
 from trimproxy.dialects.layout import REWRITTEN_ITEMS, Numbers, hashes_of
-from trimproxy.dialects.request import Piece, decode_items
+from trimproxy.dialects.request import Piece, decode_items, messages_and_traits
 from trimproxy.fitting.rows import RowMaker
 from trimproxy.fitting.table import ROW, Table
-from trimproxy.json_values import Json
 from trimproxy.trimming.cut import Cut
 from trimproxy.trimming.schedule import Period
 
@@ -60,7 +59,7 @@ class Sizer:
     def __init__(self, dialect: Dialect, counter: Counter, pins: Sequence[str], caches: Caches) -> None:
         self.dialect, self.counter, self.caches = dialect, counter, caches
         self.key: Callable[[int], int] = secrets.randbits(62).__xor__
-        self.row_maker = RowMaker(dialect.reading, counter, pins)
+        self.row_maker = RowMaker(counter, pins)
 
     @cached_property
     def message_frame(self) -> int:
@@ -71,23 +70,22 @@ class Sizer:
     def look_up(self, hashes: Numbers) -> Found:
         start = self._remembered_start(hashes) if len(hashes) > STRIDE else None
         first = len(start) if start else 0
-        keys = list(map(self.key, hashes[first:]))
+        keys = list(map(xor, hashes[first:], repeat(self.key(0))))
         rest = self.caches.rows.get_all(keys)
         is_missing = list(map(not_, rest))
         return Found(hashes, start, rest, list(compress(count(first), is_missing)), list(compress(keys, is_missing)))
 
-    def complete(self, found: Found, items: Callable[[list[int]], list[Json]]) -> Table:
-        hashes, cache, rest = found.hashes, self.caches.rows, found.rest
-        first = len(hashes) - len(rest)
+    def complete(self, found: Found, decode: Callable[[list[int]], tuple[list[Message], list[Trait]]]) -> Table:
+        hashes, cache, made = found.hashes, self.caches.rows, []
         for done in range(0, len(found.missing), BATCH):
-            places, keys = found.missing[done : done + BATCH], found.keys[done : done + BATCH]
-            rows = self.row_maker.rows(items(places))
-            cache.put_all(keys, rows)
-            for at, key, row in zip(places, keys, rows, strict=True):
-                rest[at - first] = row
-                if len(row) > ROW.size:
-                    cache.put(key, row, ROW_BYTES + len(row))
-        table = Table.of(rest)  # type: ignore[arg-type]
+            rows = self.row_maker.rows(*decode(found.missing[done : done + BATCH]))
+            cache.put_all(keys := found.keys[done : done + BATCH], rows)
+            if max(map(len, rows)) > ROW.size:
+                for key, row in zip(keys, rows, strict=True):
+                    cache.put(key, row, ROW_BYTES + len(row) - ROW.size)
+            made += rows
+        next_made = iter(made).__next__
+        table = Table.of([row or next_made() for row in found.rest])
         if found.start:
             table = Table.joined([found.start, table])
         if (strides := (len(hashes) - REWRITTEN_ITEMS) // STRIDE) > 0:
@@ -96,7 +94,10 @@ class Sizer:
         return table
 
     def table_of(self, items: list[bytes]) -> Table:
-        return self.complete(self.look_up(hashes_of(items)), lambda places: decode_items([items[at] for at in places]))
+        def decode(places: list[int]) -> tuple[list[Message], list[Trait]]:
+            return messages_and_traits(self.dialect.reading, decode_items([items[at] for at in places]))
+
+        return self.complete(self.look_up(hashes_of(items)), decode)
 
     def table_of_pieces(self, pieces: Iterable[Piece], original: Table) -> Table:
         return Table.joined(

@@ -7,11 +7,12 @@ by column with no Python loop.
 import re
 import struct
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
+from xxhash import xxh3_128_digest
 
 from trimproxy.trimming import kinds
 
@@ -25,6 +26,7 @@ class Row(NamedTuple):
     reasoning: int
     fleeting: int  # This part of the tokens is billed only until the user speaks again.
     spoken: int  # A user message has this size without its tool results.
+    has_fleeting: bool
     digest: bytes  # It covers the content, less cache markers and ids, and is the same in every process.
     kind: bytes  # This is a letter of `trimming.kinds`.
     words: int  # This is a `trimming.history.Words`.
@@ -36,9 +38,10 @@ class Row(NamedTuple):
     loads_tools: bool
 
 
-ROW = struct.Struct(f"=4q{DIGEST_BYTES}scBB5?")  # A longer digest is cut to fit.
+ROW = struct.Struct(f"=3qi?3x{DIGEST_BYTES}scBB5?")  # A longer digest is cut to fit.
 _NUMBERS = ROW.size // 8
 _TOKENS, _REASONING, _FLEETING, _DIGEST = 0, 1, 2, 4  # These are places among a row's 8-byte numbers.
+_HAS_FLEETING = 28  # These are places among its bytes.
 _KIND, _WORDS, _TRAIT, _HAS_PIN, _ASKS_USER, _HAS_ALLOWANCE, _HAS_TEXT, _LOADS_TOOLS = range(48, 56)
 _IS_SET = re.compile(b"[^\x00]")
 
@@ -50,7 +53,7 @@ def with_loads(row: bytes, names: Sequence[str]) -> bytes:
 
 class Table(Struct, gc=False):
     rows: bytes
-    loads: Mapping[bytes, Sequence[str]]  # These are kept by digest.
+    loads: dict[bytes, Sequence[str]]  # These are kept by digest.
 
     @classmethod
     def of(cls, rows: Sequence[bytes]) -> "Table":
@@ -60,9 +63,13 @@ class Table(Struct, gc=False):
         return cls(b"".join([row[: ROW.size] for row in rows]), loads)
 
     @classmethod
-    def joined(cls, parts: Sequence["Table"]) -> "Table":
-        loads = {digest: names for part in parts for digest, names in part.loads.items()}
-        return cls(b"".join([part.rows for part in parts]), loads)
+    def joined(cls, parts: Iterable["Table"]) -> "Table":
+        rows: list[bytes] = []
+        loads: dict[bytes, Sequence[str]] = {}
+        for part in parts:
+            rows.append(part.rows)
+            loads |= part.loads
+        return cls(b"".join(rows), loads)
 
     def __len__(self) -> int:
         return len(self.rows) // ROW.size
@@ -72,10 +79,16 @@ class Table(Struct, gc=False):
 
     def size(self) -> int:
         """Returns about how many bytes of memory it takes."""
-        return len(self.rows) + sum([200 + 4 * len(name) for names in self.loads.values() for name in names])
+        size = len(self.rows)
+        for names in self.loads.values():
+            size += sum([200 + 4 * len(name) for name in names])
+        return size
 
     def part(self, start: int, end: int) -> "Table":
         return Table(self.rows[start * ROW.size : end * ROW.size], self.loads)
+
+    def hash_of(self, start: int, end: int) -> bytes:
+        return xxh3_128_digest(memoryview(self.rows)[start * ROW.size : end * ROW.size])
 
     def kinds(self) -> str:
         return self.rows[_KIND :: ROW.size].decode()
@@ -88,6 +101,9 @@ class Table(Struct, gc=False):
 
     def has_allowance(self) -> bool:
         return 1 in self.rows[_HAS_ALLOWANCE :: ROW.size]
+
+    def text_flags(self) -> bytes:
+        return self.rows[_HAS_TEXT :: ROW.size]
 
     def with_text(self) -> list[int]:
         return self._places(_HAS_TEXT)
@@ -112,8 +128,7 @@ class Table(Struct, gc=False):
 
     def fleeting(self) -> list[int]:
         """Returns an empty list if no message has any."""
-        column = memoryview(self.rows).cast("q")[_FLEETING::_NUMBERS].tobytes()
-        return [] if column == bytes(len(column)) else self._numbers(_FLEETING)
+        return self._numbers(_FLEETING) if 1 in self.rows[_HAS_FLEETING :: ROW.size] else []
 
     def content(self, start: int, end: int) -> bytes:
         """Returns the digests of these messages, end to end."""

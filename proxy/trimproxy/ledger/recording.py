@@ -45,9 +45,8 @@ def conversation_mark(record: Record, prompt: Prompt) -> str:
     """Names a conversation for the log: by its session header, or else by a hash of its owner and first message."""
     if record.session:
         return record.session
-    first = prompt.history.systems
     owner = f"{record.tenant}\0{record.user}\0".encode(errors="backslashreplace")
-    return xxh3_64_hexdigest(owner + prompt.table.content(first, first + 1))[:8]
+    return xxh3_64_hexdigest(owner + prompt.conversation[:DIGEST_BYTES])[:8]
 
 
 def lineage_of(tenant: str, prompt: Prompt) -> Lineage:

@@ -8,8 +8,9 @@ import time
 import traceback
 from functools import lru_cache
 
-from trimproxy.fitting.result import Result
+from trimproxy.exchange import Exchange
 from trimproxy.ledger.record import Record
+from trimproxy.ledger.recording import conversation_mark
 from trimproxy.policy import tenants
 from trimproxy.server.connection import Connection
 
@@ -53,9 +54,10 @@ def has_lines() -> bool:
     return bool(_waiting)
 
 
-def log_request(record: Record, result: Result, conversation: str) -> None:
-    model, milliseconds, figures = record.route.name, round(record.seconds * 1000), result.figures()
-    client, conversation = _client_of(record.tenant), _plain(conversation)
+def log_request(record: Record, exchange: Exchange) -> None:
+    result, figures = exchange.result, exchange.figures.copy()
+    model, milliseconds = record.route.name, round(record.seconds * 1000)
+    client, conversation = _client_of(record.tenant), _plain(conversation_mark(record, exchange.prompt))
     if _as_json:
         fields = {"api": record.api, "model": model, "status": record.status, "ms": milliseconds}
         fields |= {"id": record.id, "client": client, "conversation": conversation}
@@ -65,7 +67,7 @@ def log_request(record: Record, result: Result, conversation: str) -> None:
         notes = "".join([f", {name} {value}" for name, value in figures.items()])
         whose = f"id {record.id}, client {client}, conversation {conversation}"
         _line("info", f"{record.status} {record.api} {_plain(model)}: {tokens}{notes}, {milliseconds} ms; {whose}", {})
-    if result.over_budget and not result.passes_whole:
+    if "over-budget" in figures and not result.passes_whole:
         log.warning(
             "%s is %d tokens over its budget of %d with all dropped that may be. Raise `budget`.",
             _plain(model), result.over_budget, result.budget.tokens,
@@ -99,6 +101,11 @@ def _plain(text: str) -> str:
     return text[:200] if text.isprintable() else ascii(text[:200])
 
 
+@lru_cache(maxsize=1)
+def _clock(second: int) -> str:
+    return time.strftime("%H:%M:%S", time.localtime(second))
+
+
 def _line(level: str, message: str, fields: dict[str, object]) -> None:
     if len(_waiting) >= MAX_WAITING:
         return
@@ -107,4 +114,4 @@ def _line(level: str, message: str, fields: dict[str, object]) -> None:
             json.dumps({"time": round(time.time(), 3), "level": level, "message": message, **fields}) + "\n"
         )
     else:
-        _waiting.append(f"{time.strftime('%H:%M:%S')} {'' if level == 'info' else level.upper() + ' '}{message}\n")
+        _waiting.append(f"{_clock(int(time.time()))} {'' if level == 'info' else level.upper() + ' '}{message}\n")

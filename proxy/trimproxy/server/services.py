@@ -18,7 +18,6 @@ from trimproxy.exchange import Exchange
 from trimproxy.ledger.ledger import Ledger
 from trimproxy.ledger.metrics import Metrics
 from trimproxy.ledger.record import Record
-from trimproxy.ledger.recording import conversation_mark
 from trimproxy.memory.facts import Facts
 from trimproxy.memory.summary import Summariser
 from trimproxy.pipeline import Pipeline
@@ -134,7 +133,7 @@ class Services:
     def _finish(self, exchange: Exchange) -> None:
         record = exchange.record()
         self._record(record)
-        logs.log_request(record, exchange.result, conversation_mark(record, exchange.prompt))
+        logs.log_request(record, exchange)
         if capture := exchange.call.policy.settings.capture:
             self._recorder.record(capture, exchange, record)
 

@@ -5,6 +5,7 @@ They live in memory. `learnt_sharing` passes them between workers and replicas.
 
 import math
 import time
+from functools import lru_cache
 from hashlib import blake2s
 from typing import NamedTuple
 
@@ -44,6 +45,7 @@ class Learnt:
             _keep(self._lessons, digest, lesson)
 
 
+@lru_cache(maxsize=256)  # Each request asks for several lessons, and mostly for those that the last one did.
 def _digest(key: str) -> bytes:
     return blake2s(key.encode("utf-8", "surrogatepass"), digest_size=16).digest()
 

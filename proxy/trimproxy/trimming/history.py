@@ -21,7 +21,6 @@ _SPOKEN = str.maketrans("uvwM", "UUUU")
 _ASSISTANTS = re.compile("[Aa]")
 _IS_ASSISTANT = bytes(letter in b"Aa" for letter in range(256))
 _SYSTEMS = re.compile("S")
-_NEXT_UNIT = re.compile("[AU]").search
 # A client asks the model ahead of a step, and again after results. It may also have asked between two user messages.
 _NEXT_POINT = re.compile("[Au]|(?<=[US])U|(?<=[RM])a").search
 _OPENER = re.compile("U[uS]*+")
@@ -72,6 +71,10 @@ class History:
         tokens = self.totals[end] - self.totals[start]
         return tokens - self.lapsed(start, end, point) if self._fleeting else tokens
 
+    def tokens_from(self, start: int) -> int:
+        """Returns what the messages from this place on cost in the newest request."""
+        return sum(self.billed[start:])
+
     # Single messages.
 
     def is_system(self, at: int) -> bool:
@@ -121,16 +124,19 @@ class History:
 
     # Units and points.
 
+    @cached_property
+    def _units(self) -> str:
+        return self._kinds.replace("A", "U")
+
     def unit_of(self, at: int) -> int:
         """Returns where the unit that holds this message starts."""
-        step = max(self.head, self._kinds.rfind("A", self.head, at + 1))
-        return max(step, self._kinds.rfind("U", step, at + 1))
+        return start if (start := self._units.rfind("U", self.head, at + 1)) >= 0 else self.head
 
     def unit_from(self, at: int) -> int:
         """Returns where the first unit from this place on starts, or the end of the history."""
         if at <= self.head:
             return self.head
-        return unit.start() if (unit := _NEXT_UNIT(self._kinds, at)) else len(self)
+        return start if (start := self._units.find("U", at)) >= 0 else len(self._kinds)
 
     def point_from(self, at: int) -> int:
         """Returns the first point from this place on. The end of the history is always one."""
@@ -158,7 +164,7 @@ class History:
         return list(compress(range(start, end), self._words[start:end]))
 
     def assistants(self, start: int, end: int) -> list[int]:
-        return [found.start() for found in _ASSISTANTS.finditer(self._kinds, start, end)]
+        return list(map(re.Match.start, _ASSISTANTS.finditer(self._kinds, start, end)))
 
     def utterances(self) -> bytearray:
         """Flags each message in which the assistant acts, or the user says something of their own."""
@@ -211,6 +217,7 @@ class History:
 
         history = copy.copy(self)
         history._kinds = _LONG_OPENER.sub(split, self._kinds)
+        history._units = history._kinds.replace("A", "U")
         return history
 
 

@@ -22,6 +22,10 @@ class Period(NamedTuple):
     point: int
     free: int
 
+    def stands_for(self, history: History) -> bool:
+        """Says whether the history has yet to outgrow this period. As a rule, its newest sizes are enough to tell."""
+        return sum(history.sizes[self.point :]) <= self.free or self.next_point(history) is None
+
     def next_point(self, history: History) -> int | None:
         """Returns the first point at which the history has outgrown this period, if it has."""
         line, totals, lapsed = history.totals[self.point] + self.free, history.totals, 0

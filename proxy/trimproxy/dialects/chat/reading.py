@@ -1,6 +1,6 @@
 """Reads Chat Completions requests for counting."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from trimproxy.content import Feature, Ids, Media, Message, Preamble, ToolCall, Trait
@@ -109,8 +109,8 @@ def _read_reasoning(item: Json, draft: Draft) -> None:
     draft.reasoning = list(dict.fromkeys(draft.reasoning))  # gateways repeat the same text in several fields
 
 
-def trait(item: Json) -> Trait:
-    return Trait.NONE
+def traits(items: Sequence[Json]) -> list[Trait]:
+    return [Trait.NONE] * len(items)
 
 
 def ids(item: Json) -> Ids:

@@ -1,6 +1,6 @@
 """Reads Anthropic Messages requests for counting."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from trimproxy.content import Feature, Format, Ids, Message, Preamble, Tool, ToolCall, Trait
@@ -117,7 +117,11 @@ def _finishes_earlier_call(blocks: list[Json]) -> bool:
     return any(as_text(result.get("tool_use_id")) not in uses for result in results)
 
 
-def trait(item: Json) -> Trait:
+def traits(items: Sequence[Json]) -> list[Trait]:
+    return list(map(_trait, items))
+
+
+def _trait(item: Json) -> Trait:
     if item.get("clear_at") == "next_user_message":
         return Trait.EXPIRES
     blocks = as_objects(item.get("content"))

@@ -1,6 +1,6 @@
 """Reads Ollama's requests for counting."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -26,8 +26,8 @@ def message(item: Json) -> Message:
     return read
 
 
-def trait(item: Json) -> Trait:
-    return Trait.NONE
+def traits(items: Sequence[Json]) -> list[Trait]:
+    return [Trait.NONE] * len(items)
 
 
 def ids(item: Json) -> Ids:

@@ -1,6 +1,6 @@
 """Reads Responses requests for counting."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from trimproxy.content import Feature, Ids, Message, Preamble, Tool, ToolCall, Trait
@@ -106,7 +106,11 @@ def _sorted_tools(value: Any) -> tuple[list[Tool], list[Json]]:
     return functions, rest
 
 
-def trait(item: Json) -> Trait:
+def traits(items: Sequence[Json]) -> list[Trait]:
+    return list(map(_trait, items))
+
+
+def _trait(item: Json) -> Trait:
     return Trait.LINKS if item.get("async") is True or item.get("type") == "program" else Trait.NONE
 
 
@@ -115,7 +119,7 @@ def ids(item: Json) -> Ids:
     callers = [as_text(program)] if (program := value_at(item, "caller", "caller_id")) else []
     if kind_of(item).endswith("_output"):
         return Ids(results=own, callers=callers)
-    return Ids(calls=own, pending=own if trait(item) else [], callers=callers)
+    return Ids(calls=own, pending=own if _trait(item) else [], callers=callers)
 
 
 def preamble(fields: Mapping[str, Any]) -> Preamble:

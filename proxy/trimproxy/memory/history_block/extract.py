@@ -1,7 +1,7 @@
 """Chooses the extract's lines within an allowance: the user's words first, and then the trail, newest first."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice, pairwise
 
 from msgspec import Struct
@@ -39,6 +39,7 @@ class Extract:
     def __init__(self, prompt: Prompt, start: int, end: int, shown: Collection[int]) -> None:
         self._prompt, self._history, self._start, self._end, self._shown = prompt, prompt.history, start, end, shown
         self._messages: dict[int, Message] = {}
+        self._said = prompt.history.with_words(start, end)  # The user says something in these.
         self._lines: list[Line] = []
         self._left = 0
 
@@ -61,8 +62,8 @@ class Extract:
 
     def _add_user_words(self, share: int) -> list[int]:
         """Returns the places of the messages that got a line."""
-        history, most_lines = self._history, share // LINE_TOKENS
-        places = [at for at in history.with_words(self._start, self._end) if at not in self._shown]
+        most_lines = share // LINE_TOKENS
+        places = [at for at in self._said if at not in self._shown]
         if len(places) > most_lines:
             places = places[: most_lines // 4] + places[-most_lines:] if most_lines else []
         self._read(places)
@@ -87,7 +88,7 @@ class Extract:
         history = self._history
         requests = {*said, *[at for at in self._shown if self._start <= at < self._end and history.is_user(at)]}
         answers = []
-        for at, following in pairwise([*history.with_words(self._start, self._end), self._end]):
+        for at, following in pairwise([*self._said, self._end]):
             is_finished = following < self._end or history.starts_turn(self._end)
             if at in requests and is_finished and (step := history.last_step(at, following)) is not None:
                 answers.append(history.answer(step)[-1])
@@ -102,7 +103,8 @@ class Extract:
 
     def _clips(self, texts: dict[int, str], share: int, least: int) -> dict[int, int]:
         """Says how many characters each text may keep: short texts stay whole, and long ones split the rest."""
-        sizes = {at: min(self._history.sizes[at], len(text)) + LINE_TOKENS for at, text in texts.items()}
+        tokens = self._history.sizes
+        sizes = {at: min(tokens[at], len(text)) + LINE_TOKENS for at, text in texts.items()}
         aims, _ = squeeze(sizes, int(CAUTION * share), lambda _, aim: aim, smallest=0)
         return {
             at: max(least, len(text) * (aims[at] - 2 * LINE_TOKENS) // sizes[at]) if at in aims else len(text)
@@ -121,18 +123,19 @@ class Extract:
 
     def _remarks(self, answers: Collection[int]) -> dict[int, str]:
         """Finds the assistant's other words, newest first, and no more of them than might fit."""
-        places = (at for at in self._assistants() if at not in answers and at not in self._shown)
+        has_text = self._prompt.table.text_flags()
+        places = self._assistants(lambda at: has_text[at] and at not in answers and at not in self._shown)
         remarks = ((at, text) for at in places if (text := remark(self._messages[at])))
         return dict(islice(remarks, self._left // ANSWER_TOKENS))
 
-    def _assistants(self) -> Iterator[int]:
-        """Yields the assistant's messages, newest first, and reads them a batch at a time.
+    def _assistants(self, is_wanted: Callable[[int], object] = lambda at: True) -> Iterator[int]:
+        """Yields the assistant's messages that are wanted, newest first, and reads them a batch at a time.
 
         It stops early in a long chat with few calls, so that the work stays in proportion to the allowance.
         """
         earliest = max(self._start, self._end - 2 * self._left)
         for end in range(self._end, earliest, -BATCH):
-            self._read(places := self._history.assistants(max(earliest, end - BATCH), end))
+            self._read(places := list(filter(is_wanted, self._history.assistants(max(earliest, end - BATCH), end))))
             yield from reversed(places)
 
     def _add(self, lines: Iterable[Line], share: int, misses: int = MISSES) -> list[int]:

@@ -31,8 +31,8 @@ def ends_in_line(text: str, characters: int) -> str:
 
 
 def user_words(message: Message) -> str:
-    """Returns what the user wrote in a message, and names what was attached to it."""
-    words = own_texts(message.texts)
+    """Returns the words of a message in which the user says something, and names what was attached to it."""
+    words = own_texts(message.texts) if len(message.texts) > 1 else [*message.texts]
     if words and message.media and not message.results:
         words.append(f"[attached: {', '.join(media.kind for media in message.media)}]")
     return "\n".join(words)
