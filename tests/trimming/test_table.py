@@ -2,7 +2,7 @@
 
 from tests.fitting import fit, fit_each
 from tests.harness import turns, user
-from trimproxy.ledger.recording import lineage_of
+from trimproxy.ledger.lineage import lineage_of
 
 
 def test_the_rows_of_a_growing_and_edited_chat_are_those_of_a_new_one():

@@ -1,8 +1,6 @@
 """Makes the ledger's record of one upstream call."""
 
 import time
-from hashlib import sha256
-from itertools import pairwise
 
 from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
@@ -11,10 +9,9 @@ from trimproxy.content import Usage
 from trimproxy.counting.chars4 import tokens_in
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.table import DIGEST_BYTES
-from trimproxy.ledger.record import Lineage, Record
+from trimproxy.ledger.lineage import lineage_of
+from trimproxy.ledger.record import Record
 from trimproxy.upstream.call import Call
-
-EARLIER_STEPS = 4
 
 
 def record_of(call: Call, prompt: Prompt, status: int, tokens: int, usage: Usage | None, output_chars: int) -> Record:
@@ -47,20 +44,3 @@ def conversation_mark(record: Record, prompt: Prompt) -> str:
         return record.session
     owner = f"{record.tenant}\0{record.user}\0".encode(errors="backslashreplace")
     return xxh3_64_hexdigest(owner + prompt.conversation[:DIGEST_BYTES])[:8]
-
-
-def lineage_of(tenant: str, prompt: Prompt) -> Lineage:
-    """Hashes the history, and what it was before each of its last few steps.
-
-    Leading system messages are left out, because they often hold a clock.
-    """
-    history = prompt.history
-    first, ends = history.systems, [len(history)]
-    while len(ends) <= EARLIER_STEPS and (step := history.last_step(first + 1, ends[-1])) is not None:
-        ends.append(step)
-    content = prompt.table.content(first, len(history))
-    running, hashes = sha256(tenant.encode() + b"\0"), []
-    for start, end in pairwise([first, *reversed(ends)]):
-        running.update(content[(start - first) * DIGEST_BYTES : (end - first) * DIGEST_BYTES])
-        hashes.append(running.digest()[:DIGEST_BYTES])
-    return Lineage(hashes[-1], tuple(hashes[-2::-1]))
