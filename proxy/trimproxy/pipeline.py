@@ -6,7 +6,7 @@ The server, the library and every command go through here.
 import codecs
 import dataclasses
 import logging
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 
@@ -19,14 +19,14 @@ from trimproxy.dialects import Dialect
 from trimproxy.dialects.pdf import Hurry
 from trimproxy.dialects.raw import InvalidJson
 from trimproxy.exchange import Exchange
-from trimproxy.fitting.block import Block
+from trimproxy.fitting.block import Block, Source
 from trimproxy.fitting.budget import Budget
 from trimproxy.fitting.capping import Capper
 from trimproxy.fitting.plan import Plan
 from trimproxy.fitting.prompt import Prompt, Reader
 from trimproxy.fitting.result import Result
 from trimproxy.fitting.write import untouched, write
-from trimproxy.memory import Memory
+from trimproxy.memory import Memory, StandingMemory
 from trimproxy.memory.history_block import HistoryBlock
 from trimproxy.memory.recalling import Recalling
 from trimproxy.memory.summary import Summaries, Summariser
@@ -60,7 +60,7 @@ class Pipeline:
         learnt: Learnt | None = None,
         summariser: Summariser | None = None,
         *,
-        facts: Memory | None = None,
+        facts: StandingMemory | None = None,
         looks_up_windows: bool = False,
         served: ServedModels | None = None,
         on_finish: Callable[[Exchange], None] = lambda exchange: None,
@@ -83,7 +83,7 @@ class Pipeline:
         request = await offload(is_large, dialect.read, body.removeprefix(codecs.BOM_UTF8))
         call = Call.of(policy, dialect, target or Target(dialect.path), caller, request)
         if call.route.alias:
-            request = await offload(is_large, call.renamed, request)
+            request = await offload(is_large, request.with_model, call.route.model)
         quick = QUICK_TO_TOKENISE if call.route.rules.has_built_in_tokenizer else LARGE_TO_TOKENISE
         if not self._reader.has_loaded(dialect, call.route):
             try:
@@ -116,18 +116,17 @@ class Pipeline:
     async def _trim(self, call: Call, prompt: Prompt, budget: Budget, *, is_edited: bool = False) -> Result:
         """Plans, remembers and writes. `is_edited` says that the prompt is no longer what the client sent."""
         rules, is_large = call.route.rules, len(prompt.request.body) > LARGE_TO_SCAN
-        plan = await offload(is_large, Plan, prompt, rules, budget)
         blocks: list[Block] = []
+        if self._facts and rules.facts:
+            blocks += await _remember(self._facts.source, self._facts.blocks(call))
         # Facts go into every request, cut or not, so the history has to make room for them.
-        if self._facts and self._facts.applies(plan) and (facts := await _remember(self._facts, call, plan, ())):
-            with_facts = await offload(is_large, Plan, prompt, rules, budget, facts[0].text)
-            if with_facts.fits or not facts[0].text:
-                plan, blocks = with_facts, [*facts]
-            else:
-                blocks = [Block("facts", missing=("facts",))]
+        standing = blocks[0].text if blocks else ""
+        plan = await offload(is_large, Plan, prompt, rules, budget, standing)
+        if standing and not plan.fits:
+            plan, blocks = await offload(is_large, Plan, prompt, rules, budget), [Block("facts", missing=("facts",))]
         for memory in self._memories:
             if memory.applies(plan):
-                blocks += await _remember(memory, call, plan, blocks)
+                blocks += await _remember(memory.source, memory.blocks(call, plan, blocks))
 
         if not (plan.trims or is_edited or any(block.text for block in blocks)):
             return untouched(prompt, budget, blocks, is_shadow=rules.shadow)
@@ -202,16 +201,16 @@ def _for_compaction(call: Call) -> Call:
     return dataclasses.replace(call, route=dataclasses.replace(call.route, rules=rules))
 
 
-async def _remember(memory: Memory, call: Call, plan: Plan, earlier: Sequence[Block]) -> Sequence[Block]:
+async def _remember(source: Source, blocks: Awaitable[Sequence[Block]]) -> Sequence[Block]:
     """The chat goes on without a memory that fails, and a header says so."""
     try:
-        return await memory.blocks(call, plan, earlier)
+        return await blocks
     except InvalidJson:  # The fault is the request's, not the memory's.
         raise
     except Exception as error:
         if not isinstance(error, StoreDown):  # The store logs its own faults.
-            log.exception("Left out of a request: %s.", memory.source)
-        return [Block(memory.source, missing=(memory.source,))]
+            log.exception("Left out of a request: %s.", source)
+        return [Block(source, missing=(source,))]
 
 
 def _is_worth_sending(refitted: Result, refused: Result) -> bool:

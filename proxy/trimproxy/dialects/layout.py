@@ -9,6 +9,7 @@ from array import array
 from bisect import bisect_right
 from functools import partial
 from itertools import pairwise, repeat
+from operator import add
 from typing import TypeAlias
 
 from msgspec import Raw, Struct, field
@@ -59,6 +60,12 @@ def lay_out(body: bytes, list_field: str) -> Layout:
     if layout.ends:
         prefixes.remember(layout)
     return layout
+
+
+def lay_out_edited(body: bytes, list_field: str, before: Layout, moved: int) -> Layout:
+    """Lays out a body in which an edit to other fields has moved the items by so many bytes."""
+    starts, ends = (_numbers(list(map(add, places, repeat(moved)))) for places in (before.starts, before.ends))
+    return _continue(body, list_field, Layout({}, starts, ends, before.hashes), len(starts))
 
 
 class _Prefixes:

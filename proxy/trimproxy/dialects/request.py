@@ -13,10 +13,10 @@ from typing import Any
 from trimproxy.content import Message, Preamble, Trait
 from trimproxy.dialects import raw
 from trimproxy.dialects.editing import item_with
-from trimproxy.dialects.layout import hashes_of, lay_out
+from trimproxy.dialects.layout import Layout, hashes_of, lay_out, lay_out_edited
 from trimproxy.dialects.names import Names
 from trimproxy.dialects.protocols import Reading
-from trimproxy.json_values import Json, as_count, as_object, as_string, parse
+from trimproxy.json_values import Json, as_count, as_object, as_string, encode, parse
 from trimproxy.refusal import Refusal
 
 _EMPTY = (b"null", b'""', b"[]")
@@ -69,9 +69,9 @@ def _without_session(user_id: str) -> str:
 class Request:
     """A body whose parts are decoded on demand. So any method may raise a Refusal for what it cannot read."""
 
-    def __init__(self, reading: Reading, names: Names, body: bytes) -> None:
+    def __init__(self, reading: Reading, names: Names, body: bytes, layout: Layout | None = None) -> None:
         self.reading, self.names, self.body = reading, names, body
-        self._layout = layout = lay_out(body, names.items)
+        self._layout = layout = layout or lay_out(body, names.items)
         self._decoded: dict[int, Message] = {}
         self._made: list[bytes] = []  # the leading items that stand for the instructions or for a bare string
         if names.instructions and (instructions := self.raw_field(names.instructions)) not in _EMPTY:
@@ -94,6 +94,14 @@ class Request:
         earlier = copy.copy(self)
         earlier.hashes = self.hashes[:end]
         return earlier
+
+    def with_model(self, model: str) -> "Request":
+        """Returns the request with another name in `model`, which goes last if there was no such field."""
+        layout = self._layout
+        body = raw.with_members(self.body, {"model": encode(model)}, layout.fields)
+        is_ahead = "model" in layout.fields and layout.fields["model"] < layout.fields.get(self.names.items, (0, 0))
+        moved = len(body) - len(self.body) if is_ahead else 0
+        return Request(self.reading, self.names, body, lay_out_edited(body, self.names.items, layout, moved))
 
     def field_names(self) -> Iterable[str]:
         return self._layout.fields.keys()

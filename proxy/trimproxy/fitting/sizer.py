@@ -64,7 +64,7 @@ class Sizer:
     @cached_property
     def message_frame(self) -> int:
         """The size of a message with next to nothing in it. It is not counted on the thread that loads the tokenizer,
-        because each thread that counts takes 16 MB for a cache of its own."""
+        because the first thread that counts keeps a cache of 16 MB for itself."""
         return max(cost.tokens for cost in self.counter.messages([Message("system", ["."]), Message("user", ["."])]))
 
     def look_up(self, hashes: Numbers) -> Found:

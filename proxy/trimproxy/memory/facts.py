@@ -14,7 +14,6 @@ from typing import Any
 from trimproxy import json_values
 from trimproxy.cache import Cache
 from trimproxy.fitting.block import Block, Source
-from trimproxy.fitting.plan import Plan
 from trimproxy.fitting.quoting import tagged
 from trimproxy.refusal import Refusal
 from trimproxy.store import facts as rows
@@ -42,10 +41,7 @@ class Facts:
         self._waiting: list[tuple[bytes, asyncio.Future[bytes | None]]] = []
         self._reader: asyncio.Task[None] | None = None
 
-    def applies(self, plan: Plan) -> bool:
-        return plan.rules.facts
-
-    async def blocks(self, call: Call, plan: Plan, earlier: Sequence[Block]) -> Sequence[Block]:
+    async def blocks(self, call: Call) -> Sequence[Block]:
         text = await self.text(call.caller.tenant, call.user) if call.user else None
         return [Block("facts", text, "system")] if text else []
 

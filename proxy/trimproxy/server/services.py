@@ -13,7 +13,6 @@ from starlette.types import Receive, Send
 
 from trimproxy.budgets.windows import ServedModels
 from trimproxy.captures.recorder import Recorder
-from trimproxy.counting.counters import counter_for
 from trimproxy.exchange import Exchange
 from trimproxy.ledger.ledger import Ledger
 from trimproxy.ledger.metrics import Metrics
@@ -91,7 +90,7 @@ class Services:
         await self.store.open()
         await sharing.sync()
         await self.share_spending()
-        stopping = asyncio.Event()
+        stopping: asyncio.Future[None] = asyncio.Future()
         chores = [
             asyncio.create_task(_every(seconds, chore, stopping))
             for seconds, chore in (
@@ -115,7 +114,7 @@ class Services:
                     await asyncio.sleep(0.01)
         await self.pipeline.aclose()
         await self.model_lists.close()
-        stopping.set()
+        stopping.set_result(None)
         slow_chores.cancel()
         await asyncio.gather(*chores, slow_chores, return_exceptions=True)
         await http.close()
@@ -155,10 +154,9 @@ class Services:
         await self.ledger.flush()
 
     async def _warm_then_expire(self) -> None:
-        await asyncio.to_thread(counter_for, "gpt-5", None, "chat")
         await asyncio.to_thread(self.ledger.warm)
         gc.freeze()  # or each full collection would walk every module again
-        await _every(3600, self._expire, asyncio.Event())
+        await _every(3600, self._expire, asyncio.Future())
 
     async def _expire(self) -> None:
         await self.ledger.expire()
@@ -167,15 +165,14 @@ class Services:
             await self._summaries.expire()
 
 
-async def _every(seconds: float, chore: Callable[[], Awaitable[None]], stopping: asyncio.Event) -> None:
+async def _every(seconds: float, chore: Callable[[], Awaitable[None]], stopping: asyncio.Future[None]) -> None:
     """Now, at each interval, and once more at the stop."""
     while True:
-        is_last = stopping.is_set()
+        is_last = stopping.done()
         try:
             await chore()
         except Exception:
             log.exception("A background task failed.")
         if is_last:
             return
-        with suppress(TimeoutError):
-            await asyncio.wait_for(stopping.wait(), seconds)
+        await asyncio.wait([stopping], timeout=seconds)

@@ -9,7 +9,6 @@ from urllib.parse import quote, unquote
 from msgspec.structs import replace
 
 from trimproxy.dialects import Dialect, Request
-from trimproxy.json_values import encode
 from trimproxy.policy.checking import asked_budget
 from trimproxy.policy.rules import Policy, Route
 from trimproxy.refusal import Refusal
@@ -50,11 +49,6 @@ class Call:
     def session(self) -> str | None:
         """The name that the client gives its conversation, if it gives one."""
         return self.caller.header(*SESSION_HEADERS)
-
-    def renamed(self, request: Request) -> Request:
-        """Returns the request with the upstream's name for the model in place of its alias."""
-        fields = {"model": encode(self.route.model)}
-        return self.dialect.read(request.rewritten([], has_instructions=False, fields=fields))
 
 
 def renamed_target(target: Target, route: Route) -> Target:
