@@ -45,7 +45,8 @@ def test_counts_are_tiktokens(name, monkeypatch):
     monkeypatch.setattr(openai_public, "load_tiktoken_bpe", vocabulary)
     oracle = tiktoken.Encoding(**getattr(openai_public, name)())
     texts = samples()
-    assert load_encoding(name).count_each(texts) == [len(oracle.encode_ordinary(text)) for text in texts]
+    encoding, expected = load_encoding(name), [len(oracle.encode_ordinary(text)) for text in texts]
+    assert encoding.count_each(texts) == list(map(encoding.count, texts)) == expected
 
 
 @pytest.mark.parametrize("name", EMBEDDED)
@@ -65,6 +66,7 @@ def test_special_tokens_and_half_an_emoji_are_plain_text():
     count = load_encoding("o200k_base").count_each
     assert count(["<|endoftext|>", "a\ud83d"]) == [7, 2]
     assert count(["a\ud83d"] * 20) == [2] * 20
+    assert load_encoding("o200k_base").count("a\ud83d") == 2
 
 
 def test_built_in_encodings_need_no_download_under_tiktokens_name(no_downloads):

@@ -10,6 +10,8 @@ from tests.conversations import Round, Said, request
 from tests.fitting import fit
 from tests.harness import turns, user
 from trimproxy.dialects import CHAT, raw
+from trimproxy.dialects.layout import hashes_of
+from trimproxy.dialects.responses import RESPONSES
 from trimproxy.refusal import Refusal
 
 values = st.recursive(
@@ -35,6 +37,43 @@ def test_a_growing_and_edited_body_reads_as_a_new_one_would(indent):
         request = CHAT.read(json.dumps(body, indent=indent).encode())
         assert [request.item(at) for at in range(len(request))] == messages
         assert request.model == body["model"]
+
+
+def test_a_body_that_changes_after_its_last_mark_is_read_again_there():
+    chat = turns(60, words=20)
+    for end in range(8, len(chat)):
+        for last in chat[end - 1], {**chat[end - 1], "content": chat[end - 1]["content"].swapcase()}:
+            messages = [*chat[: end - 1], last]
+            request = CHAT.read(json.dumps({"model": "m", "messages": messages}).encode())
+            assert request.hashes == hashes_of([json.dumps(message).encode() for message in messages])
+            assert request.items(range(end)) == messages
+
+
+@given(st.lists(st.tuples(values, st.sampled_from([",", ", ", " ,\n    ", "," + " " * 99])), max_size=6))
+def test_elements_are_found_however_they_are_spaced(spaced):
+    elements = [json.dumps(value) for value, _ in spaced]
+    text = "".join(element + comma for element, (_, comma) in zip(elements, spaced, strict=True)).rstrip(", \n")
+    assert raw.elements(f"[ {text} ]".encode()) == [element.encode() for element in elements]
+
+
+@given(st.lists(st.integers(0, 5), max_size=8))
+def test_items_are_decoded_in_any_order(places):
+    items = [{"role": "system", "content": "Be brief."}, *turns(3)[:5]]
+    request = RESPONSES.read(json.dumps({"instructions": "Be brief.", "input": items[1:]}).encode())
+    assert request.items(places) == [items[at] for at in places]
+
+
+@pytest.mark.parametrize("model", ["m", "a-much-longer-name"])
+@pytest.mark.parametrize("order", ["model input user", "user input model", "input", "model user", "model"])
+@pytest.mark.parametrize("items", [turns(40, words=30), [], "Hi"], ids=["a list", "empty", "a string"])
+def test_a_request_with_another_model_reads_as_a_new_one_would(model, order, items):
+    fields = {"model": "alias", "input": items, "user": "ada"}
+    body = {name: fields[name] for name in order.split()}
+    renamed = RESPONSES.read(json.dumps(body).encode()).with_model(model)
+    new = RESPONSES.read(renamed.body)
+    assert json.loads(renamed.body) == body | {"model": model}
+    assert (renamed.model, renamed.user(), renamed.hashes) == (model, new.user(), new.hashes)
+    assert renamed.raw_items(0, len(renamed)) == new.raw_items(0, len(new))
 
 
 def long_list(comma=", ", spoken="Hello"):

@@ -1,5 +1,6 @@
 """Clients that leave, read slowly, or are too many."""
 
+import asyncio
 import select
 import socket
 import threading
@@ -10,6 +11,10 @@ import pytest
 
 from tests.faults.wire import EVENT, STREAM_HEAD, WHOLE, answer, chunk, request, reset, send, stall
 from tests.harness import PATIENCE, turns, user, wait_for
+from trimproxy.policy.schema import Settings
+from trimproxy.refusal import Refusal
+from trimproxy.server.connection import Connection, Load
+from trimproxy.server.peer import STATE_KEY, Peer
 
 LEAVING = pytest.mark.parametrize("leave", [socket.socket.close, reset])
 
@@ -43,6 +48,38 @@ def test_a_client_that_leaves_cancels_the_call(proxy, wire, leave, path, sent):
         leave(client)
     assert is_cancelled.wait(PATIENCE)
     assert len(wire.calls) == 1
+
+
+@LEAVING
+@pytest.mark.parametrize("characters", [70_000, 2_000_000])
+def test_a_client_that_leaves_after_a_large_body_cancels_the_call(proxy, wire, leave, characters):
+    is_cancelled = stalls_after(wire, b"")
+    with send(proxy, request([user("word " * (characters // 5))])) as client:
+        wait_for(lambda: wire.calls)
+        leave(client)
+    assert is_cancelled.wait(PATIENCE)
+
+
+def test_a_client_that_leaves_its_second_request_cancels_that_call(proxy, wire):
+    with send(proxy, request()) as client:
+        with HTTPResponse(client) as reply:
+            reply.begin()
+            assert reply.status == 200 and reply.read()
+        is_cancelled = stalls_after(wire, b"")
+        client.sendall(request())
+        wait_for(lambda: len(wire.calls) == 2)
+    assert is_cancelled.wait(PATIENCE)
+
+
+def test_a_body_that_stops_coming_gets_408(monkeypatch):
+    monkeypatch.setattr("trimproxy.server.connection.BODY_SILENCE_SECONDS", 0.01)
+    peer = Peer()
+    peer.is_sending = True
+    scope = {"method": "POST", "headers": [], "state": {STATE_KEY: peer}}
+    silent = Connection(scope, asyncio.Future, None, Settings(), Load())
+    with pytest.raises(Refusal) as refused:
+        asyncio.run(silent.body())
+    assert refused.value.status == 408
 
 
 def test_a_summary_is_cancelled_when_the_last_client_that_wants_it_leaves(proxy, wire):

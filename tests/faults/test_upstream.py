@@ -1,6 +1,7 @@
 """An upstream that misbehaves: the client can always tell, and the model is never asked twice."""
 
 import threading
+import time
 
 import httpx
 import pytest
@@ -53,6 +54,18 @@ def test_a_stream_that_breaks_off_never_looks_complete(proxy, wire, fault):
         with pytest.raises((httpx.RemoteProtocolError, httpx.ReadError)):
             next(pieces)
     assert len(wire.calls) == 1
+
+
+def test_a_stream_may_outlast_the_timeout_if_no_silence_does(proxy, wire):
+    def script(connection):
+        connection.sendall(STREAM_HEAD)
+        for _ in range(30):
+            connection.sendall(chunk(EVENT))
+            time.sleep(0.05)
+        connection.sendall(chunk(b""))
+
+    wire.script = script
+    assert proxy.chat(HI, "hasty", stream=True).content == EVENT * 30
 
 
 def test_garbage_in_well_framed_events_is_the_clients_to_judge(proxy, wire):

@@ -1,5 +1,7 @@
 """What is known of each message, and kept from one request to the next."""
 
+from hashlib import sha256
+
 from tests.fitting import fit, fit_each
 from tests.harness import turns, user
 from trimproxy.ledger.lineage import lineage_of
@@ -11,6 +13,19 @@ def test_the_rows_of_a_growing_and_edited_chat_are_those_of_a_new_one():
     histories = [chat[:71], chat[:73], [*chat[:71], user("Other"), *chat[72:75]], edited[:75], chat[:69], chat]
     for grown, messages in zip(fit_each(histories, budget=900), histories, strict=True):
         assert grown.prompt.table == fit(messages, budget=900).prompt.table
+
+
+def test_the_lineage_of_a_growing_and_edited_chat_is_that_of_a_new_one():
+    chat = turns(12)
+    edited = [*chat[:5], user("Edited"), *chat[6:]]
+    histories = [*(chat[:end] for end in range(1, 18, 2)), edited[:17], edited[:19], chat[:23], chat[:23], chat[:4]]
+    for number, fitted in enumerate(fit_each(histories)):
+        lineage = lineage_of("one tenant", fitted.prompt)
+        first, ends = fitted.prompt.history.systems, [len(fitted.items)]
+        ends += [at for at in range(ends[0] - 1, first, -1) if fitted.items[at]["role"] == "assistant"][:4]
+        expected = [sha256(b"one tenant\0" + fitted.prompt.table.content(first, end)).digest()[:16] for end in ends]
+        assert [lineage.own, *lineage.earlier] == expected, number
+        assert lineage_of("another", fitted.prompt).own != lineage.own
 
 
 def test_columns_agree_with_rows():
