@@ -35,7 +35,7 @@ class Cache(Generic[K, V]):
     def get_all(self, keys: Sequence[K]) -> list[V | None]:
         """For values that are never false."""
         values = self.recent(keys)
-        if not all(values) and not self._old.keys().isdisjoint(keys):
+        if self._old and not all(values) and not self._old.keys().isdisjoint(keys):
             return [value or self.get(key) for key, value in zip(keys, values, strict=True)]
         return values
 

@@ -23,7 +23,7 @@ from trimproxy.fitting.block import Block, Source
 from trimproxy.fitting.budget import Budget
 from trimproxy.fitting.capping import Capper
 from trimproxy.fitting.plan import Plan
-from trimproxy.fitting.prompt import Prompt, Reader
+from trimproxy.fitting.prompt import Prompt, Sizers, prompt_if_quick, prompt_of
 from trimproxy.fitting.result import Result
 from trimproxy.fitting.write import untouched, write
 from trimproxy.memory import Memory, StandingMemory
@@ -68,8 +68,7 @@ class Pipeline:
         learnt = learnt or Learnt()
         self._sender, self._summariser = sender, summariser or Summariser()
         self._facts, self._on_finish = facts, on_finish
-        self._reader = Reader()
-        self._capper = Capper(self._reader)
+        self._sizers, self._capper = Sizers(), Capper()
         self._budgets = Budgets(partial(fetch, sender) if looks_up_windows else None, learnt, served=served)
         self._learner = Learner(self._budgets, learnt)
         summaries = Summaries(self._summariser, sender, self._budgets)
@@ -85,16 +84,16 @@ class Pipeline:
         if call.route.alias:
             request = await offload(is_large, request.with_model, call.route.model)
         quick = QUICK_TO_TOKENISE if call.route.rules.has_built_in_tokenizer else LARGE_TO_TOKENISE
-        if not self._reader.has_loaded(dialect, call.route):
+        if (sizer := self._sizers.loaded(dialect, call.route)) is None:
             try:
-                await offload(True, self._reader.load, dialect, call.route)
+                sizer = await offload(True, self._sizers.load, dialect, call.route)
             except SetupError as error:
                 raise Refusal(503, str(error), "tokenizer_unavailable") from None
         if len(request) <= MANY_ITEMS:
             with Hurry():
-                if prompt := self._reader.read_if_quick(request, dialect, call.route, quick):
+                if prompt := prompt_if_quick(request, sizer, quick):
                     return call, prompt
-        return call, await offload(True, self._reader.read, request, dialect, call.route)
+        return call, await offload(True, prompt_of, request, sizer)
 
     async def fit(self, call: Call, prompt: Prompt, retry: Retry | None = None) -> Result:
         """Works out what to send. Only a summary or a look-up of the model's window goes upstream."""
@@ -106,7 +105,7 @@ class Pipeline:
             return untouched(prompt, budget, is_shadow=call.route.rules.shadow, passes_whole=True)
         if not budget.caps:
             return await self._trim(call, prompt, budget)
-        capped = await offload(True, self._capper.capped, prompt, call.route, budget)
+        capped = await offload(True, self._capper.capped, prompt, budget)
         result = await self._trim(call, capped.prompt, capped.budget, is_edited=bool(capped.media_removed))
         counted = prompt.tokens if result.is_shadow else result.counted
         return replace(
@@ -198,7 +197,7 @@ def _for_compaction(call: Call) -> Call:
     rules = call.route.rules
     budget = "none" if rules.budget == "none" else "auto"
     rules = replace(rules, budget=budget, step=COMPACTION_STEP, max_turns=None, keep_turns=None, recall=0, facts=False)
-    return dataclasses.replace(call, route=dataclasses.replace(call.route, rules=rules))
+    return replace(call, route=dataclasses.replace(call.route, rules=rules))
 
 
 async def _remember(source: Source, blocks: Awaitable[Sequence[Block]]) -> Sequence[Block]:

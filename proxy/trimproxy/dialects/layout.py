@@ -1,7 +1,8 @@
 """Where a body's fields and messages lie.
 
 A request mostly repeats the bytes of the one before, and hashing is several times faster than parsing. So a layout
-is remembered under hashes of the body's beginnings, and the next body is parsed only from where it departs.
+is remembered under hashes of the body's beginnings, and the next body is parsed only from where it departs. Each of
+those beginnings ends at a **mark**.
 """
 
 import secrets
@@ -18,8 +19,8 @@ from xxhash import xxh3_64_intdigest, xxh3_128, xxh3_128_digest
 from trimproxy.cache import Cache
 from trimproxy.dialects import raw
 
-STRIDE = 1 << 13
-FIRST_MARKS = (1 << 11, 1 << 12)  # These come ahead of the first stride, so that short chats are remembered too.
+STRIDE = 1 << 14
+FIRST_MARKS = (1 << 11, 1 << 12, 1 << 13)  # These precede the first stride, so that short chats are remembered too.
 SMALLEST_REMEMBERED = FIRST_MARKS[0]
 REWRITTEN_ITEMS = 4  # clients move cache markers and reminders among the last few messages
 CACHE_BYTES = 8 << 20
@@ -69,7 +70,7 @@ def lay_out_edited(body: bytes, list_field: str, before: Layout, moved: int) -> 
 
 
 class _Prefixes:
-    """The hashes of a body's beginnings, each of which ends at a mark."""
+    """The hashes of a body up to each of its marks."""
 
     def __init__(self, body: bytes, list_field: str) -> None:
         self._body = view = memoryview(body)

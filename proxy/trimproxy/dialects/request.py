@@ -150,7 +150,8 @@ class Request:
         return self._decoded.get(at) or self.reading.message(self.item(at))
 
     def messages(self, places: Sequence[int]) -> list[Message]:
-        decoded, missing = self._decoded, [at for at in places if at not in self._decoded]
+        decoded = self._decoded
+        missing = [at for at in places if at not in decoded]
         others = map(self.reading.message, self.items(missing) if missing else ())
         return [decoded.get(at) or next(others) for at in places]
 
@@ -162,7 +163,7 @@ class Request:
         return messages, traits
 
     def forget_decoded(self) -> None:
-        self._decoded.clear()
+        self._decoded = {}
 
     def raw_preamble(self) -> bytes:
         """Returns the bytes that the preamble is read from, as a key for caches."""

@@ -16,8 +16,7 @@ from trimproxy.content import Media
 from trimproxy.dialects import Request
 from trimproxy.dialects.media import without_citations, without_media
 from trimproxy.fitting.budget import Budget, Measure
-from trimproxy.fitting.prompt import Prompt, Reader
-from trimproxy.policy.rules import Route
+from trimproxy.fitting.prompt import Prompt, prompt_of
 
 SHARE_KEPT = 0.5  # A step leaves media this share of their room.
 MOST_BYTES_A_TOKEN = 6  # This bounds the text that the token budget lets through, with its JSON.
@@ -48,11 +47,10 @@ def amounts_of(media: Sequence[Media]) -> dict[Measure, int]:
 class Capper:
     """Looks into each item only once. Threads may share it."""
 
-    def __init__(self, reader: Reader) -> None:
-        self._reader = reader
+    def __init__(self) -> None:
         self._items: Cache[tuple[str, int], _Item] = Cache(CACHE_BYTES)
 
-    def capped(self, prompt: Prompt, route: Route, budget: Budget) -> Capped:
+    def capped(self, prompt: Prompt, budget: Budget) -> Capped:
         """Returns the prompt and the budget to plan with. Every message keeps its place."""
         request, caps = prompt.request, dict(budget.caps)
         if len(request.body) <= caps.get("bytes", 0):
@@ -65,7 +63,7 @@ class Capper:
         most_text = None if budget.ours is None else MOST_BYTES_A_TOKEN * budget.ours
         gone = _giving_way(items, caps, most_text)
         if gone:
-            prompt = self._reader.read(prompt.dialect.read(_body(request, items, gone)), prompt.dialect, route)
+            prompt = prompt_of(prompt.dialect.read(_body(request, items, gone)), prompt.sizer)
         for measure, cap in caps.items():
             left = [item.amounts[measure] for item in items]
             for at in gone:

@@ -63,20 +63,16 @@ class Prompt(Struct, frozen=True):
         return BLANK_LINE_TOKENS + (0 if has_both_places else sizer.message_frame)
 
 
-class Reader:
-    """Turns requests into prompts, and counts each message only once. Threads may share it."""
+class Sizers:
+    """Gives each route its sizer. All of them share one set of caches. Threads may share it."""
 
     def __init__(self) -> None:
         self._caches = Caches()
         self._sizers: dict[tuple[object, ...], Sizer] = {}  # Model families and the policy bound these.
         self._sizers_by_model: Cache[Hashable, Sizer] = Cache(1 << 20)
 
-    def read(self, request: Request, dialect: Dialect, route: Route) -> Prompt:
-        """Raises a Refusal for a bad message, and as `load` does."""
-        return prompt_of(request, self.load(dialect, route))
-
-    def has_loaded(self, dialect: Dialect, route: Route) -> bool:
-        return self._sizers_by_model.get(_key(dialect, route)) is not None
+    def loaded(self, dialect: Dialect, route: Route) -> Sizer | None:
+        return self._sizers_by_model.get(_key(dialect, route))
 
     def load(self, dialect: Dialect, route: Route) -> Sizer:
         """Blocks while the route's tokenizer loads. Raises SetupError if it cannot."""
@@ -87,17 +83,18 @@ class Reader:
             self._sizers_by_model.put(key, sizer, 300 + 4 * len(route.model))
         return sizer
 
-    def read_if_quick(self, request: Request, dialect: Dialect, route: Route, most_bytes: int) -> Prompt | None:
-        """Reads the request, unless that would count more than `most_bytes` of new text."""
-        sizer = self.load(dialect, route)
-        found = sizer.look_up(request.hashes)
-        if len(request.body) > most_bytes and request.size_to_count(found.missing) > most_bytes:
-            return None
-        return _prompt(request, sizer, found)
-
 
 def prompt_of(request: Request, sizer: Sizer) -> Prompt:
+    """Raises a Refusal for a bad message."""
     return _prompt(request, sizer, sizer.look_up(request.hashes))
+
+
+def prompt_if_quick(request: Request, sizer: Sizer, most_bytes: int) -> Prompt | None:
+    """Sizes the request, unless that would count more than `most_bytes` of new text."""
+    found = sizer.look_up(request.hashes)
+    if len(request.body) > most_bytes and request.size_to_count(found.missing) > most_bytes:
+        return None
+    return _prompt(request, sizer, found)
 
 
 def _key(dialect: Dialect, route: Route) -> Hashable:

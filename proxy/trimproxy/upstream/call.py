@@ -3,9 +3,9 @@
 import dataclasses
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from trimproxy.dialects import Dialect, Request
@@ -18,8 +18,7 @@ from trimproxy.upstream.target import Target
 SESSION_HEADERS = (b"x-trim-conversation", b"session-id", b"session_id", b"x-session-id", b"x-claude-code-session-id")
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(Struct, frozen=True):
     policy: Policy
     dialect: Dialect
     target: Target

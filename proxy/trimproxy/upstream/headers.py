@@ -1,5 +1,6 @@
 """Which headers cross the proxy."""
 
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from trimproxy.compression import DECOMPRESSORS
@@ -28,8 +29,7 @@ def upstream_headers(received: Headers, route: Route, dialect: Dialect) -> Heade
     headers = []
     for name, value in received:
         if name == b"accept-encoding":  # usage and overflow errors are read from a copy of the reply
-            offers = [offer.strip() for offer in value.split(b",") if offer.partition(b";")[0].strip() in _READABLE]
-            headers.append((name, b", ".join(offers) or b"identity"))
+            headers.append((name, _readable_encodings(value)))
         elif name not in _NOT_SENT and not name.startswith(b"x-trim-"):
             headers.append((name, value))
     if route.held_key is None:
@@ -58,6 +58,12 @@ def client_headers(replied: Headers) -> Headers:
         for header in replied
         if header[0] not in _HOP_BY_HOP and not header[0].startswith((b"x-trim-", b"access-control-"))
     ]
+
+
+@lru_cache(maxsize=16)
+def _readable_encodings(accepted: bytes) -> bytes:
+    offers = [offer.strip() for offer in accepted.split(b",") if offer.partition(b";")[0].strip() in _READABLE]
+    return b", ".join(offers) or b"identity"
 
 
 def _key_headers(route: Route, dialect: Dialect) -> Headers:

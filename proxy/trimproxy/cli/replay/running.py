@@ -7,6 +7,7 @@ from itertools import compress, count
 from operator import ne
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from trimproxy.cli.replay.conversations import Conversation, turns_of
 from trimproxy.cli.replay.strategies import Strategy
@@ -60,7 +61,7 @@ async def run(strategy: Strategy, conversations: Sequence[Conversation], advance
         for conversation in conversations:
             call, whole = conversation.call, conversation.prompt
             route = dataclasses.replace(call.route, rules=strategy.rules(call.route.rules))
-            call, last, dropped = dataclasses.replace(call, route=route), None, 0
+            call, last, dropped = replace(call, route=route), None, 0
             for turn in turns_of(conversation):
                 sent = whole.until(turn.end)
                 result = await pipeline.fit(call, sent)

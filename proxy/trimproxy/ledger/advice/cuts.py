@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from trimproxy.dialects import CHAT
 from trimproxy.fitting.budget import Budget
-from trimproxy.fitting.prompt import Reader
+from trimproxy.fitting.prompt import Sizers, prompt_of
 from trimproxy.fitting.reserves import limits_for
 from trimproxy.ledger.advice.threads import LONGEST_USUAL_OPENER, Thread
 from trimproxy.policy.rules import Route
@@ -37,7 +37,8 @@ class Planner:
         # The ledger does not count turns. Limits need a prompt only to size the proxy's own few words.
         self._rules = replace(route.rules, tokenizer="chars4", max_turns=None, keep_turns=None)
         request = CHAT.read(b'{"model": "any", "messages": [{"role": "user", "content": ""}]}')
-        self._prompt = Reader().read(request, CHAT, Route(route.model, route.entry, self._rules, route.upstream))
+        sizer = Sizers().load(CHAT, Route(route.model, route.entry, self._rules, route.upstream))
+        self._prompt = prompt_of(request, sizer)
 
     def sent(self, thread: Thread, budget: int | None) -> Iterator[Sent]:
         """Yields one for each request of the thread. Each cut is made once."""
