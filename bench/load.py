@@ -38,7 +38,9 @@ SOAK_MIX: dict[tuple[Kind, int], int] = {
 
 
 async def idle(server: Server, upstream: Upstream, options: argparse.Namespace) -> Rows:
-    await asyncio.sleep(3)
+    async with running(trimproxy(), upstream.origin) as fresh:
+        await asyncio.sleep(3)
+        yield "Idle, before any request", f"{fresh.resident_mb():.0f} MB resident"
     began = server.cpu_seconds()
     await asyncio.sleep(3)
     yield (

@@ -61,7 +61,13 @@ def test_too_many_values_are_refused_before_any_is_decoded(make):
 
 
 @pytest.mark.parametrize(
-    "make", [lambda: call_with(f'{{"rows":{ROWS}}}'), lambda: call_with("{}", ROWS)], ids=["arguments", "result"]
+    "make",
+    [
+        lambda: call_with(f'{{"rows":{ROWS}}}'),
+        lambda: call_with(json.dumps(dict.fromkeys(range(MOST_ELEMENTS + 1), 1))),
+        lambda: call_with("{}", ROWS),
+    ],
+    ids=["arguments", "names of arguments", "result"],
 )
 def test_a_table_within_a_string_is_text_and_is_shortened(make):
     fitted, peak = outcome_and_peak(make())

@@ -77,7 +77,8 @@ def _clipped_json(value: bytes, clips: Clips) -> bytes:
         return short if is_done else encode(clips.argument(short.decode(errors="replace")))
 
     longest = 2 * clips.characters + 400
-    spans = None if raw.has_too_many_values(value) else raw.member_spans(value)  # This raises unless it is an object.
+    is_dense = value.count(b'":') > raw.MOST_ELEMENTS or raw.has_too_many_values(value)
+    spans = None if is_dense else raw.member_spans(value)  # This raises unless it is an object.
     if spans is None or sum(map(len, spans)) > longest:  # Its names alone are too long.
         return encode({"arguments": clips.argument(value.decode(errors="replace"))})
     long = {name: value[start:end] for name, (start, end) in spans.items() if end - start > clips.characters}
