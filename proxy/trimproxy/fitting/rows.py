@@ -49,7 +49,6 @@ class RowMaker:
                 cost.reasoning,
                 cost.fleeting,
                 spoken,
-                cost.fleeting,
                 hashed.digest(),
                 kind.encode(),
                 words,

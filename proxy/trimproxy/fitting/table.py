@@ -26,7 +26,6 @@ class Row(NamedTuple):
     reasoning: int
     fleeting: int  # This part of the tokens is billed only until the user speaks again.
     spoken: int  # A user message has this size without its tool results.
-    has_fleeting: bool
     digest: bytes  # It covers the content, less cache markers and ids, and is the same in every process.
     kind: bytes  # This is a letter of `trimming.kinds`.
     words: int  # This is a `trimming.history.Words`.
@@ -38,10 +37,9 @@ class Row(NamedTuple):
     loads_tools: bool
 
 
-ROW = struct.Struct(f"=3qi?3x{DIGEST_BYTES}scBB5?")  # A longer digest is cut to fit.
+ROW = struct.Struct(f"=4q{DIGEST_BYTES}scBB5?")  # A longer digest is cut to fit.
 _NUMBERS = ROW.size // 8
 _TOKENS, _REASONING, _FLEETING, _DIGEST = 0, 1, 2, 4  # These are places among a row's 8-byte numbers.
-_HAS_FLEETING = 28  # These are places among its bytes.
 _KIND, _WORDS, _TRAIT, _HAS_PIN, _ASKS_USER, _HAS_ALLOWANCE, _HAS_TEXT, _LOADS_TOOLS = range(48, 56)
 _IS_SET = re.compile(b"[^\x00]")
 
@@ -128,7 +126,8 @@ class Table(Struct, gc=False):
 
     def fleeting(self) -> list[int]:
         """Returns an empty list if no message has any."""
-        return self._numbers(_FLEETING) if 1 in self.rows[_HAS_FLEETING :: ROW.size] else []
+        column = memoryview(self.rows).cast("q")[_FLEETING::_NUMBERS].tobytes()
+        return [] if column == bytes(len(column)) else self._numbers(_FLEETING)
 
     def content(self, start: int, end: int) -> bytes:
         """Returns the digests of these messages, end to end."""
