@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from itertools import compress, count, repeat
 from operator import not_, xor
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from msgspec import Struct
 
@@ -97,7 +97,9 @@ class Sizer:
         def decode(places: list[int]) -> tuple[list[Message], list[Trait]]:
             return messages_and_traits(self.dialect.reading, decode_items([items[at] for at in places]))
 
-        return self.complete(self.look_up(hashes_of(items)), decode)
+        hashes = hashes_of(items)
+        rows = self.caches.rows.recent(map(self.key, hashes))
+        return Table.of(cast(list[bytes], rows)) if all(rows) else self.complete(self.look_up(hashes), decode)
 
     def table_of_pieces(self, pieces: Iterable[Piece], original: Table) -> Table:
         return Table.joined(

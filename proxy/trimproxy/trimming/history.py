@@ -102,6 +102,12 @@ class History:
     def last_step(self, start: int, end: int) -> int | None:
         return at if (at := self._kinds.rfind("A", start, end)) >= 0 else None
 
+    def last_answer(self, start: int, end: int) -> int | None:
+        """Finds the assistant's last message at the start of the span's last step."""
+        if (at := self._kinds.rfind("A", start, end)) < 0:
+            return None
+        return self.answer(at)[-1] if self._kinds.startswith("a", at + 1) else at
+
     def first_turn(self) -> int | None:
         return at if (at := self._kinds.find("U", self.head)) >= 0 else None
 

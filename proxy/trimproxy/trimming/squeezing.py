@@ -1,5 +1,6 @@
 """Shares a space among texts: the small ones stay whole, and the large ones split what is left."""
 
+from operator import itemgetter
 from collections.abc import Callable, Iterable, Mapping
 
 from trimproxy.trimming.cut import SMALLEST_SHORTENED, Part
@@ -11,12 +12,12 @@ def squeeze(
     """Returns the aim of each message that is shortened, and the total. That may exceed the space."""
     if (total := sum(sizes.values())) <= space:
         return {}, total
-    aims, total = {}, 0
-    for done, at in enumerate(sorted(sizes, key=sizes.__getitem__)):
-        aim, size = max(0, space - total) // (len(sizes) - done), sizes[at]
-        if size > max(aim, smallest) and (shorter := shortened(at, aim)) < size:
+    aims, total, left = {}, 0, len(sizes)
+    for at, size in sorted(sizes.items(), key=itemgetter(1)):
+        aim = (space - total) // left if total < space else 0
+        if size > aim and size > smallest and (shorter := shortened(at, aim)) < size:
             aims[at], size = aim, shorter
-        total += size
+        total, left = total + size, left - 1
     return aims, total
 
 

@@ -90,8 +90,8 @@ class Extract:
         answers = []
         for at, following in pairwise([*self._said, self._end]):
             is_finished = following < self._end or history.starts_turn(self._end)
-            if at in requests and is_finished and (step := history.last_step(at, following)) is not None:
-                answers.append(history.answer(step)[-1])
+            if at in requests and is_finished and (answer := history.last_answer(at, following)) is not None:
+                answers.append(answer)
         answers = [at for at in reversed(answers) if at not in self._shown]
         self._read(answers)
         return {at: text for at in answers if (text := remark(self._messages[at]))}

@@ -17,7 +17,9 @@ _CODE_BLOCK = re.compile(r"```\w*\n(.*?)```|<code>(.*?)</code>", re.DOTALL)
 
 def start_of(text: str, characters: int) -> str:
     looked_at = 2 * characters + 16  # Indented text is as a rule less than half white space.
-    folded = " ".join(text[:looked_at].split())
+    folded = text[:looked_at].strip()
+    if "  " in folded or not folded.isprintable():  # Most prose has no other white space, and need not be split.
+        folded = " ".join(folded.split())
     is_all = len(folded) <= characters and len(text) <= looked_at
     return folded if is_all else folded[:characters] + "…"
 
