@@ -1,7 +1,7 @@
 """Shares a space among texts: the small ones stay whole, and the large ones split what is left."""
 
-from operator import itemgetter
 from collections.abc import Callable, Iterable, Mapping
+from operator import itemgetter
 
 from trimproxy.trimming.cut import SMALLEST_SHORTENED, Part
 
