@@ -88,5 +88,5 @@ def test_only_a_captured_call_opens_in_the_playground(visit, serve, tmp_path):
     page.locator("a.row").click()
     expect(page.locator("#calls tbody tr")).to_have_count(2)
     page.locator("#calls a").click()
-    expect(page.locator("#playground")).to_be_visible()
+    expect(page.locator("#captured")).to_contain_text("A real call")
     assert page.url.endswith(f"#playground/{kept}")

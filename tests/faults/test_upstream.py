@@ -76,7 +76,9 @@ def test_garbage_in_well_framed_events_is_the_clients_to_judge(proxy, wire):
 
 @pytest.mark.parametrize("status", [b"000", b"099", b"101", b"600", b"999"])
 def test_a_status_that_http_lacks_gives_502(proxy, wire, status):
-    wire.script = lambda connection: (connection.sendall(WHOLE.replace(b"200", status, 1)), hang_up(connection))
+    # The reply says that it is the last, or the next call could race with the hanging up.
+    reply = WHOLE.replace(b"200 OK", status + b" OK\r\nconnection: close", 1)
+    wire.script = lambda connection: (connection.sendall(reply), hang_up(connection))
     assert proxy.chat(HI).status_code == 502
 
 
