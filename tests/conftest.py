@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.harness import Proxy, Upstream
+from trimproxy.store.database import Store
 
 pytest_plugins = ["tests.postgres"]
 
@@ -28,3 +29,11 @@ def serve(tmp_path_factory):
     """Starts proxies, and stops them after the test."""
     with ExitStack() as stack:
         yield lambda *args, **kwargs: stack.enter_context(Proxy(tmp_path_factory.mktemp("proxy"), *args, **kwargs))
+
+
+@pytest.fixture
+def store(store_location):
+    opened = Store(store_location)
+    opened.run_sync(lambda connection: None)
+    yield opened
+    opened.close_sync()

@@ -1,9 +1,16 @@
 """One model behind a proxy, asked in any of the three APIs."""
 
+from contextlib import asynccontextmanager
+from functools import partial
+
 from aiohttp import web
 
 from tests.budgets.overflows import refusal
+from trimproxy.budgets.budgets import Budgets
+from trimproxy.store.learnt import Learnt
 from trimproxy.stub import Stub
+from trimproxy.upstream.http import Http
+from trimproxy.upstream.own_calls import fetch
 
 APIS = ["chat/completions", "messages", "responses"]
 
@@ -47,3 +54,14 @@ class Rig:
             return web.Response(status=status, body=body, content_type="application/json")
 
         self.upstream.handler = handler
+
+
+@asynccontextmanager
+async def budgets_over_http(clock):
+    http = Http()
+    budgets = Budgets(partial(fetch, http), Learnt(), clock)
+    try:
+        yield budgets
+    finally:
+        await budgets.close()
+        await http.close()

@@ -2,22 +2,19 @@
 
 import asyncio
 from contextlib import asynccontextmanager
-from functools import partial
 
 import pytest
 from aiohttp import web
 
+from tests.budgets.rig import budgets_over_http
 from tests.harness import run
 from trimproxy.budgets import windows
-from trimproxy.budgets.budgets import Budgets, room_for_prompt
+from trimproxy.budgets.budgets import room_for_prompt
 from trimproxy.budgets.discovery import lists_windows
 from trimproxy.policy.rules import Route
 from trimproxy.policy.schema import ModelPolicy
 from trimproxy.policy.schema import Upstream as Settings
-from trimproxy.store.learnt import Learnt
 from trimproxy.upstream.caller import Caller
-from trimproxy.upstream.http import Http
-from trimproxy.upstream.own_calls import fetch
 
 ROOM = room_for_prompt(4096, False, None)
 PAGE = "<html>Welcome</html>"
@@ -102,13 +99,8 @@ class Server:
             route = Route(model, "*", ModelPolicy(budget=wanted), Settings(self.upstream.url, api=api))
             return await budgets.budget(route, Caller("tenant", list(headers)), max_output=None, scale=1)
 
-        http = Http()
-        budgets = Budgets(partial(fetch, http), Learnt(), lambda: self.now)
-        try:
+        async with budgets_over_http(lambda: self.now) as budgets:
             yield budget
-        finally:
-            await budgets.close()
-            await http.close()
 
     def budget(self, *args, **kwargs):
         async def ask():

@@ -1,20 +1,16 @@
 """The window that each request to Ollama gets, against a server that loads models as Ollama does."""
 
 import asyncio
-from contextlib import asynccontextmanager
-from functools import partial
 
 from aiohttp import web
 
+from tests.budgets.rig import budgets_over_http
 from trimproxy.budgets import windows
-from trimproxy.budgets.budgets import UNLOADED, Budgets, room_for_prompt
+from trimproxy.budgets.budgets import UNLOADED, room_for_prompt
 from trimproxy.budgets.overflow import Limit, Overflow
 from trimproxy.policy.rules import Route
 from trimproxy.policy.schema import ModelPolicy, Upstream
-from trimproxy.store.learnt import Learnt
 from trimproxy.upstream.caller import Caller
-from trimproxy.upstream.http import Http
-from trimproxy.upstream.own_calls import fetch
 
 TRAINED = 40_960
 
@@ -46,16 +42,6 @@ class Ollama:
             return web.json_response({"models": models})
         return web.json_response(self.shown) if call.path == "/api/show" and self.shown else web.Response(status=404)
 
-    @asynccontextmanager
-    async def _budgets(self):
-        http = Http()
-        budgets = Budgets(partial(fetch, http), Learnt(), lambda: self.now)
-        try:
-            yield budgets
-        finally:
-            await budgets.close()
-            await http.close()
-
     async def budget(self, **needs):
         needs = {"max_output": None, "loads_with": {}} | needs
         return await self.budgets.budget(self.route, Caller("tenant", []), scale=1, **needs)
@@ -65,7 +51,7 @@ class Ollama:
 
     def run(self, scenario):
         async def run():
-            async with self._budgets() as self.budgets:
+            async with budgets_over_http(lambda: self.now) as self.budgets:
                 return await scenario()
 
         return asyncio.run(run())

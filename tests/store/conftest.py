@@ -19,12 +19,5 @@ def connect():
 
 
 @pytest.fixture
-def store(connect, store_location):
-    made = connect(store_location)
-    made.run_sync(lambda connection: None)
-    return made
-
-
-@pytest.fixture
 def no_pause(monkeypatch):
     monkeypatch.setattr(health, "PAUSE_SECONDS", 0)

@@ -11,7 +11,7 @@ from trimproxy.refusal import Refusal
 from trimproxy.spending.accounts import DAY_SECONDS, Accounts
 from trimproxy.spending.gate import Gate
 from trimproxy.spending.sharing import SpendingSharing
-from trimproxy.store.database import Store, StoreDown
+from trimproxy.store.database import StoreDown
 from trimproxy.store.spending import Account
 
 CAPS = SpendingCaps(client=SpendingCap(tokens=100))
@@ -31,14 +31,6 @@ class Worker:
     def tokens(self):
         asyncio.run(self.sharing.sync())
         return self.accounts.spent(Account("team")).tokens
-
-
-@pytest.fixture
-def store(store_location):
-    opened = Store(store_location)
-    opened.run_sync(lambda connection: None)
-    yield opened
-    opened.close_sync()
 
 
 def test_midnight_lifts_a_cap_and_a_request_that_spans_it_counts_once(store):

@@ -42,10 +42,11 @@ def test_a_few_words_keep_the_request_and_the_plan_that_they_agree_to(api):
         *said(text(20), "Hello."),
         TASK,
         *work(9),
-        *said("", plan)[1:],
+        Said("assistant", plan),
         *said("Yes, go ahead."),
         *work(),
-        *said("", "Half done.", "Go on.")[1:],
+        Said("assistant", "Half done."),
+        Said("user", "Go on."),
         *work(),
     ]
     for fitted in growing(api, events, 14):
@@ -125,7 +126,7 @@ def test_a_clients_standing_orders_are_kept_once_without_the_rest_of_their_messa
 
 def test_a_skill_lasts_through_a_few_words_and_ends_at_the_next_request():
     skill = Said("user", f"<skill>\n{text(500, 'SKILL')}\n</skill>")
-    going_on = [TASK, skill, *work(), *said("", "Shall I?", "Yes.")[1:], *work()]
+    going_on = [TASK, skill, *work(), Said("assistant", "Shall I?"), Said("user", "Yes."), *work()]
     assert skill.text in fit(request("responses", going_on), "responses", budget=4000).text
     moved_on = [*going_on, Said("assistant", "Done."), Said("user", text(30, "Now the docs.")), *work()]
     assert "SKILL" not in fit(request("responses", moved_on), "responses", budget=4000).text

@@ -13,7 +13,7 @@ from trimproxy.captures.redacting import without_keys, without_secret_fields
 from trimproxy.dialects import DIALECTS, raw
 from trimproxy.exchange import Exchange
 from trimproxy.explaining import Explanation, describe_messages, figures_of
-from trimproxy.json_values import Json, encode, parse
+from trimproxy.json_values import encode, parse
 from trimproxy.ledger.names import storable
 from trimproxy.ledger.record import Record
 from trimproxy.ledger.recording import conversation_mark
@@ -46,11 +46,12 @@ class Capture(Struct):
         describe_messages(explanation, DIALECTS[explanation.api].read(self.request))
         return explanation
 
-    def report(self) -> Json:
-        """Returns an explanation's fields, with those about the request and its body as received."""
+    def report(self) -> bytes:
+        """Writes an explanation's fields as JSON, with those about the request and its body as received."""
         about = msgspec.structs.asdict(self.about)
         del about["figures"]
-        return about | msgspec.structs.asdict(self.explanation()) | {"request": self.request.decode(errors="replace")}
+        fields = about | msgspec.structs.asdict(self.explanation()) | {"request": self.request.decode(errors="replace")}
+        return encode(msgspec.to_builtins(fields))
 
     def as_saved(self) -> SavedConversation:
         about = self.about

@@ -74,16 +74,12 @@ def _capture_folder(policy: "Policy", named: Path | None) -> Path:
 def _show_captured(folder: Path, id: str, *, as_json: bool) -> None:
     from datetime import UTC, datetime
 
-    import msgspec
-
     from trimproxy.captures.capture import find
     from trimproxy.dialects import raw
-    from trimproxy.json_values import encode
 
     capture = find(folder, id)
     if as_json:
-        report = encode(msgspec.to_builtins(capture.report()))
-        typer.echo(raw.with_members(report, {"request": capture.request, "body": capture.sent}))
+        typer.echo(raw.with_members(capture.report(), {"request": capture.request, "body": capture.sent}))
         return
     about = capture.about
     user = f", user {about.user}" if about.user else ""

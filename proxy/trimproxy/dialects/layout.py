@@ -52,6 +52,10 @@ def hashes_of(items: list[bytes] | list[Raw]) -> Numbers:
     return _numbers(list(map(xxh3_64_intdigest, items, repeat(_SEED))))
 
 
+def hash_of(item: bytes) -> int:
+    return xxh3_64_intdigest(item, _SEED)
+
+
 def lay_out(body: bytes, list_field: str) -> Layout:
     """Finds the fields, and the items of `list_field` if it is an array. Raises a Refusal for a bad body."""
     if len(body) < SMALLEST_REMEMBERED:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from trimproxy.cache import Cache
 from trimproxy.dialects import raw
 from trimproxy.dialects.editing import content_of, item_with, with_contents, without_parts
-from trimproxy.dialects.layout import hashes_of
+from trimproxy.dialects.layout import hash_of
 from trimproxy.dialects.request import Piece, Request
 from trimproxy.json_values import encode
 from trimproxy.trimming.cut import Cut
@@ -96,7 +96,7 @@ class Outgoing:
 
     def _with_text(self, item: bytes, before: str = "", after: str = "") -> bytes:
         """Between two cuts, every request adds the same text to the same item."""
-        key = hashes_of([item])[0], self.request.names.text_type, before, after
+        key = hash_of(item), self.request.names.text_type, before, after
         if (edited := _with_texts.get(key)) is None:
             edited = with_contents(item, self.request.names.text_type, before=encode(before), after=encode(after))
             _with_texts.put(key, edited, 400 + len(edited) + 4 * (len(before) + len(after)))

@@ -180,7 +180,7 @@ class Request:
 
     def max_output(self) -> int | None:
         for name in self.names.output_caps:
-            if name in self._layout.fields and (cap := as_count(self.field(name))):
+            if cap := as_count(self.field(name)):
                 return cap
         return None
 

@@ -68,8 +68,9 @@ class PromptContents:
         for index, text in enumerate(message.results, len(message.texts)):
             if prompt.sizer.row_maker.is_pinned_by_policy(text):
                 yield self._pin(at, message, index)
-        for place, result, index in results_of(prompt, at, SKILL_TOOLS):
-            yield self._pin(place, result, index, is_skill=True)
+        if message.calls:
+            for place, result, index in results_of(prompt, at, SKILL_TOOLS):
+                yield self._pin(place, result, index, is_skill=True)
 
     def _purpose(self, message: Message, text: str) -> str | None:
         purpose = purpose_of(text) if message.role == "user" else None

@@ -66,9 +66,8 @@ class Plan:
         history, rules = self.prompt.history, self.rules
         start = earliest_for_turns(history, rules.max_turns, rules.keep_turns, turns_ahead=1)
         if self.limits.step and (self._period or not self.trims):
-            period = self._period or Period(history.head, coarse_room(self.limits) + self.limits.recall)
+            period = self._period or first_period(history, self.limits)
             if history.tokens_from(period.point) > period.free // 2:
-                period = self._period or first_period(self._survey)
                 start = max(start, foreseen_start(self._survey, period, len(history)) or 0)
         return start if start > self.cut.start else None
 

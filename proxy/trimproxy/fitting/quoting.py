@@ -51,6 +51,12 @@ def quote(speaker: str, text: str) -> str:
     return f"{speaker}: " + _POSING_LINE.sub(lambda line_break: f"{line_break[0]}{speaker}: ", text)
 
 
+def folded(text: str) -> str:
+    """Makes each run of white space one space. Most prose has only single spaces, and need not be split."""
+    text = text.strip()
+    return text if text.isprintable() and "  " not in text else " ".join(text.split())
+
+
 def is_one_line(text: str) -> bool:
     return not _LINE_BREAK.search(text)
 

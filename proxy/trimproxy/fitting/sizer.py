@@ -3,16 +3,16 @@
 import secrets
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
-from itertools import compress, count, repeat
-from operator import not_, xor
-from typing import NamedTuple, cast
+from itertools import compress, count
+from operator import not_
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from trimproxy.cache import Cache
 from trimproxy.content import Counter, Ids, Message, Overhead, Trait
 from trimproxy.dialects import Dialect, Request
-from trimproxy.dialects.layout import REWRITTEN_ITEMS, Numbers, hashes_of
+from trimproxy.dialects.layout import REWRITTEN_ITEMS, Numbers, hash_of, hashes_of
 from trimproxy.dialects.request import Piece, decode_items, messages_and_traits
 from trimproxy.fitting.rows import RowMaker
 from trimproxy.fitting.table import ROW, Table
@@ -70,7 +70,7 @@ class Sizer:
     def look_up(self, hashes: Numbers) -> Found:
         start = self._remembered_start(hashes) if len(hashes) > STRIDE else None
         first = len(start) if start else 0
-        keys = list(map(xor, hashes[first:], repeat(self.key(0))))
+        keys = list(map(self.key, hashes[first:]))
         rest = self.caches.rows.get_all(keys)
         is_missing = list(map(not_, rest))
         return Found(hashes, start, rest, list(compress(count(first), is_missing)), list(compress(keys, is_missing)))
@@ -97,9 +97,7 @@ class Sizer:
         def decode(places: list[int]) -> tuple[list[Message], list[Trait]]:
             return messages_and_traits(self.dialect.reading, decode_items([items[at] for at in places]))
 
-        hashes = hashes_of(items)
-        rows = self.caches.rows.recent(map(self.key, hashes))
-        return Table.of(cast(list[bytes], rows)) if all(rows) else self.complete(self.look_up(hashes), decode)
+        return self.complete(self.look_up(hashes_of(items)), decode)
 
     def table_of_pieces(self, pieces: Iterable[Piece], original: Table) -> Table:
         return Table.joined(
@@ -107,7 +105,7 @@ class Sizer:
         )
 
     def overhead(self, request: Request, *, instructed: bool) -> Overhead:
-        key = self.key(hashes_of([request.raw_preamble()])[0]), instructed
+        key = self.key(hash_of(request.raw_preamble())), instructed
         if (overhead := self.caches.overheads.get(key)) is None:
             overhead = self.counter.overhead(request.preamble(), instructed=instructed)
             self.caches.overheads.put(key, overhead, 400 + sum([150 + len(name) for name in overhead.loadable]))

@@ -3,13 +3,11 @@
 import asyncio
 from pathlib import Path
 
-import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
 from trimproxy.captures import capture
-from trimproxy.json_values import encode
 from trimproxy.refusal import Refusal, SetupError
 from trimproxy.server.ledger import HEADERS
 from trimproxy.server.services import Services
@@ -30,4 +28,4 @@ def routes(services: Services) -> list[Route]:
 
 
 def _report(folder: Path, id: str) -> bytes:
-    return encode(msgspec.to_builtins(capture.find(folder, id).report()))
+    return capture.find(folder, id).report()

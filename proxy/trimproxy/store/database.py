@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from sqlalchemy import Connection, Engine, Table
+from sqlalchemy import Connection, Engine, Table, bindparam, select
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError
 
@@ -23,6 +23,7 @@ from trimproxy.store.sqlite import Sqlite
 __all__ = ["Rejected", "Store", "StoreDown", "add_to_counter", "insert"]
 
 T = TypeVar("T")
+_COUNTER = select(counters.c.value).where(counters.c.name == bindparam("name"))
 
 REQUEST_SECONDS = 1.0
 OPEN_SECONDS = 5.0
@@ -159,3 +160,11 @@ def add_to_counter(connection: Connection, name: str, amount: int) -> int:
     statement = insert(connection, counters).values(name=name, value=amount)
     added = statement.on_conflict_do_update(index_elements=["name"], set_={"value": counters.c.value + amount})
     return int(connection.execute(added.returning(counters.c.value)).scalar_one())
+
+
+def revisions_since(connection: Connection, name: str, seen: int) -> tuple[int, int | None]:
+    """Returns a counter of writes, and the revision after which to read. That is None if nothing has been written."""
+    revision = connection.scalar(_COUNTER, {"name": name}) or 0
+    if revision == seen:
+        return seen, None
+    return revision, seen if revision > seen else 0  # A store that was restored from a backup has gone back.

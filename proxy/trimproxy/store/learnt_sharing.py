@@ -7,14 +7,12 @@ from itertools import islice
 
 from sqlalchemy import Connection, func, select
 
-from trimproxy.store.database import Store, StoreDown, add_to_counter, insert
+from trimproxy.store.database import Store, StoreDown, add_to_counter, insert, revisions_since
 from trimproxy.store.learnt import MOST_LESSONS, Learnt, Lesson
-from trimproxy.store.schema import counters, learnt
+from trimproxy.store.schema import learnt
 
 WRITES_A_TRANSACTION = 512
 REVISION = "learnt"  # Each batch of writes raises this counter, so that an idle sync reads one row.
-
-_REVISION = select(counters.c.value).where(counters.c.name == REVISION)
 
 
 class LearntSharing:
@@ -57,9 +55,8 @@ def _write(connection: Connection, batch: dict[bytes, Lesson]) -> None:
 
 
 def _read(connection: Connection, seen: int) -> tuple[int, list[tuple[bytes, Lesson]]]:
-    revision = connection.scalar(_REVISION) or 0
-    if revision == seen:
+    revision, since = revisions_since(connection, REVISION, seen)
+    if since is None:
         return seen, []
-    since = seen if revision > seen else 0  # A store that was restored from a backup has gone back.
     rows = connection.execute(select(learnt).where(learnt.c.revision > since).order_by(learnt.c.written))
     return revision, [(row.key, Lesson(row.written, row.value, row.expires)) for row in rows]

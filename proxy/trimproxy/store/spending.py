@@ -9,13 +9,11 @@ from typing import NamedTuple
 from msgspec import Struct
 from sqlalchemy import Connection, func, select, tuple_
 
-from trimproxy.store.database import add_to_counter, insert
-from trimproxy.store.schema import counters, spending
+from trimproxy.store.database import add_to_counter, insert, revisions_since
+from trimproxy.store.schema import spending
 
 REVISION = "spending"  # Each write raises this counter, so that an idle worker reads one row.
 USD_DIGITS = 12  # Rounding keeps the errors of floats from adding up.
-
-_REVISION = select(counters.c.value).where(counters.c.name == REVISION)
 
 
 class Account(NamedTuple):
@@ -47,10 +45,9 @@ def save(connection: Connection, day: int, worker: int, totals: Mapping[Account,
 
 def read_others(connection: Connection, day: int, worker: int, seen: int) -> tuple[int, dict[Account, Spend]]:
     """Returns the newest revision, and the other workers' sum for each account that they changed after `seen`."""
-    revision = connection.scalar(_REVISION) or 0
-    if revision == seen:
+    revision, since = revisions_since(connection, REVISION, seen)
+    if since is None:
         return seen, {}
-    since = seen if revision > seen else 0  # A store that was restored from a backup has gone back.
     written = spending.alias("written")
     changed = select(written.c.tenant, written.c.user).where(
         written.c.day == day, written.c.revision > since, written.c.worker != worker

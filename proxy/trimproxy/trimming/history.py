@@ -104,7 +104,7 @@ class History:
 
     def last_answer(self, start: int, end: int) -> int | None:
         """Finds the assistant's last message at the start of the span's last step."""
-        if (at := self._kinds.rfind("A", start, end)) < 0:
+        if (at := self.last_step(start, end)) is None:
             return None
         return self.answer(at)[-1] if self._kinds.startswith("a", at + 1) else at
 
@@ -132,7 +132,7 @@ class History:
 
     @cached_property
     def _units(self) -> str:
-        return self._kinds.replace("A", "U")
+        return _with_steps_as_units(self._kinds)
 
     def unit_of(self, at: int) -> int:
         """Returns where the unit that holds this message starts."""
@@ -223,8 +223,13 @@ class History:
 
         history = copy.copy(self)
         history._kinds = _LONG_OPENER.sub(split, self._kinds)
-        history._units = history._kinds.replace("A", "U")
+        history._units = _with_steps_as_units(history._kinds)
         return history
+
+
+def _with_steps_as_units(kinds: str) -> str:
+    """Gives the start of a step the letter of a turn's, so that one search finds the start of either unit."""
+    return kinds.replace("A", "U")
 
 
 def _end_of(run: re.Pattern[str], kinds: str, start: int) -> int:

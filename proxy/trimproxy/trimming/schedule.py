@@ -7,9 +7,10 @@ messages ahead of its point, so every worker finds the same one. The walk needs 
 from bisect import bisect_right
 from typing import NamedTuple
 
-from trimproxy.trimming.cut import Cut
+from trimproxy.trimming.cut import Cut, Limits
 from trimproxy.trimming.cutter import cut_at
 from trimproxy.trimming.history import History
+from trimproxy.trimming.shares import coarse_room
 from trimproxy.trimming.survey import Survey
 
 NOTICE = 1 / 5  # The next cut is foreseen once no more than this share of the room is free.
@@ -38,14 +39,14 @@ class Period(NamedTuple):
         return None
 
 
-def first_period(survey: Survey) -> Period:
-    return Period(survey.billed.head, survey.room + survey.limits.recall)
+def first_period(history: History, limits: Limits) -> Period:
+    return Period(history.head, coarse_room(limits) + limits.recall)
 
 
 def latest_cut(survey: Survey, earliest: int, known: Period | None = None) -> tuple[Period, Cut]:
     """Finds the period that the history ends in, and makes its cut. `known` is an earlier period, to walk on from."""
     history, step = survey.billed, survey.limits.step
-    previous = period = known or first_period(survey)
+    previous = period = known or first_period(history, survey.limits)
     while (point := period.next_point(history)) is not None:
         previous, period = period, Period(point, survey.freed_at(point))
     if period.point <= earliest:  # A limit on turns or messages has moved past that cut.

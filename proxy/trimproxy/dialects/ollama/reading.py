@@ -27,7 +27,7 @@ def message(item: Json) -> Message:
 
 
 def traits(items: Sequence[Json]) -> list[Trait]:
-    return [Trait.NONE] * len(items)
+    return chat.traits(items)
 
 
 def ids(item: Json) -> Ids:

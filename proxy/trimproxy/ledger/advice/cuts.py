@@ -54,7 +54,7 @@ class Planner:
         history = _history_of(thread)
         limits = limits_for(self._prompt, self._rules, Budget(budget), budget - history.head_tokens)
         survey = Survey(history, _Sizes(history), limits, history.head)
-        period, held, start, removed = first_period(survey), 0, history.head, 0
+        period, held, start, removed = first_period(history, limits), 0, history.head, 0
         due, made_at = period.next_point(history), None
         for point, request in zip(range(4, len(history) + 1, 2), thread.requests, strict=True):
             if due is not None and point >= due:

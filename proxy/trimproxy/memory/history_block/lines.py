@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from trimproxy.content import Message, ToolCall
 from trimproxy.fitting.clients import WRITTEN_CALL, own_texts
+from trimproxy.fitting.quoting import folded
 from trimproxy.json_values import parse, shown
 
 FULL_LINE_CHARACTERS = 200
@@ -17,11 +18,9 @@ _CODE_BLOCK = re.compile(r"```\w*\n(.*?)```|<code>(.*?)</code>", re.DOTALL)
 
 def start_of(text: str, characters: int) -> str:
     looked_at = 2 * characters + 16  # Indented text is as a rule less than half white space.
-    folded = text[:looked_at].strip()
-    if "  " in folded or not folded.isprintable():  # Most prose has no other white space, and need not be split.
-        folded = " ".join(folded.split())
-    is_all = len(folded) <= characters and len(text) <= looked_at
-    return folded if is_all else folded[:characters] + "…"
+    line = folded(text[:looked_at])
+    is_all = len(line) <= characters and len(text) <= looked_at
+    return line if is_all else line[:characters] + "…"
 
 
 def ends_in_line(text: str, characters: int) -> str:
@@ -29,7 +28,7 @@ def ends_in_line(text: str, characters: int) -> str:
     if len(text) <= max(PASTE_CHARACTERS, 2 * characters):
         return start_of(text, characters)
     ending = characters // 3
-    return f"{start_of(text, max(characters - ending, SHORTEST_START))} {' '.join(text[-ending:].split())}"
+    return f"{start_of(text, max(characters - ending, SHORTEST_START))} {folded(text[-ending:])}"
 
 
 def user_words(message: Message) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import tee
 
 from trimproxy.content import Counter
-from trimproxy.fitting.quoting import quote, tagged
+from trimproxy.fitting.quoting import folded, quote, tagged
 from trimproxy.memory.recall.index import Source
 from trimproxy.memory.recall.passages import Part, Passage, parts_of
 from trimproxy.memory.recall.ranking import Candidate, Ranking
@@ -51,7 +51,7 @@ class _Choice:
         self.chosen: dict[Passage, Part] = {}
         self.full_tokens = FULL_TOKENS_FOR_AGENT if source.is_agent else FULL_TOKENS
         self._source, self._counter = source, counter
-        self._shown_text = _folded(source.shown_text)
+        self._shown_text = folded(source.shown_text)
         self._parts: dict[int, list[Part]] = {}
         self._texts: set[str] = set()
         self._tokens = 0
@@ -64,7 +64,7 @@ class _Choice:
             if not is_worth_it or passage in self.chosen or passage.message in self._source.shown:
                 continue
             part = self._part(passage)
-            text = _folded(part.text[passage.start : passage.end])
+            text = folded(part.text[passage.start : passage.end])
             if self._is_shown(part.label, text):
                 continue
             if self._tokens + (tokens := self._counter.text(_line(passage, part) + "\n")) <= room:
@@ -83,11 +83,6 @@ class _Choice:
         if passage.message not in self._parts:
             self._parts[passage.message] = parts_of(*self._source.messages([passage.message]))
         return self._parts[passage.message][passage.part]
-
-
-def _folded(text: str) -> str:
-    """Folds white space, as the history block does in its lines."""
-    return " ".join(text.split())
 
 
 def _line(passage: Passage, part: Part) -> str:
