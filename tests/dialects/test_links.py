@@ -98,6 +98,21 @@ def test_citations_go_once_a_document_has_gone_and_not_before():
     assert grown("messages", [*turns(60)[:-1], user([document]), *cited], 1000)[-1].items[-2:] == cited
 
 
+def test_citations_go_once_a_search_result_has_gone_and_not_before():
+    found = {
+        "type": "search_result",
+        "source": "s",
+        "title": "Tea",
+        "content": [{"type": "text", "text": "Tea. " * 99}],
+    }
+    citation = {"type": "search_result_location", "cited_text": "Tea.", "search_result_index": 0}
+    cited = [assistant([{"type": "text", "text": "Tea.", "citations": [citation]}]), user("And?")]
+    early = grown("messages", [*turns(2)[:2], user([found]), *cited, *rounds("messages", 9), *cited], 1000)
+    assert '"search_result"' not in json.dumps(early[-1].items)
+    assert early[-1].items[-2]["content"] == [{"type": "text", "text": "Tea.", "citations": None}]
+    assert grown("messages", [*turns(60)[:-1], user([found]), *cited], 1000)[-1].items[-2:] == cited
+
+
 def test_reminders_cost_nothing_once_they_expire_and_displace_no_rule():
     rule, items = {"role": "system", "content": "Use French."}, [user("Go.")]
     steps = rounds("messages", 60)

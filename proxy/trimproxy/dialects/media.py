@@ -1,11 +1,14 @@
 """Puts markers in place of an item's images, audio, video and files."""
 
+from collections.abc import Sequence
+
 from trimproxy.dialects import raw
 from trimproxy.dialects.attachments import DATA_URL_IN_JSON
 from trimproxy.dialects.editing import TEXT_TYPES, with_contents, with_each
 from trimproxy.dialects.names import Names
 from trimproxy.json_values import encode
 
+DOCUMENT_NUMBER, SEARCH_RESULT_NUMBER = b'"document_index"', b'"search_result_index"'
 MARKER = "[{} was removed here to fit the request's limits]"
 
 # What a marker calls each type of content part.
@@ -36,14 +39,14 @@ def without_media(item: bytes, names: Names) -> bytes:
     return item
 
 
-def without_citations(item: bytes) -> bytes:
-    """Returns the item with no citations. They name documents by number, so they cannot outlive one."""
+def without_citations(item: bytes, numbers: Sequence[bytes] = (DOCUMENT_NUMBER,)) -> bytes:
+    """Removes the item's citations if any has one of these fields. A source's number cannot outlive that source."""
 
     def uncited(part: bytes) -> bytes:
         has_citations = raw.members(part).get("citations", b"").startswith(b"[")
         return raw.with_members(part, {"citations": b"null"}) if has_citations else part
 
-    return with_each(item, "content", uncited) if b'"document_index"' in item else item
+    return with_each(item, "content", uncited) if any(number in item for number in numbers) else item
 
 
 def _bare_images(item: bytes) -> list[bytes]:

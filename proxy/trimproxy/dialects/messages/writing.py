@@ -13,7 +13,7 @@ from functools import lru_cache
 from trimproxy.dialects import raw
 from trimproxy.dialects.clipping import Clips, clipped_arguments, clipped_content, clipped_string
 from trimproxy.dialects.editing import content_of, type_of, with_each, without_parts
-from trimproxy.dialects.media import without_citations
+from trimproxy.dialects.media import DOCUMENT_NUMBER, SEARCH_RESULT_NUMBER, without_citations
 from trimproxy.dialects.names import Names
 from trimproxy.dialects.outgoing import Ordering, Outgoing
 from trimproxy.dialects.request import Request
@@ -114,7 +114,7 @@ def _remove_broken_citations(outgoing: Outgoing) -> None:
     changed = [at for at in range(outgoing.history.head, cut.start) if not cut.holds(at)] + list(cut.shortened)
     if any(_CITABLE.search(request.raw_item(at)) for at in changed):
         for at in citing:
-            outgoing.edit(at, without_citations)
+            outgoing.edit(at, lambda item: without_citations(item, (DOCUMENT_NUMBER, SEARCH_RESULT_NUMBER)))
 
 
 def _thinks(request: Request) -> bool:
