@@ -46,7 +46,7 @@ def test_a_body_that_changes_after_its_last_mark_is_read_again_there():
             messages = [*chat[: end - 1], last]
             request = CHAT.read(json.dumps({"model": "m", "messages": messages}).encode())
             assert request.hashes == hashes_of([json.dumps(message).encode() for message in messages])
-            assert request.items(range(end)) == messages
+            assert json.loads(request.raw_array(range(end))) == messages
 
 
 @given(st.lists(st.tuples(values, st.sampled_from([",", ", ", " ,\n    ", "," + " " * 99])), max_size=6))
@@ -60,7 +60,7 @@ def test_elements_are_found_however_they_are_spaced(spaced):
 def test_items_are_decoded_in_any_order(places):
     items = [{"role": "system", "content": "Be brief."}, *turns(3)[:5]]
     request = RESPONSES.read(json.dumps({"instructions": "Be brief.", "input": items[1:]}).encode())
-    assert request.items(places) == [items[at] for at in places]
+    assert json.loads(request.raw_array(places)) == [items[at] for at in places]
 
 
 @pytest.mark.parametrize("model", ["m", "a-much-longer-name"])

@@ -23,6 +23,7 @@ _EMPTY = (b"null", b'""', b"[]")
 # Claude Code's `metadata.user_id` names its device, its account and its session. Older versions join them like this.
 _JOINED_IDS = re.compile(r"user_(?P<device_id>\w+?)_account_(?P<account_uuid>[\w-]*?)_session_(?P<session_id>[\w-]+)")
 LONGEST_JOINED_IDS = 300
+READ_TOGETHER = 128  # One unusual item slows the reading of this many.
 LARGEST_KEPT_DECODED = 1 << 20  # A larger body is decoded twice, to spare memory.
 
 
@@ -30,15 +31,11 @@ LARGEST_KEPT_DECODED = 1 << 20  # A larger body is decoded twice, to spare memor
 Piece = list[bytes] | range
 
 
-def decode_items(items: Sequence[bytes | memoryview]) -> list[Json]:
-    decoded: list[Json] = raw.value(raw.array(items))
+def decode_items(array: bytes) -> list[Json]:
+    decoded: list[Json] = raw.value(array)
     if set(map(type, decoded)) - {dict}:
         raise Refusal(400, 'Every message must be a JSON object, such as {"role": "user", "content": "Hi"}.')
     return decoded
-
-
-def messages_and_traits(reading: Reading, items: Sequence[Json]) -> tuple[list[Message], list[Trait]]:
-    return list(map(reading.message, items)), reading.traits(items)
 
 
 def _runs(places: Iterable[int], start: int) -> list[list[int]]:
@@ -135,31 +132,40 @@ class Request:
         outside = len(self.body) - (ends[-1] - starts[0] if starts else 0)
         return outside + sum([ends[at - made] - starts[at - made] for at in places if at >= made])
 
-    def items(self, places: Iterable[int]) -> list[Json]:
-        """Decodes the items at these places. A run of neighbours is taken in one piece, with its own commas."""
+    def raw_array(self, places: Iterable[int]) -> bytes:
+        """Returns these items as a JSON array. A run of neighbours is taken in one piece, with its own commas."""
         body, starts, ends, made = memoryview(self.body), self._layout.starts, self._layout.ends, len(self._made)
         pieces: list[bytes | memoryview] = []
         for first, last in _runs(places, made):
             pieces.append(body[starts[first - made] : ends[last - made]] if first >= made else self._made[first])
-        return decode_items(pieces)
+        return raw.array(pieces)
 
     def item(self, at: int) -> Json:
-        return self.items([at])[0]
+        return decode_items(self.raw_array([at]))[0]
 
     def message(self, at: int) -> Message:
-        return self._decoded.get(at) or self.reading.message(self.item(at))
+        return self._decoded.get(at) or self.messages([at])[0]
 
     def messages(self, places: Sequence[int]) -> list[Message]:
         decoded = self._decoded
         missing = [at for at in places if at not in decoded]
-        others = map(self.reading.message, self.items(missing) if missing else ())
+        others = iter(self._read(missing)[0])
         return [decoded.get(at) or next(others) for at in places]
 
     def for_sizing(self, places: Sequence[int]) -> tuple[list[Message], list[Trait]]:
         """Decodes new messages, and keeps them until `forget_decoded`, because a cut may soon quote them."""
-        messages, traits = messages_and_traits(self.reading, self.items(places))
+        messages, traits = self._read(places)
         if len(self.body) <= LARGEST_KEPT_DECODED:
             self._decoded.update(zip(places, messages, strict=True))
+        return messages, traits
+
+    def _read(self, places: Sequence[int]) -> tuple[list[Message], list[Trait]]:
+        messages: list[Message] = []
+        traits: list[Trait] = []
+        for done in range(0, len(places), READ_TOGETHER):
+            more_messages, more_traits = self.reading.messages(self.raw_array(places[done : done + READ_TOGETHER]))
+            messages += more_messages
+            traits += more_traits
         return messages, traits
 
     def forget_decoded(self) -> None:

@@ -1,9 +1,10 @@
 """Reads Chat Completions requests for counting."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from trimproxy.content import Feature, Ids, Media, Message, Preamble, ToolCall, Trait
+from trimproxy.dialects.chat.plain import plain_message, plain_messages
 from trimproxy.dialects.draft import Draft, role_of
 from trimproxy.dialects.openai_parts import (
     calls_serially,
@@ -13,6 +14,7 @@ from trimproxy.dialects.openai_parts import (
     read_function,
     unwrapped,
 )
+from trimproxy.dialects.request import decode_items
 from trimproxy.json_values import Json, as_list, as_object, as_objects, as_text, kind_of
 
 PREAMBLE_FIELDS = (
@@ -34,40 +36,13 @@ _FIELDS = frozenset(
 _CALL_FIELDS = frozenset({"function", "custom", "index", "name", "arguments", "input"})
 
 
+def messages(array: bytes) -> tuple[list[Message], list[Trait]]:
+    read = plain_messages(array) or list(map(message, decode_items(array)))
+    return read, [Trait.NONE] * len(read)
+
+
 def message(item: Json) -> Message:
-    """Reads one item. The commonest shapes are known by their number of fields, and need no draft."""
-    role, content, size = item.get("role"), item.get("content"), len(item)
-    if type(content) is str:
-        if size == 3 and role == "tool" and "tool_call_id" in item:
-            return Message("tool", (), (), (content,))
-        if size == 2 and role in ("user", "assistant", "system") and content:
-            return Message(role, (content,))
-    elif content is not None:
-        return _any_message(item)
-    if (
-        role == "assistant"
-        and size == (3 if "content" in item else 2)
-        and (calls := _plain_calls(item.get("tool_calls")))
-    ):
-        return Message("assistant", (content,) if content else (), calls)
-    return _any_message(item)
-
-
-def _plain_calls(calls: Any) -> tuple[ToolCall, ...]:
-    """Reads function calls that have nothing unusual about them. If any has, it returns none."""
-    found = []
-    try:
-        for call in calls:
-            function = call["function"]
-            name, arguments = function["name"], function["arguments"]
-            if not (type(name) is type(arguments) is str and len(function) == 2):
-                return ()
-            if not (len(call) == 3 and "id" in call and "type" in call):
-                return ()
-            found.append(ToolCall(name, arguments))
-    except (KeyError, TypeError):
-        return ()
-    return tuple(found)
+    return plain_message(item) or _any_message(item)
 
 
 def _any_message(item: Json) -> Message:
@@ -107,10 +82,6 @@ def _read_reasoning(item: Json, draft: Draft) -> None:
             draft.think(block.get("text") or block.get("thinking") or block.get("summary"))
             draft.sealed += len(as_text(block.get("data") or block.get("signature")))
     draft.reasoning = list(dict.fromkeys(draft.reasoning))  # gateways repeat the same text in several fields
-
-
-def traits(items: Sequence[Json]) -> list[Trait]:
-    return [Trait.NONE] * len(items)
 
 
 def ids(item: Json) -> Ids:

@@ -1,11 +1,12 @@
 """Reads Anthropic Messages requests for counting."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from trimproxy.content import Feature, Format, Ids, Message, Preamble, Tool, ToolCall, Trait
 from trimproxy.dialects import attachments
 from trimproxy.dialects.draft import Draft, role_of
+from trimproxy.dialects.request import decode_items
 from trimproxy.json_values import Json, as_list, as_object, as_objects, as_text, kind_of, shown, value_at
 
 PREAMBLE_FIELDS = (
@@ -20,6 +21,11 @@ PREAMBLE_FIELDS = (
 _CHOICES: dict[str, Literal["none", "required", "named"]] = {"none": "none", "any": "required", "tool": "named"}
 _CLIENT_RUN_TOOLS = ("bash", "text_editor", "computer", "memory")
 _DEEPEST = 8  # blocks within blocks; the API allows three levels
+
+
+def messages(array: bytes) -> tuple[list[Message], list[Trait]]:
+    items = decode_items(array)
+    return list(map(message, items)), list(map(_trait, items))
 
 
 def message(item: Json) -> Message:
@@ -115,10 +121,6 @@ def _finishes_earlier_call(blocks: list[Json]) -> bool:
     uses = {as_text(block.get("id")) for block in blocks if kind_of(block).endswith("tool_use")}
     results = (block for block in blocks if kind_of(block).endswith("_tool_result"))
     return any(as_text(result.get("tool_use_id")) not in uses for result in results)
-
-
-def traits(items: Sequence[Json]) -> list[Trait]:
-    return list(map(_trait, items))
 
 
 def _trait(item: Json) -> Trait:

@@ -1,6 +1,6 @@
 """Reads Ollama's requests for counting."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -8,11 +8,18 @@ from msgspec.structs import replace
 from trimproxy.content import Ids, Message, Preamble, Trait
 from trimproxy.dialects import attachments
 from trimproxy.dialects.chat import reading as chat
+from trimproxy.dialects.chat.plain import plain_messages
+from trimproxy.dialects.request import decode_items
 from trimproxy.json_values import Json, as_list, as_objects, as_text, value_at
 
 PREAMBLE_FIELDS = ("tools",)  # `format` becomes a grammar, and adds nothing to the prompt.
 
 _OWN_FIELDS = ("images", "thinking", "tool_name")
+
+
+def messages(array: bytes) -> tuple[list[Message], list[Trait]]:
+    read = plain_messages(array) or list(map(message, decode_items(array)))
+    return read, [Trait.NONE] * len(read)
 
 
 def message(item: Json) -> Message:
@@ -24,10 +31,6 @@ def message(item: Json) -> Message:
     if thinking := as_text(item.get("thinking")):
         read = replace(read, reasoning=(*read.reasoning, thinking))
     return read
-
-
-def traits(items: Sequence[Json]) -> list[Trait]:
-    return chat.traits(items)
 
 
 def ids(item: Json) -> Ids:

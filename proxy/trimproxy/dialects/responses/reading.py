@@ -1,6 +1,6 @@
 """Reads Responses requests for counting."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from trimproxy.content import Feature, Ids, Message, Preamble, Tool, ToolCall, Trait
@@ -8,6 +8,7 @@ from trimproxy.counting.typescript import declaration
 from trimproxy.dialects import attachments
 from trimproxy.dialects.draft import Draft, role_of
 from trimproxy.dialects.openai_parts import calls_serially, read_choice, read_content, read_format, read_function
+from trimproxy.dialects.request import decode_items
 from trimproxy.json_values import Json, as_list, as_object, as_objects, as_text, kind_of, value_at
 
 PREAMBLE_FIELDS = (
@@ -27,6 +28,11 @@ _CALL_FIELDS = frozenset({"name", *_ARGUMENTS})
 _CLIENT_RUN_TOOLS = ("computer", "local_shell", "apply_patch")
 _HELD_BY_SERVER = ("previous_response_id", "conversation", "prompt")
 _STORED_ITEM = 2500  # characters, once encrypted, assumed of an item that is given by its id: about 240 tokens
+
+
+def messages(array: bytes) -> tuple[list[Message], list[Trait]]:
+    items = decode_items(array)
+    return list(map(message, items)), list(map(_trait, items))
 
 
 def message(item: Json) -> Message:
@@ -104,10 +110,6 @@ def _sorted_tools(value: Any) -> tuple[list[Tool], list[Json]]:
         else:
             rest.append(tool)
     return functions, rest
-
-
-def traits(items: Sequence[Json]) -> list[Trait]:
-    return list(map(_trait, items))
 
 
 def _trait(item: Json) -> Trait:
