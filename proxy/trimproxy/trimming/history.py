@@ -106,7 +106,7 @@ class History:
         """Finds the assistant's last message at the start of the span's last step."""
         if (at := self.last_step(start, end)) is None:
             return None
-        return self.answer(at)[-1] if self._kinds.startswith("a", at + 1) else at
+        return self.answer(at)[-1]
 
     def first_turn(self) -> int | None:
         return at if (at := self._kinds.find("U", self.head)) >= 0 else None
@@ -156,7 +156,8 @@ class History:
 
     def answer(self, step: int) -> range:
         """Returns the assistant's own messages at the start of this step."""
-        return range(step, _end_of(_ANSWER, self._kinds, step))
+        has_more = self._kinds.startswith("a", step + 1)
+        return range(step, _end_of(_ANSWER, self._kinds, step) if has_more else step + 1)
 
     def open_step(self) -> int:
         """Returns where the step starts whose results the model has yet to see, or else the end of the history."""
@@ -215,15 +216,14 @@ class History:
 
     def with_openers_split(self, should_split: Callable[[int, int], bool]) -> "History":
         """Returns a history in which each message of the chosen openers starts a turn of its own."""
-        if "u" not in self._kinds:
-            return self
 
         def split(opener: re.Match[str]) -> str:
             return opener[0].replace("u", "U") if should_split(*opener.span()) else opener[0]
 
+        if (kinds := _LONG_OPENER.sub(split, self._kinds)) == self._kinds:
+            return self
         history = copy.copy(self)
-        history._kinds = _LONG_OPENER.sub(split, self._kinds)
-        history._units = _with_steps_as_units(history._kinds)
+        history._kinds, history._units = kinds, _with_steps_as_units(kinds)
         return history
 
 
