@@ -25,8 +25,9 @@ class RowMaker:
     def rows(self, messages: Sequence[Message], traits: Sequence[Trait]) -> list[bytes]:
         """This runs for every message of a conversation that is new, so it makes few calls."""
         rows, pack_row, has_pins = [], ROW.pack, bool(self._pins)
-        costs, hashes = self._counter.messages(messages), map(sha256, map(_pack, messages))
-        for message, cost, trait, hashed in zip(messages, costs, traits, hashes, strict=True):
+        digests = [sha256(packed).digest() for packed in map(_pack, messages)]
+        costs = self._counter.messages(messages)
+        for message, cost, trait, digest in zip(messages, costs, traits, digests, strict=True):
             role, spoken, words = message.role, 0, 0
             has_pin = asks_user = False
             if role == "assistant":
@@ -49,7 +50,7 @@ class RowMaker:
                 cost.reasoning,
                 cost.fleeting,
                 spoken,
-                hashed.digest(),
+                digest,
                 kind.encode(),
                 words,
                 trait,
