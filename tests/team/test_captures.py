@@ -3,6 +3,7 @@ import os
 import time
 
 import pytest
+from aiohttp import web
 
 from tests.harness import assistant, run, system, turns, user, wait_for
 from tests.team.rig import BOT, HI, KEYS, new_key, using
@@ -56,8 +57,22 @@ def test_a_capture_has_what_was_sent_with_the_servers_learnt_counts(team, tmp_pa
 def test_a_capture_says_when_the_trimmed_request_was_not_sent(team, tmp_path):
     proxy = team.set(models=MODELS, capture=str(tmp_path))
     refused, watched = (captured(proxy, proxy.chat(turns(9), model)).json() for model in ("strict", "watched"))
-    assert (refused["status"], refused["was_sent"]) == (400, False)
+    assert (refused["status"], refused["was_sent"]) == (400, False) and "too long" in refused["refusal"]
     assert watched["shadow"] and watched["dropped"] and watched["body"] == watched["request"]
+
+
+def test_a_retry_that_was_sent_over_its_budget_is_not_shown_as_refused(team, tmp_path):
+    async def overflowing(call):
+        message = "This model's maximum context length is 1000 tokens. However, your messages resulted in 3000 tokens."
+        return web.json_response({"error": {"message": message}}, status=400)
+
+    proxy = team.set(models={"strict": {"budget": 5000, "over_budget": "reject"}}, capture=str(tmp_path))
+    team.upstream.handler = overflowing
+    shown = captured(
+        proxy, proxy.chat([*turns(40), assistant("So?"), user("word " * 1000)], "strict", new_key())
+    ).json()
+    assert shown["over_budget"] and shown["body"].encode() == team.upstream.calls[-1].body
+    assert (shown["was_sent"], shown["refusal"]) == (True, None)
 
 
 def test_a_capture_is_private_and_has_no_key(team, tmp_path):

@@ -61,6 +61,9 @@ class Capture(Struct):
 def file_for(exchange: Exchange, record: Record) -> bytes:
     """Writes the capture of an exchange that has ended. No header and no query goes into it."""
     call, prompt, result = exchange.call, exchange.prompt, exchange.result
+    figures = figures_of(call, prompt, result)
+    if exchange.was_sent:  # A retry is sent even if it is over its lowered budget.
+        figures.refusal = None
     about = About(
         id=record.id,
         at=record.at,
@@ -71,7 +74,7 @@ def file_for(exchange: Exchange, record: Record) -> bytes:
         was_sent=exchange.was_sent,
         shadow=result.is_shadow,
         has_history=prompt.history.has_input() and not result.passes_whole,
-        figures=figures_of(call, prompt, result),
+        figures=figures,
     )
     received = untrimmed = without_secret_fields(prompt.request.body)
     if call.route.alias:

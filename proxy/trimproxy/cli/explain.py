@@ -85,7 +85,7 @@ def _show_captured(folder: Path, id: str, *, as_json: bool) -> None:
     user = f", user {about.user}" if about.user else ""
     print(f"{datetime.fromtimestamp(about.at, UTC):%Y-%m-%d %H:%M:%S} UTC, {about.tenant}{user}: {about.status}")
     print(f"Model {about.figures.model!a}, conversation {about.conversation}\n")
-    _print(capture.explanation(), f"summary {about.figures.summary}", was_sent=about.was_sent)
+    _print(capture.explanation(), f"summary {about.figures.summary}")
 
 
 def _chosen(conversations: "list[SavedConversation]", wanted: str | None) -> "SavedConversation":
@@ -99,7 +99,7 @@ def _chosen(conversations: "list[SavedConversation]", wanted: str | None) -> "Sa
     return conversations[at]
 
 
-def _print(explanation: "Explanation", summary_note: str, *, was_sent: bool = False) -> None:
+def _print(explanation: "Explanation", summary_note: str) -> None:
     from trimproxy.cli.tables import print_table
 
     rows: list[tuple[float, list[str]]] = []
@@ -129,5 +129,5 @@ def _print(explanation: "Explanation", summary_note: str, *, was_sent: bool = Fa
         print(f"Read as a request of the `{explanation.api}` API.")
     for note in explanation.notes:
         print(note)
-    if explanation.refusal and not was_sent:  # A retry is sent even if it is over its lowered budget.
+    if explanation.refusal:
         print(explanation.refusal)

@@ -93,7 +93,6 @@ async function loadCapture() {
   drawSnippet({});
   const about = [moment(capture.at), capture.user, `status ${capture.status}`].filter(Boolean).join(", ");
   drawBanner(`A real call: ${about}. Change anything to try it another way.`, false);
-  if (capture.was_sent) capture.refusal = null; // A retry is sent even if it is over its lowered budget.
   draw(capture, "What was sent");
   byId("messages").querySelector(".aside")?.scrollIntoView({ block: "nearest" });
 }
