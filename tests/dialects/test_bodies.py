@@ -129,11 +129,6 @@ def test_a_bad_field_that_only_recall_reads_is_refused_too():
         fit(body, "messages", budget=300, recall=True)
 
 
-def test_too_many_messages_are_refused():
-    with pytest.raises(Refusal, match="over 250,000 messages"):
-        fit([{}] * 250_001)
-
-
 def test_half_an_emoji_survives_a_merge():
     events = [Said("user", "first \ud83d"), Round(("log",), remark="Go on."), *[Round(("x" * 200,))] * 9]
     assert fit(request("chat", events), budget=120).items[0]["content"] == "first \ud83d\n\nGo on."

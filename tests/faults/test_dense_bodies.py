@@ -8,6 +8,7 @@ import tracemalloc
 import psutil
 import pytest
 
+from tests.counting import totals
 from tests.fitting import fit
 from tests.harness import assistant, turns, user
 from trimproxy.dialects.raw import MOST_ELEMENTS, MOST_VALUES
@@ -21,8 +22,7 @@ def body_with(fields):
 
 
 def call_with(arguments, result="Done."):
-    call = {"type": "function", "id": "a", "function": {"name": "f", "arguments": arguments}}
-    step = [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "a", "content": result}]
+    step = totals.step(totals.call("f", arguments), result=result)
     return json.dumps({"model": "m", "messages": [user("Go."), *step]}).encode()
 
 

@@ -4,6 +4,7 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.counting import totals
 from tests.harness import Proxy, turns, user, wait_for
 
 PRICE = {"input": 10, "output": 40, "cache_read": 1}
@@ -33,8 +34,7 @@ def conversation_of(proxy, name):
 
 
 def chat_step(n):
-    call = {"id": f"c{n}", "type": "function", "function": {"name": "ls", "arguments": "{}"}}
-    return [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": f"c{n}", "content": "ok"}]
+    return totals.step(totals.call("ls", id=f"c{n}"))
 
 
 def messages_step(n):

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.conversations import APIS, Round, Said, request
+from tests.counting import totals
 from tests.fitting import fit
 from tests.harness import assistant, system, turns, user
 from trimproxy.fitting.quoting import tagged
@@ -20,9 +21,7 @@ def blocks_of(fitted):
 
 
 def call(name, result, id="a", **arguments):
-    function = {"name": name, "arguments": json.dumps(arguments)}
-    step = {"role": "assistant", "tool_calls": [{"id": id, "type": "function", "function": function}]}
-    return [step, {"role": "tool", "tool_call_id": id, "content": result}]
+    return totals.step(totals.call(name, json.dumps(arguments), id), result=result)
 
 
 def work():

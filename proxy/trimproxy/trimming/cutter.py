@@ -70,7 +70,7 @@ class _Cutter:
 
         # No tail can start where its own messages would not fit, so the search begins past those places.
         history, live = self._history, self._live
-        most = space + sum([history.sizes[at] for at in self._paid])
+        most = space + history.size_of(self._paid)
         start = bisect_left(
             range(live.start), -most, self._earliest, key=lambda at: -history.tokens_in(at, live.start, live.point)
         )
@@ -135,7 +135,7 @@ class _Cutter:
         opener = () if is_live_turn else survey.opener_ahead_of(start)
         inside = sum([part.tokens for part in parts if part.at in opener])
         parts = [part for part in parts if part.at not in opener]
-        opener_tokens = sum([history.sizes[at] for at in opener])
+        opener_tokens = history.size_of(opener)
         if start == live.start:
             opener_tokens = min(opener_tokens, inside + self._lead)
         elif self._may_shorten(opener_tokens):
@@ -185,7 +185,7 @@ class _Cutter:
     def _finished(self, start: int, cost: int, spare: int) -> Cut:
         history, survey, live = self._history, self._survey, self._live
         crossing = self._crossing(start)
-        whole = sum([history.sizes[at] for at in crossing.opener])
+        whole = history.size_of(crossing.opener)
         aims, opener_tokens = self._squeeze(crossing.opener, whole, crossing.opener_tokens + max(0, spare))
         aims |= self._aims
         tokens = self._live_tokens + cost - crossing.record - crossing.opener_tokens + opener_tokens

@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
 from functools import cached_property
 from itertools import accumulate, compress
@@ -70,6 +70,10 @@ class History:
         """Returns what this span costs in a request that ends at `point`."""
         tokens = self.totals[end] - self.totals[start]
         return tokens - self.lapsed(start, end, point) if self._fleeting else tokens
+
+    def size_of(self, places: Iterable[int]) -> int:
+        """Adds up the whole sizes of these messages, with no reasoning lapsed."""
+        return sum(map(self.sizes.__getitem__, places))
 
     def tokens_from(self, start: int) -> int:
         """Returns what the messages from this place on cost in the newest request."""

@@ -68,7 +68,7 @@ def linked_steps(history: History, links: Sequence[Link], live: Live, spare: int
         is_open = link.is_open or link.places[-1] >= live.point
         if len(earlier) < len(places):
             linked.update(earlier)
-        elif is_open and (tokens := sum([history.sizes[at] for at in earlier])) <= spare:
+        elif is_open and (tokens := history.size_of(earlier)) <= spare:
             linked.update(earlier)
             spare -= tokens
     return sorted(linked)

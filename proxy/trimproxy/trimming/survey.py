@@ -48,7 +48,7 @@ class Survey:
     def wants(self, live: Live) -> Wants:
         history, point, start = self.history, live.point, live.start
         question = 0 if live.question is None else self.spoken_tokens(live.question)
-        opener = sum(map(history.sizes.__getitem__, live.opener))
+        opener = history.size_of(live.opener)
         whole = history.tokens_in(start, point, point) + sum(map(self.spoken_tokens, live.carried))
         for at in live.linked:
             whole += history.tokens_in(at, at + 1, point)
@@ -79,7 +79,7 @@ class Survey:
             return 0
         opener = self.opener_ahead_of(live.start)
         least = max(SMALLEST_SHORTENED * len(opener), self.sharer.least)
-        return min(least, sum([self.history.sizes[at] for at in opener]))
+        return min(least, self.history.size_of(opener))
 
     def opener_ahead_of(self, start: int) -> Sequence[int]:
         """Lists the opener of the turn that a tail with this start cuts into."""
