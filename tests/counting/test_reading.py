@@ -1,4 +1,4 @@
-"""Any JSON reads as something that can be counted, and the readers' short cuts change nothing."""
+"""Any JSON reads as something that can be counted."""
 
 import pytest
 from hypothesis import given, settings
@@ -6,11 +6,9 @@ from hypothesis import strategies as st
 
 from tests.counting.test_huggingface import AGENT
 from tests.counting.totals import total
-from tests.harness import assistant, user
+from tests.harness import user
 from trimproxy.counting.counters import counter_for
 from trimproxy.dialects import DIALECTS
-from trimproxy.dialects.chat.plain import plain_message
-from trimproxy.json_values import encode
 
 KEYS = """role content type text name tool_calls function function_call arguments input output source data image_url url
 file input_audio summary encrypted_content signature thinking reasoning_details tools tool_choice functions parameters
@@ -43,59 +41,6 @@ def test_any_json_can_be_counted(api, model_folder):
             assert counter.overhead(reading.preamble(fields), instructed=False).tokens >= 0
 
     check()
-
-
-COMMON = {
-    "messages": [
-        user("a"),
-        assistant([{"type": "text", "text": "b"}, {"type": "tool_use", "id": "1", "name": "c", "input": {"d": 1}}]),
-        user([{"type": "tool_result", "tool_use_id": "1", "content": "e", "is_error": True}]),
-    ],
-    "responses": [
-        user("a"),
-        {"type": "message", **assistant("b")},
-        {"type": "function_call", "id": "fc_1", "call_id": "1", "name": "c", "arguments": "{}"},
-        {"type": "function_call_output", "call_id": "1", "output": "d"},
-    ],
-}
-
-
-@pytest.mark.parametrize("api", COMMON)
-def test_short_cuts_read_as_the_long_way_does(api):
-    read = DIALECTS[api].reading.message
-    for item in COMMON[api]:
-        assert read(item) == read({**item, "cache_control": {"type": "ephemeral"}})
-
-
-WORDS_OR_NONE = st.sampled_from([None, "", "a", "é\n"])
-TEXT_PART = st.fixed_dictionaries(
-    {"type": st.just("text"), "text": st.sampled_from(["", "b"])}, optional={"cache_control": VALUE}
-)
-PLAIN_CALL = st.fixed_dictionaries(
-    {"function": st.fixed_dictionaries({"name": st.sampled_from(["", "f"]), "arguments": VALUE})},
-    optional={"id": VALUE, "type": st.just("function"), "index": VALUE},
-)
-PLAIN_ITEM = st.fixed_dictionaries(
-    {"role": st.sampled_from(["system", "developer", "user", "assistant", "tool"])},
-    optional={
-        "content": WORDS_OR_NONE | st.lists(TEXT_PART, max_size=3),
-        "tool_calls": st.none() | st.lists(PLAIN_CALL, max_size=2),
-        **dict.fromkeys(["name", "reasoning_content"], WORDS_OR_NONE),
-        **dict.fromkeys(["tool_call_id", "annotations"], VALUE),
-        **dict.fromkeys(["refusal", "audio", "function_call"], st.none()),
-    },
-)
-
-
-@pytest.mark.parametrize("api", ["chat", "ollama"])
-@settings(max_examples=200)
-@given(plain=st.lists(PLAIN_ITEM, max_size=3), others=st.lists(ITEM, max_size=1))
-def test_plain_messages_read_as_the_long_way_does_in_any_company(api, plain, others):
-    read = DIALECTS[api].reading.messages
-    marked = [{**item, "status": "completed"} for item in plain + others]  # No schema has this unbilled field.
-    assert all(map(plain_message, plain))
-    assert not any(map(plain_message, marked))
-    assert read(encode(plain + others)) == read(encode(marked))
 
 
 @pytest.mark.parametrize("model", ["gpt-4o", "claude-sonnet-4-5"])

@@ -32,7 +32,7 @@ def role_of(item: Json) -> Role:
 
 
 class Draft:
-    """A message being read. Readers build the commonest shapes directly, and must give the same as this would."""
+    """A message being read. It takes an item of any shape; `plain` has a faster way for the commonest."""
 
     def __init__(self) -> None:
         self.texts: list[str] = []

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from trimproxy.content import Ids, Message, Preamble, Trait, Usage
+from trimproxy.dialects.plain import PlainReader
 from trimproxy.json_values import Json
 
 
@@ -14,10 +15,13 @@ class Reading(Protocol):
     def PREAMBLE_FIELDS(self) -> tuple[str, ...]:
         """The top-level fields that `preamble` reads."""
 
-    def messages(self, array: bytes) -> tuple[list[Message], list[Trait]]:
-        """Reads the items of a JSON array. Raises a Refusal unless all are objects."""
+    @property
+    def PLAIN(self) -> PlainReader[Any]:
+        """Reads the commonest items as `message` does, but faster."""
 
     def message(self, item: Json) -> Message: ...
+
+    def trait(self, item: Json) -> Trait: ...
 
     def ids(self, item: Json) -> Ids: ...
 

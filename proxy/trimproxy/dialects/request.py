@@ -38,6 +38,18 @@ def decode_items(array: bytes) -> list[Json]:
     return decoded
 
 
+def read_items(reading: Reading, array: bytes) -> tuple[list[Message], list[Trait]]:
+    """Reads a JSON array of items. Raises a Refusal unless all are objects."""
+    if messages := reading.PLAIN.messages(array):
+        return messages, [Trait.NONE] * len(messages)
+    messages, traits = [], []
+    for item in decode_items(array):
+        plain = reading.PLAIN.message(item)
+        messages.append(plain or reading.message(item))
+        traits.append(Trait.NONE if plain else reading.trait(item))
+    return messages, traits
+
+
 def _runs(places: Iterable[int], start: int) -> list[list[int]]:
     """Returns the first and the last place of each run of neighbours. A place ahead of `start` stays alone."""
     runs: list[list[int]] = []
@@ -163,7 +175,7 @@ class Request:
         messages: list[Message] = []
         traits: list[Trait] = []
         for done in range(0, len(places), READ_TOGETHER):
-            more_messages, more_traits = self.reading.messages(self.raw_array(places[done : done + READ_TOGETHER]))
+            more_messages, more_traits = read_items(self.reading, self.raw_array(places[done : done + READ_TOGETHER]))
             messages += more_messages
             traits += more_traits
         return messages, traits

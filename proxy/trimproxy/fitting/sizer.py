@@ -13,7 +13,7 @@ from trimproxy.cache import Cache
 from trimproxy.content import Counter, Ids, Message, Overhead, Trait
 from trimproxy.dialects import Dialect, Request, raw
 from trimproxy.dialects.layout import REWRITTEN_ITEMS, Numbers, hash_of, hashes_of
-from trimproxy.dialects.request import Piece
+from trimproxy.dialects.request import Piece, read_items
 from trimproxy.fitting.rows import RowMaker
 from trimproxy.fitting.table import ROW, Table
 from trimproxy.trimming.cut import Cut
@@ -95,7 +95,7 @@ class Sizer:
 
     def table_of(self, items: list[bytes]) -> Table:
         def decode(places: list[int]) -> tuple[list[Message], list[Trait]]:
-            return self.dialect.reading.messages(raw.array([items[at] for at in places]))
+            return read_items(self.dialect.reading, raw.array([items[at] for at in places]))
 
         return self.complete(self.look_up(hashes_of(items)), decode)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from trimproxy.content import Feature, Ids, Media, Message, Preamble, ToolCall, Trait
-from trimproxy.dialects.chat.plain import plain_message, plain_messages
+from trimproxy.dialects.chat.plain import PLAIN as PLAIN
 from trimproxy.dialects.draft import Draft, role_of
 from trimproxy.dialects.openai_parts import (
     calls_serially,
@@ -14,7 +14,6 @@ from trimproxy.dialects.openai_parts import (
     read_function,
     unwrapped,
 )
-from trimproxy.dialects.request import decode_items
 from trimproxy.json_values import Json, as_list, as_object, as_objects, as_text, kind_of
 
 PREAMBLE_FIELDS = (
@@ -36,16 +35,7 @@ _FIELDS = frozenset(
 _CALL_FIELDS = frozenset({"function", "custom", "index", "name", "arguments", "input"})
 
 
-def messages(array: bytes) -> tuple[list[Message], list[Trait]]:
-    read = plain_messages(array) or list(map(message, decode_items(array)))
-    return read, [Trait.NONE] * len(read)
-
-
 def message(item: Json) -> Message:
-    return plain_message(item) or _any_message(item)
-
-
-def _any_message(item: Json) -> Message:
     draft, name = Draft(), as_text(item.get("name"))
     words = read_content(item.get("content"), draft) + read_content(item.get("refusal"), draft)
     for call in as_list(item.get("tool_calls")):
@@ -82,6 +72,10 @@ def _read_reasoning(item: Json, draft: Draft) -> None:
             draft.think(block.get("text") or block.get("thinking") or block.get("summary"))
             draft.sealed += len(as_text(block.get("data") or block.get("signature")))
     draft.reasoning = list(dict.fromkeys(draft.reasoning))  # gateways repeat the same text in several fields
+
+
+def trait(item: Json) -> Trait:
+    return Trait.NONE
 
 
 def ids(item: Json) -> Ids:

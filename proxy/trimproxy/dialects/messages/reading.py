@@ -6,7 +6,7 @@ from typing import Any, Literal
 from trimproxy.content import Feature, Format, Ids, Message, Preamble, Tool, ToolCall, Trait
 from trimproxy.dialects import attachments
 from trimproxy.dialects.draft import Draft, role_of
-from trimproxy.dialects.request import decode_items
+from trimproxy.dialects.messages.plain import PLAIN as PLAIN
 from trimproxy.json_values import Json, as_list, as_object, as_objects, as_text, kind_of, shown, value_at
 
 PREAMBLE_FIELDS = (
@@ -23,48 +23,13 @@ _CLIENT_RUN_TOOLS = ("bash", "text_editor", "computer", "memory")
 _DEEPEST = 8  # blocks within blocks; the API allows three levels
 
 
-def messages(array: bytes) -> tuple[list[Message], list[Trait]]:
-    items = decode_items(array)
-    return list(map(message, items)), list(map(_trait, items))
-
-
 def message(item: Json) -> Message:
-    """Reads one item. The commonest shapes are known by their number of fields, and need no draft."""
     role, content = item.get("role"), item.get("content")
-    if len(item) == 2 and role in ("user", "assistant", "system"):
-        if type(content) is str and content:
-            return Message(role, (content,))
-        if type(content) is list and (plain := _plain_blocks(content)):
-            return Message(role, *plain)
     draft = Draft()
     draft.texts = _read_blocks(content, draft, 0)
     draft.unknown_fields(item, ("role", "content", "clear_at"))
     draft.continues = role == "assistant" and _finishes_earlier_call(as_objects(as_list(content)))
     return draft.message(role_of(item))
-
-
-def _plain_blocks(blocks: list[Any]) -> tuple[tuple[str, ...], tuple[ToolCall, ...], tuple[str, ...]] | None:
-    """Returns the texts, calls and results, or None if the blocks hold anything else."""
-    texts, calls, results = [], [], []
-    try:
-        for block in blocks:
-            kind, size = block["type"], len(block)
-            if kind == "text" and size == 2 and type(text := block["text"]) is str and text:
-                texts.append(text)
-            elif kind == "tool_use" and size == 4 and "id" in block and type(name := block["name"]) is str:
-                calls.append(ToolCall(name, shown(block["input"], spaced=True)))
-            elif (
-                kind == "tool_result"
-                and size == (4 if "is_error" in block else 3)
-                and "tool_use_id" in block
-                and type(text := block["content"]) is str
-            ):
-                results.append(text)
-            else:
-                return None
-    except (KeyError, TypeError):
-        return None
-    return tuple(texts), tuple(calls), tuple(results)
 
 
 def _read_blocks(content: Any, draft: Draft, depth: int) -> list[str]:
@@ -123,7 +88,7 @@ def _finishes_earlier_call(blocks: list[Json]) -> bool:
     return any(as_text(result.get("tool_use_id")) not in uses for result in results)
 
 
-def _trait(item: Json) -> Trait:
+def trait(item: Json) -> Trait:
     if item.get("clear_at") == "next_user_message":
         return Trait.EXPIRES
     blocks = as_objects(item.get("content"))

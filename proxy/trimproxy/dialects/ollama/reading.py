@@ -8,8 +8,7 @@ from msgspec.structs import replace
 from trimproxy.content import Ids, Message, Preamble, Trait
 from trimproxy.dialects import attachments
 from trimproxy.dialects.chat import reading as chat
-from trimproxy.dialects.chat.plain import plain_messages
-from trimproxy.dialects.request import decode_items
+from trimproxy.dialects.chat.plain import PLAIN as PLAIN
 from trimproxy.json_values import Json, as_list, as_objects, as_text, value_at
 
 PREAMBLE_FIELDS = ("tools",)  # `format` becomes a grammar, and adds nothing to the prompt.
@@ -17,20 +16,19 @@ PREAMBLE_FIELDS = ("tools",)  # `format` becomes a grammar, and adds nothing to 
 _OWN_FIELDS = ("images", "thinking", "tool_name")
 
 
-def messages(array: bytes) -> tuple[list[Message], list[Trait]]:
-    read = plain_messages(array) or list(map(message, decode_items(array)))
-    return read, [Trait.NONE] * len(read)
-
-
 def message(item: Json) -> Message:
     shared = {name: value for name, value in item.items() if name not in _OWN_FIELDS}
     shared["role"] = as_text(item.get("role")).lower()  # Ollama takes a role in any case.
-    read = chat.message(shared)
+    read = PLAIN.message(shared) or chat.message(shared)
     if images := as_list(item.get("images")):
         read = replace(read, media=(*read.media, *map(attachments.image, images)))
     if thinking := as_text(item.get("thinking")):
         read = replace(read, reasoning=(*read.reasoning, thinking))
     return read
+
+
+def trait(item: Json) -> Trait:
+    return Trait.NONE
 
 
 def ids(item: Json) -> Ids:

@@ -8,7 +8,8 @@ from trimproxy.counting.typescript import declaration
 from trimproxy.dialects import attachments
 from trimproxy.dialects.draft import Draft, role_of
 from trimproxy.dialects.openai_parts import calls_serially, read_choice, read_content, read_format, read_function
-from trimproxy.dialects.request import decode_items
+from trimproxy.dialects.responses.plain import PLAIN as PLAIN
+from trimproxy.dialects.responses.plain import STORED_ITEM, sealed_reasoning
 from trimproxy.json_values import Json, as_list, as_object, as_objects, as_text, kind_of, value_at
 
 PREAMBLE_FIELDS = (
@@ -27,33 +28,9 @@ _ARGUMENTS = ("arguments", "input", "action", "actions", "operation", "code", "q
 _CALL_FIELDS = frozenset({"name", *_ARGUMENTS})
 _CLIENT_RUN_TOOLS = ("computer", "local_shell", "apply_patch")
 _HELD_BY_SERVER = ("previous_response_id", "conversation", "prompt")
-_STORED_ITEM = 2500  # characters, once encrypted, assumed of an item that is given by its id: about 240 tokens
-
-
-def messages(array: bytes) -> tuple[list[Message], list[Trait]]:
-    items = decode_items(array)
-    return list(map(message, items)), list(map(_trait, items))
 
 
 def message(item: Json) -> Message:
-    """Reads one item. The commonest shapes are known by their number of fields, and need no draft."""
-    kind, size = item.get("type"), len(item)
-    if kind == "function_call_output":
-        if size == 3 and "call_id" in item and type(output := item.get("output")) is str:
-            return Message("tool", (), (), (output,))
-    elif kind == "function_call":
-        name, arguments, stored = item.get("name"), item.get("arguments"), bool(item.get("id"))
-        optional_fields = int(stored) + int("status" in item)
-        if size == 4 + optional_fields and "call_id" in item and type(name) is type(arguments) is str:
-            return Message("assistant", (), (ToolCall(name, arguments),), continues=stored)
-    elif size == (3 if kind == "message" else 2):
-        role, content = item.get("role"), item.get("content")
-        if type(content) is str and content and role in ("user", "assistant", "system"):
-            return Message(role, (content,))
-    return _any_item(item)
-
-
-def _any_item(item: Json) -> Message:
     draft, kind = Draft(), kind_of(item)
     if kind == "message" or (not kind and ("role" in item or "content" in item)):
         draft.texts = read_content(item.get("content"), draft)
@@ -71,10 +48,10 @@ def _any_item(item: Json) -> Message:
     if kind == "reasoning":
         in_full = read_content(item.get("content"), draft)
         draft.reasoning = in_full or read_content(item.get("summary"), draft)
-        draft.sealed = len(as_text(item.get("encrypted_content"))) or (0 if in_full else _STORED_ITEM)
+        draft.sealed = sealed_reasoning(as_text(item.get("encrypted_content")), in_full)
         draft.unknown_fields(item, ("content", "summary", "encrypted_content"))
     elif kind == "item_reference":
-        draft.opaque = _STORED_ITEM
+        draft.opaque = STORED_ITEM
     elif kind.endswith(("_call", "_request")):
         _read_call(item, kind, draft)
     else:
@@ -112,7 +89,7 @@ def _sorted_tools(value: Any) -> tuple[list[Tool], list[Json]]:
     return functions, rest
 
 
-def _trait(item: Json) -> Trait:
+def trait(item: Json) -> Trait:
     return Trait.LINKS if item.get("async") is True or item.get("type") == "program" else Trait.NONE
 
 
@@ -121,7 +98,7 @@ def ids(item: Json) -> Ids:
     callers = [as_text(program)] if (program := value_at(item, "caller", "caller_id")) else []
     if kind_of(item).endswith("_output"):
         return Ids(results=own, callers=callers)
-    return Ids(calls=own, pending=own if _trait(item) else [], callers=callers)
+    return Ids(calls=own, pending=own if trait(item) else [], callers=callers)
 
 
 def preamble(fields: Mapping[str, Any]) -> Preamble:
