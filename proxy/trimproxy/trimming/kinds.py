@@ -22,8 +22,9 @@ USER_BEFORE_RESULTS = "w"
 MORE_ASSISTANT = "a"
 
 # A run of user and system messages is unusual if results touch it, or if it has more than one member.
-_UNUSUAL_USERS = re.compile("(?<=[RM])S*+U[US]*+|U(?=[USRM])[US]*+")
-_AFTER_ASSISTANT = re.compile("(?<=[Aatc])[Atc]")
+# These two patterns look behind only after their first letter, because `re` then skips quickly to that letter.
+_UNUSUAL_USERS = re.compile("S(?<=[RM]S)S*+U[US]*+|U(?:(?<=[RM]U)|(?=[USRM]))[US]*+")
+_AFTER_ASSISTANT = re.compile("[Atc](?<=[Aatc].)")
 # Some clients list parallel calls as call, output, call, output, and every one of those calls needs the one reasoning
 # item ahead of them. A long run of steps with no reasoning has the same shape and must stay open to a cut, so at most
 # eight such calls are joined.
