@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.counting.test_reading import ITEM
 from trimproxy.dialects import DIALECTS
-from trimproxy.dialects.request import decode_items, read_items
+from trimproxy.dialects.decoding import decode_items, read_items
 from trimproxy.json_values import encode
 
 TEXT = st.sampled_from(["", "a", "é\n"])

@@ -12,6 +12,7 @@ from typing import Any
 
 from trimproxy.content import Message, Preamble, Trait
 from trimproxy.dialects import raw
+from trimproxy.dialects.decoding import decode_items, read_items
 from trimproxy.dialects.editing import item_with
 from trimproxy.dialects.layout import Layout, hashes_of, lay_out, lay_out_edited
 from trimproxy.dialects.names import Names
@@ -24,30 +25,12 @@ _EMPTY = (b"null", b'""', b"[]")
 _JOINED_IDS = re.compile(r"user_(?P<device_id>\w+?)_account_(?P<account_uuid>[\w-]*?)_session_(?P<session_id>[\w-]+)")
 LONGEST_JOINED_IDS = 300
 READ_TOGETHER = 128  # One unusual item slows the reading of this many.
-LARGEST_KEPT_DECODED = 1 << 20  # A larger body is decoded twice, to spare memory.
+# A body with more bytes or more items than these is decoded twice, to spare memory.
+LARGEST_KEPT_DECODED, MOST_KEPT_DECODED = 1 << 20, 10_000
 
 
 # Items in their bytes, or the places of items that go on as they came.
 Piece = list[bytes] | range
-
-
-def decode_items(array: bytes) -> list[Json]:
-    decoded: list[Json] = raw.value(array)
-    if set(map(type, decoded)) - {dict}:
-        raise Refusal(400, 'Every message must be a JSON object, such as {"role": "user", "content": "Hi"}.')
-    return decoded
-
-
-def read_items(reading: Reading, array: bytes) -> tuple[list[Message], list[Trait]]:
-    """Reads a JSON array of items. Raises a Refusal unless all are objects."""
-    if messages := reading.PLAIN.messages(array):
-        return messages, [Trait.NONE] * len(messages)
-    messages, traits = [], []
-    for item in decode_items(array):
-        plain = reading.PLAIN.message(item)
-        messages.append(plain or reading.message(item))
-        traits.append(Trait.NONE if plain else reading.trait(item))
-    return messages, traits
 
 
 def _runs(places: Iterable[int], start: int) -> list[list[int]]:
@@ -167,7 +150,7 @@ class Request:
     def for_sizing(self, places: Sequence[int]) -> tuple[list[Message], list[Trait]]:
         """Decodes new messages, and keeps them until `forget_decoded`, because a cut may soon quote them."""
         messages, traits = self._read(places)
-        if len(self.body) <= LARGEST_KEPT_DECODED:
+        if len(self.body) <= LARGEST_KEPT_DECODED and len(self) <= MOST_KEPT_DECODED:
             self._decoded.update(zip(places, messages, strict=True))
         return messages, traits
 

@@ -12,8 +12,9 @@ from msgspec import Struct
 from trimproxy.cache import Cache
 from trimproxy.content import Counter, Ids, Message, Overhead, Trait
 from trimproxy.dialects import Dialect, Request, raw
+from trimproxy.dialects.decoding import read_items
 from trimproxy.dialects.layout import REWRITTEN_ITEMS, Numbers, hash_of, hashes_of
-from trimproxy.dialects.request import Piece, read_items
+from trimproxy.dialects.request import Piece
 from trimproxy.fitting.rows import RowMaker
 from trimproxy.fitting.table import ROW, Table
 from trimproxy.trimming.cut import Cut

@@ -1,0 +1,27 @@
+"""Turns the bytes of items into objects and messages."""
+
+from trimproxy.content import Message, Trait
+from trimproxy.dialects import raw
+from trimproxy.dialects.protocols import Reading
+from trimproxy.json_values import Json
+from trimproxy.refusal import Refusal
+
+
+def decode_items(array: bytes) -> list[Json]:
+    """Decodes a JSON array of items. Raises a Refusal unless all are objects."""
+    decoded: list[Json] = raw.value(array)
+    if set(map(type, decoded)) - {dict}:
+        raise Refusal(400, 'Every message must be a JSON object, such as {"role": "user", "content": "Hi"}.')
+    return decoded
+
+
+def read_items(reading: Reading, array: bytes) -> tuple[list[Message], list[Trait]]:
+    """Reads a JSON array of items: in one pass if all are plain, or else one by one."""
+    if messages := reading.PLAIN.messages(array):
+        return messages, [Trait.NONE] * len(messages)
+    messages, traits = [], []
+    for item in decode_items(array):
+        plain = reading.PLAIN.message(item)
+        messages.append(plain or reading.message(item))
+        traits.append(Trait.NONE if plain else reading.trait(item))
+    return messages, traits
