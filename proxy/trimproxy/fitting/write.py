@@ -35,12 +35,11 @@ def untouched(
 def write(plan: Plan, blocks: Sequence[Block], needs_amendment: bool | None = None) -> Result:
     """`needs_amendment` is what this upstream has said of the dialect's amendment, if it has said anything."""
     prompt, sizer, request = plan.prompt, plan.prompt.sizer, plan.prompt.request
-    as_it_came = untouched(prompt, plan.budget, blocks, is_shadow=plan.rules.shadow)
-    outgoing = _edited(plan, blocks)
+    outgoing, budget = _edited(plan, blocks), plan.budget
     amendment = prompt.dialect.writing.amend(outgoing, plan.first_fresh, needs_amendment)
     pieces = outgoing.pieces()
     table, overhead = sizer.table_of_pieces(pieces, prompt.table), prompt.overhead
-    if table.is_instructed() and not prompt.history.systems:
+    if not prompt.history.systems and table.is_instructed():
         overhead = sizer.overhead(request, instructed=True)
     sent = Prompt.of(request, sizer, table, overhead)
     counted = sent.tokens
@@ -49,15 +48,20 @@ def write(plan: Plan, blocks: Sequence[Block], needs_amendment: bool | None = No
         fresh = len(request) - plan.first_fresh()
         counted -= sum(table.part(0, len(table) - fresh).reasoning())
 
-    reported = replace(as_it_came, cut=plan.cut, dropped=plan.dropped, tokens_after=plan.budget.theirs(counted))
     if plan.rules.shadow:
-        return reported
-    return replace(
-        reported,
-        body=outgoing.body(pieces, amendment.fields),
-        flags=amendment.flags,
+        as_it_came = untouched(prompt, budget, blocks, is_shadow=True)
+        return replace(as_it_came, cut=plan.cut, dropped=plan.dropped, tokens_after=budget.theirs(counted))
+    return Result(
+        budget=budget,
+        cut=plan.cut,
+        tokens_before=budget.theirs(prompt.tokens),
+        tokens_after=budget.theirs(counted),
         counted=counted,
         is_exact=sent.is_exact,
+        body=outgoing.body(pieces, amendment.fields),
+        flags=amendment.flags,
+        dropped=plan.dropped,
+        blocks=tuple(blocks),
     )
 
 

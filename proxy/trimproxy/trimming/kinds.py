@@ -53,8 +53,8 @@ def join_calls_to_reasoning(kinds: str) -> str:
 
 
 def tell_users_apart(kinds: str) -> str:
-    all_are_answered = kinds.count("U") == kinds.count("UA") + kinds.endswith("U")
-    if all_are_answered and "RU" not in kinds and "MU" not in kinds and "SU" not in kinds.lstrip("S"):
+    is_plain_chat = "R" not in kinds and "M" not in kinds and "S" not in kinds.lstrip("S")
+    if is_plain_chat and "UU" not in kinds:
         return kinds
 
     def marked(run: re.Match[str]) -> str:
