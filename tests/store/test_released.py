@@ -3,6 +3,7 @@
 A summary's key is a hash of `Message`'s fields by position, so a new or moved field would orphan every stored one.
 """
 
+import asyncio
 import json
 import sqlite3
 import time
@@ -14,10 +15,12 @@ import pytest
 from sqlalchemy import inspect
 
 from tests.harness import run
+from tests.ledger.records import record
 from tests.store.released import traffic
 from tests.store.released.traffic import KEY
 from trimproxy.ledger import reading
 from trimproxy.ledger.booking import SPANS
+from trimproxy.ledger.ledger import Ledger
 
 FOLDER = Path(traffic.__file__).parent
 DIFFER_BETWEEN_DUMPS = {"at", "seconds", "first_at", "last_at"}
@@ -76,6 +79,19 @@ def test_minutes_hours_and_days_are_migrated_alike(connect, old_store):
     minutes, hours, days = (store.run_sync(partial(reading.total, since=0, span=span)) for span in SPANS)
     assert minutes == pytest.approx(hours) == days
     assert days["shadow_trimmed"] == 1
+
+
+def test_only_a_ledger_with_calls_of_schema_1_needs_its_hashes(connect, old_store, tmp_path):
+    new_store = connect(tmp_path / "new.sqlite")
+
+    async def answers():
+        old, new = Ledger(connect(old_store), days=90), Ledger(new_store, days=90)
+        while_empty = await new.may_hold_schema_1()
+        new.record(record(id="an id"))
+        await new.flush()
+        return await old.may_hold_schema_1(), while_empty, await new.may_hold_schema_1()
+
+    assert asyncio.run(answers()) == (True, False, False)
 
 
 def test_summaries_and_facts_are_still_used(serve, old_store):

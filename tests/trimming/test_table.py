@@ -23,7 +23,9 @@ def test_the_lineage_of_a_growing_and_edited_chat_is_that_of_a_new_one():
         lineage = lineage_of("one tenant", fitted.prompt)
         first, ends = fitted.prompt.history.systems, [len(fitted.items)]
         ends += [at for at in range(ends[0] - 1, first, -1) if fitted.items[at]["role"] == "assistant"][:4]
-        expected = [sha256(b"one tenant\0" + fitted.prompt.table.content(first, end)).digest()[:16] for end in ends]
+        expected = [
+            sha256(b"one tenant\0" + fitted.prompt.table.fingerprints(first, end)).digest()[:16] for end in ends
+        ]
         assert [lineage.own, *lineage.earlier] == expected, number
         assert lineage_of("another", fitted.prompt).own != lineage.own
 
@@ -36,6 +38,7 @@ def test_columns_agree_with_rows():
     assert table.kinds() == "UtU"
     assert table.tokens() == [entry.tokens for entry in entries]
     assert table.digests(1, 3) == [entry.digest for entry in entries[1:]]
+    assert table.fingerprints(1, 3) == b"".join(entry.fingerprint for entry in entries[1:])
     assert (table.with_pin(), table.with_text(), list(table.words())) == ([0], [0], [1, 0, 0])
     assert table.has_allowance() and not table.part(0, 2).has_allowance()
 
@@ -52,16 +55,31 @@ def test_a_loaded_tool_is_charged_however_its_message_is_remembered():
     assert sizes[0] == sizes[1] == sizes[2] > 500
 
 
+CALL = {"id": "c", "type": "function", "function": {"name": "look", "arguments": "{}"}}
+LOOK_UP = [
+    {"role": "system", "content": "Be brief."},
+    user("Where is Ilam?"),
+    {"role": "assistant", "tool_calls": [CALL]},
+    {"role": "tool", "tool_call_id": "c", "content": "Nepal"},
+]
+
+
 def test_hashes_that_stores_hold_never_change():
     """Summaries are stored under messages' digests, and the ledger finds a conversation by its lineage."""
-    call = {"id": "c", "type": "function", "function": {"name": "look", "arguments": "{}"}}
-    step = [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "c", "content": "Nepal"}]
-    prompt = fit([{"role": "system", "content": "Be brief."}, user("Where is Ilam?"), *step]).prompt
+    prompt = fit(LOOK_UP, summary=True).prompt
     lineage = lineage_of("offline", prompt)
     assert [digest.hex() for digest in (*prompt.table.digests(1, 4), lineage.own, *lineage.earlier)] == [
         "f2e3189417086f5e29531748ec265108",
         "037418d5208bb580fc4700d274fc2dc8",
         "b6b13b79a2a7aac0fd68c885fa82bb74",
-        "37296f778a0238eefe7abb03fbde3373",
-        "5f419c29ef490751c148c192466960ff",
+        "f7b938a4cfe4e52d7261a845dc1d10da",
+        "99b0b970a867f13eef0c6bc08172df2d",
+        "5f419c29ef490751c148c192466960ff",  # Schema 1 has the earlier history under this.
     ]
+
+
+def test_a_summariser_changes_a_conversations_digests_but_not_its_lineage():
+    plain, summarised = fit(LOOK_UP).prompt, fit(LOOK_UP, summary=True).prompt
+    assert plain.table.content(0, 4) != summarised.table.content(0, 4)
+    assert lineage_of("a tenant", plain).own == lineage_of("a tenant", summarised).own
+    assert plain.conversation == summarised.conversation

@@ -12,6 +12,7 @@ from trimproxy.fitting.billing import Reminders, history_of
 from trimproxy.fitting.sizer import Caches, Found, Sizer
 from trimproxy.fitting.table import Table
 from trimproxy.policy.rules import Route
+from trimproxy.policy.schema import Summary
 from trimproxy.trimming.history import History
 
 BLANK_LINE_TOKENS = 2  # A blank line joins a block to its message.
@@ -26,14 +27,14 @@ class Prompt(Struct, frozen=True):
     overhead: Overhead
     history: History
     reminders: Reminders
-    conversation: bytes  # The digests of the first few messages tell this conversation from others, however it grows.
+    conversation: bytes  # The first few messages' fingerprints tell this conversation from others, however it grows.
     dialect: Dialect  # These two are the sizer's.
     counter: Counter
 
     @classmethod
     def of(cls, request: Request, sizer: Sizer, table: Table, overhead: Overhead) -> "Prompt":
         history, reminders = history_of(table, overhead, sizer.dialect)
-        conversation = table.content(history.systems, history.systems + 3)
+        conversation = table.fingerprints(history.systems, history.systems + 3)
         return cls(request, sizer, table, overhead, history, reminders, conversation, sizer.dialect, sizer.counter)
 
     @property
@@ -64,10 +65,13 @@ class Prompt(Struct, frozen=True):
 
 
 class Sizers:
-    """Gives each route its sizer. All of them share one set of caches. Threads may share it."""
+    """Gives each route its sizer. All of them share one set of caches. Threads may share it.
 
-    def __init__(self) -> None:
-        self._caches = Caches()
+    A route with a summariser has lasting digests. With `has_lasting_digests`, every route has.
+    """
+
+    def __init__(self, *, has_lasting_digests: bool = False) -> None:
+        self._caches, self._has_lasting_digests = Caches(), has_lasting_digests
         self._sizers: dict[tuple[object, ...], Sizer] = {}  # Model families and the policy bound these.
         self._sizers_by_model: Cache[Hashable, Sizer] = Cache(1 << 20)
 
@@ -79,7 +83,9 @@ class Sizers:
         key = _key(dialect, route)
         if (sizer := self._sizers_by_model.get(key)) is None:
             counter, pins = counter_for(route.model, route.rules.tokenizer, dialect.name), route.rules.pin
-            sizer = self._sizers.setdefault((counter, pins, dialect), Sizer(dialect, counter, pins, self._caches))
+            is_lasting = self._has_lasting_digests or _is_summarised(route)
+            sizer = Sizer(dialect, counter, pins, self._caches, is_lasting)
+            sizer = self._sizers.setdefault((counter, pins, dialect, is_lasting), sizer)
             self._sizers_by_model.put(key, sizer, 300 + 4 * len(route.model))
         return sizer
 
@@ -98,7 +104,11 @@ def prompt_if_quick(request: Request, sizer: Sizer, most_bytes: int) -> Prompt |
 
 
 def _key(dialect: Dialect, route: Route) -> Hashable:
-    return route.model, route.rules.tokenizer, route.rules.pin, dialect
+    return route.model, route.rules.tokenizer, route.rules.pin, dialect, _is_summarised(route)
+
+
+def _is_summarised(route: Route) -> bool:
+    return isinstance(route.rules.summary, Summary)
 
 
 def _prompt(request: Request, sizer: Sizer, found: Found) -> Prompt:

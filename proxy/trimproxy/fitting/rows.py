@@ -2,32 +2,30 @@
 
 import re
 from collections.abc import Sequence
-from hashlib import sha256
 
 import msgspec
 
 from trimproxy.content import Counter, Message, Trait
 from trimproxy.fitting.clients import LONGEST_REMINDER_OPENING, REMINDER, SKILL_TOOLS, USER_TOOLS, purpose_of
+from trimproxy.fitting.hashing import digests_and_fingerprints
 from trimproxy.fitting.table import ROW, with_loads
 from trimproxy.trimming import kinds
 from trimproxy.trimming.history import Words
 
 FEW_WORDS = 48  # This is in bytes of UTF-8, which follow a text's tokens in any script better than characters do.
 
-_pack = msgspec.msgpack.Encoder().encode
-
 
 class RowMaker:
-    def __init__(self, counter: Counter, pins: Sequence[str]) -> None:
-        self._counter = counter
+    def __init__(self, counter: Counter, pins: Sequence[str], has_lasting_digests: bool) -> None:
+        self._counter, self._is_lasting = counter, has_lasting_digests
         self._pins = [re.compile(pin).search for pin in pins]
 
     def rows(self, messages: Sequence[Message], traits: Sequence[Trait]) -> list[bytes]:
         """This runs for every message of a conversation that is new, so it makes few calls."""
         rows, pack_row, has_pins = [], ROW.pack, bool(self._pins)
-        digests = [sha256(packed).digest() for packed in map(_pack, messages)]
+        hashes = digests_and_fingerprints(messages, is_lasting=self._is_lasting)
         costs = self._counter.messages(messages)
-        for message, cost, trait, digest in zip(messages, costs, traits, digests, strict=True):
+        for message, cost, trait, digest, fingerprint in zip(messages, costs, traits, *hashes, strict=True):
             role, spoken, words = message.role, 0, 0
             has_pin = asks_user = False
             if role == "assistant":
@@ -51,6 +49,7 @@ class RowMaker:
                 cost.fleeting,
                 spoken,
                 digest,
+                fingerprint,
                 kind.encode(),
                 words,
                 trait,

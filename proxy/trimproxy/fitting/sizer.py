@@ -21,7 +21,7 @@ from trimproxy.trimming.cut import Cut
 from trimproxy.trimming.schedule import Period
 
 CACHE_BYTES = 32 << 20
-ROW_BYTES = 220  # This includes its key and its place in the cache.
+ROW_BYTES = 236  # This includes its key and its place in the cache.
 BATCH = 2048  # This many items are read in one call, and then other threads get their turn.
 STRIDE = 32  # A conversation is remembered under a new key each time it grows by this many messages.
 
@@ -55,12 +55,15 @@ class Caches:
 
 
 class Sizer:
-    """Serves one dialect, counter and set of pins. Threads may share it."""
+    """Serves one dialect, counter, set of pins and kind of digest. Threads may share it."""
 
-    def __init__(self, dialect: Dialect, counter: Counter, pins: Sequence[str], caches: Caches) -> None:
+    def __init__(
+        self, dialect: Dialect, counter: Counter, pins: Sequence[str], caches: Caches, has_lasting_digests: bool = False
+    ) -> None:
         self.dialect, self.counter, self.caches = dialect, counter, caches
         self.key: Callable[[int], int] = secrets.randbits(62).__xor__
-        self.row_maker = RowMaker(counter, pins)
+        self.has_lasting_digests = has_lasting_digests
+        self.row_maker = RowMaker(counter, pins, has_lasting_digests)
 
     @cached_property
     def message_frame(self) -> int:

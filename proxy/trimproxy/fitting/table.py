@@ -16,7 +16,7 @@ from xxhash import xxh3_128_digest
 
 from trimproxy.trimming import kinds
 
-DIGEST_BYTES = 16
+DIGEST_BYTES, FINGERPRINT_BYTES = 16, 8
 
 
 class Row(NamedTuple):
@@ -26,7 +26,8 @@ class Row(NamedTuple):
     reasoning: int
     fleeting: int  # This part of the tokens is billed only until the user speaks again.
     spoken: int  # A user message has this size without its tool results.
-    digest: bytes  # It covers the content, less cache markers and ids, and is the same in every process.
+    digest: bytes  # `hashing` explains these two.
+    fingerprint: bytes
     kind: bytes  # This is a letter of `trimming.kinds`.
     words: int  # This is a `trimming.history.Words`.
     trait: int  # This is a `content.Trait`.
@@ -37,10 +38,10 @@ class Row(NamedTuple):
     loads_tools: bool
 
 
-ROW = struct.Struct(f"=4q{DIGEST_BYTES}scBB5?")  # A longer digest is cut to fit.
+ROW = struct.Struct(f"=4q{DIGEST_BYTES}s{FINGERPRINT_BYTES}scBB5?")  # A longer digest is cut to fit.
 _NUMBERS = ROW.size // 8
-_TOKENS, _REASONING, _FLEETING, _DIGEST = 0, 1, 2, 4  # These are places among a row's 8-byte numbers.
-_KIND, _WORDS, _TRAIT, _HAS_PIN, _ASKS_USER, _HAS_ALLOWANCE, _HAS_TEXT, _LOADS_TOOLS = range(48, 56)
+_TOKENS, _REASONING, _FLEETING, _DIGEST, _FINGERPRINT = 0, 1, 2, 4, 6  # These are places among a row's 8-byte numbers.
+_KIND, _WORDS, _TRAIT, _HAS_PIN, _ASKS_USER, _HAS_ALLOWANCE, _HAS_TEXT, _LOADS_TOOLS = range(56, 64)
 _IS_SET = re.compile(b"[^\x00]")
 
 
@@ -135,6 +136,10 @@ class Table(Struct, gc=False):
         digests = numbers[: 2 * len(numbers) // _NUMBERS]
         digests[::2], digests[1::2] = numbers[_DIGEST::_NUMBERS], numbers[_DIGEST + 1 :: _NUMBERS]
         return digests.tobytes()
+
+    def fingerprints(self, start: int, end: int) -> bytes:
+        """Returns the fingerprints of these messages, end to end."""
+        return memoryview(self.rows).cast("q")[start * _NUMBERS + _FINGERPRINT : end * _NUMBERS : _NUMBERS].tobytes()
 
     def digests(self, start: int, end: int) -> list[bytes]:
         content = self.content(start, end)

@@ -9,12 +9,13 @@ from contextlib import suppress
 from functools import partial
 
 from msgspec.structs import replace
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from trimproxy.ledger import booking, expiry, holding, prices
 from trimproxy.ledger.names import LONGEST_NAME, shortened
 from trimproxy.ledger.priced_call import priced
 from trimproxy.ledger.record import Record
+from trimproxy.store import ledger_tables
 from trimproxy.store.database import Rejected, Store, StoreDown
 
 log = logging.getLogger("trimproxy.ledger")
@@ -45,6 +46,15 @@ class Ledger:
         if self._days:
             prices.load()
         self._is_warm = True
+
+    async def may_hold_schema_1(self) -> bool:
+        """Says whether a new call may continue a conversation that was recorded under schema 1."""
+        calls = ledger_tables.calls.c
+        oldest_id = select(calls.id).order_by(calls.at).limit(1)
+        try:  # Its calls are the oldest, and have no id.
+            return self.is_recording and await self._store.run(lambda connection: connection.scalar(oldest_id)) == ""
+        except StoreDown:
+            return True
 
     def record(self, record: Record) -> None:
         if not self._days:

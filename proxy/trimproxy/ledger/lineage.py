@@ -1,6 +1,6 @@
 """Hashes a request's history, and what it was before each of its last few steps. Stores hold these hashes."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from hashlib import sha256
 from typing import TYPE_CHECKING
 
@@ -8,6 +8,7 @@ from trimproxy.cache import Cache
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.table import DIGEST_BYTES
 from trimproxy.ledger.record import Lineage
+from trimproxy.trimming.history import History
 
 if TYPE_CHECKING:
     from _hashlib import HASH
@@ -27,22 +28,26 @@ def lineage_of(tenant: str, prompt: Prompt) -> Lineage:
     if step and (known := _recent.get((tenant, prompt.dialect, table.hash_of(first, step)))):
         running, earlier = known[0].copy(), (known[1].own, *known[1].earlier)[:EARLIER_STEPS]
     else:
-        running, earlier = _hashed_until(step, tenant, prompt)
-    running.update(table.content(step or first, end))
+        running, earlier = _hashed_until(step, tenant, history, table.fingerprints)
+        if prompt.sizer.has_lasting_digests:  # A ledger of schema 1 knew a history by these.
+            earlier += _hashed_until(step, tenant, history, table.content)[1]
+    running.update(table.fingerprints(step or first, end))
     lineage = Lineage(running.digest()[:DIGEST_BYTES], earlier)
     _recent.put((tenant, prompt.dialect, table.hash_of(first, end)), (running, lineage), ENTRY_BYTES)
     return lineage
 
 
-def _hashed_until(step: int | None, tenant: str, prompt: Prompt) -> "tuple[HASH, tuple[bytes, ...]]":
+def _hashed_until(
+    step: int | None, tenant: str, history: History, hashes_in: Callable[[int, int], bytes]
+) -> "tuple[HASH, tuple[bytes, ...]]":
     """Returns the running hash ahead of this step, and what it was at that and a few earlier steps, newest first."""
-    start, steps = prompt.history.systems, list[int]()
+    start, steps = history.systems, list[int]()
     while step is not None and len(steps) < EARLIER_STEPS:
         steps.append(step)
-        step = prompt.history.last_step(start + 1, step)
+        step = history.last_step(start + 1, step)
     running, hashes = sha256(tenant.encode() + b"\0"), []
     for end in reversed(steps):
-        running.update(prompt.table.content(start, end))
+        running.update(hashes_in(start, end))
         hashes.append(running.digest()[:DIGEST_BYTES])
         start = end
     return running, tuple(reversed(hashes))

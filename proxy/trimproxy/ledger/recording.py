@@ -8,7 +8,7 @@ from xxhash import xxh3_64_hexdigest
 from trimproxy.content import Usage
 from trimproxy.counting.chars4 import tokens_in
 from trimproxy.fitting.prompt import Prompt
-from trimproxy.fitting.table import DIGEST_BYTES
+from trimproxy.fitting.table import FINGERPRINT_BYTES
 from trimproxy.ledger.lineage import lineage_of
 from trimproxy.ledger.record import Record
 from trimproxy.upstream.call import Call
@@ -43,4 +43,4 @@ def conversation_mark(record: Record, prompt: Prompt) -> str:
     if record.session:
         return record.session
     owner = f"{record.tenant}\0{record.user}\0".encode(errors="backslashreplace")
-    return xxh3_64_hexdigest(owner + prompt.conversation[:DIGEST_BYTES])[:8]
+    return xxh3_64_hexdigest(owner + prompt.conversation[:FINGERPRINT_BYTES])[:8]

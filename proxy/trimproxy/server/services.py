@@ -77,17 +77,18 @@ class Services:
         http, learnt = Http(), Learnt()
         self.sender, sharing = StubSender(http), LearntSharing(learnt, self.store)
         summariser = Summariser(self._summaries, self._record)
+        await self.store.open()
         self.pipeline = Pipeline(
             self.sender,
             learnt,
             summariser,
             facts=self.facts,
+            has_lasting_digests=await self.ledger.may_hold_schema_1(),
             looks_up_windows=True,
             served=self.served,
             on_finish=self._finish,
         )
         self.model_lists = ModelLists(self.sender)
-        await self.store.open()
         await sharing.sync()
         await self.share_spending()
         stopping: asyncio.Future[None] = asyncio.Future()
