@@ -98,7 +98,7 @@ def test_a_small_body_of_very_many_messages_is_not_kept_decoded(count):
 
 
 def test_too_many_messages_are_refused():
-    with pytest.raises(Refusal, match="250,000 messages"):
+    with pytest.raises(Refusal, match="over 250,000 messages"):
         fit(body_with(f'"messages":[{"{}," * MOST_ELEMENTS}{{}}]'))
 
 

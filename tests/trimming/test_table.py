@@ -3,7 +3,7 @@
 from hashlib import sha256
 
 from tests.fitting import fit, fit_each
-from tests.harness import turns, user
+from tests.harness import assistant, turns, user
 from trimproxy.ledger.lineage import lineage_of
 
 
@@ -66,6 +66,12 @@ LOOK_UP = [
 
 def test_hashes_that_stores_hold_never_change():
     """Summaries are stored under messages' digests, and the ledger finds a conversation by its lineage."""
+    # The longer history goes first, since only one with no known beginning gets the hashes of schema 1.
+    answered = fit([*LOOK_UP, assistant("In Nepal.")], summary=True).prompt
+    assert [digest.hex() for digest in lineage_of("offline", answered).earlier[-2:]] == [
+        "37296f778a0238eefe7abb03fbde3373",
+        "5f419c29ef490751c148c192466960ff",
+    ]
     prompt = fit(LOOK_UP, summary=True).prompt
     lineage = lineage_of("offline", prompt)
     assert [digest.hex() for digest in (*prompt.table.digests(1, 4), lineage.own, *lineage.earlier)] == [

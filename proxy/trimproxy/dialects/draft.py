@@ -7,7 +7,7 @@ from trimproxy.content import Media, Message, Role, ToolCall
 from trimproxy.dialects import attachments
 from trimproxy.json_values import Json, as_text
 
-_ROLES: dict[str, Role] = {"system": "system", "developer": "system", "assistant": "assistant", "model": "assistant"}
+ROLES: dict[str, Role] = {"system": "system", "developer": "system", "assistant": "assistant", "model": "assistant"}
 _UNBILLED = frozenset(
     {
         "type",
@@ -28,7 +28,7 @@ _SHOWN_AS_TEXT = frozenset({"text", "stdout", "stderr", "logs"})  # The model re
 
 
 def role_of(item: Json) -> Role:
-    return _ROLES.get(as_text(item.get("role")), "user")
+    return ROLES.get(as_text(item.get("role")), "user")
 
 
 class Draft:

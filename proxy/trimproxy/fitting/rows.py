@@ -17,13 +17,13 @@ FEW_WORDS = 48  # This is in bytes of UTF-8, which follow a text's tokens in any
 
 class RowMaker:
     def __init__(self, counter: Counter, pins: Sequence[str], has_lasting_digests: bool) -> None:
-        self._counter, self._is_lasting = counter, has_lasting_digests
+        self._counter, self.has_lasting_digests = counter, has_lasting_digests
         self._pins = [re.compile(pin).search for pin in pins]
 
     def rows(self, messages: Sequence[Message], traits: Sequence[Trait]) -> list[bytes]:
         """This runs for every message of a conversation that is new, so it makes few calls."""
         rows, pack_row, has_pins = [], ROW.pack, bool(self._pins)
-        hashes = digests_and_fingerprints(messages, is_lasting=self._is_lasting)
+        hashes = digests_and_fingerprints(messages, is_lasting=self.has_lasting_digests)
         costs = self._counter.messages(messages)
         for message, cost, trait, digest, fingerprint in zip(messages, costs, traits, *hashes, strict=True):
             role, spoken, words = message.role, 0, 0

@@ -62,7 +62,6 @@ class Sizer:
     ) -> None:
         self.dialect, self.counter, self.caches = dialect, counter, caches
         self.key: Callable[[int], int] = secrets.randbits(62).__xor__
-        self.has_lasting_digests = has_lasting_digests
         self.row_maker = RowMaker(counter, pins, has_lasting_digests)
 
     @cached_property

@@ -29,7 +29,7 @@ def lineage_of(tenant: str, prompt: Prompt) -> Lineage:
         running, earlier = known[0].copy(), (known[1].own, *known[1].earlier)[:EARLIER_STEPS]
     else:
         running, earlier = _hashed_until(step, tenant, history, table.fingerprints)
-        if prompt.sizer.has_lasting_digests:  # A ledger of schema 1 knew a history by these.
+        if prompt.sizer.row_maker.has_lasting_digests:  # A ledger of schema 1 knew a history by these.
             earlier += _hashed_until(step, tenant, history, table.content)[1]
     running.update(table.fingerprints(step or first, end))
     lineage = Lineage(running.digest()[:DIGEST_BYTES], earlier)

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from trimproxy.content import Message, ToolCall
+from trimproxy.dialects.draft import ROLES
 from trimproxy.dialects.plain import PlainReader, Shape, TextPart, result_of, words_of
 from trimproxy.json_values import as_text
 
@@ -38,7 +39,7 @@ def _message(item: _Item) -> Message:
     if role == "tool":
         message = Message(role, (), (), (result_of(item.content),))
     else:
-        message = Message("system" if role == "developer" else role, words_of(item.content), (), (), item.name or "")
+        message = Message(ROLES.get(role, "user"), words_of(item.content), (), (), item.name or "")
     if item.tool_calls:
         message.calls = tuple(map(_call, item.tool_calls))
     if item.reasoning_content:

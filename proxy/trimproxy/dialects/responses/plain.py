@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from trimproxy.content import Message, ToolCall
+from trimproxy.dialects.draft import ROLES
 from trimproxy.dialects.plain import PlainReader, Shape, result_of, words_of
 
 STORED_ITEM = 2500  # An item that is given by its id is taken to have this many encrypted characters: some 240 tokens.
@@ -41,14 +42,15 @@ def _message(item: _Item) -> Message:
     kind, role, content, output = item.type, item.role, item.content, item.output
     speaks, calls, thinks = role or item.phase, item.name or item.arguments, item.summary or item.encrypted_content
     if kind == "message" and role and not (calls or output or thinks):
-        return Message("system" if role == "developer" else role, words_of(content))
+        return Message(ROLES.get(role, "user"), words_of(content))
     if kind == "function_call" and item.name and not (speaks or content or output or thinks):
         return Message("assistant", (), (ToolCall(item.name, item.arguments),), continues=bool(item.id))
     if kind == "function_call_output" and not (speaks or content or calls or thinks):
         return Message("tool", (), (), (result_of(output),))
     if kind == "reasoning" and not (speaks or calls or output):
-        sealed = sealed_reasoning(item.encrypted_content or "", words_of(content))
-        return Message("assistant", reasoning=words_of(content) or words_of(item.summary), sealed=sealed)
+        in_full = words_of(content)
+        sealed = sealed_reasoning(item.encrypted_content or "", in_full)
+        return Message("assistant", reasoning=in_full or words_of(item.summary), sealed=sealed)
     raise ValueError("The item's fields do not go with its type.")
 
 
