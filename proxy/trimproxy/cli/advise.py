@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from sqlalchemy import Connection
 
     from trimproxy.ledger.advice.advising import Advice
-    from trimproxy.ledger.advice.bills import Bill
+    from trimproxy.ledger.advice.bills import BudgetBill
 
 HEADINGS = ("budget", "cost", "vs none", "tokens", "cached", "trimmed", "cuts", "")
 MOST_MODELS = 10
@@ -101,7 +101,7 @@ def _print(advice: "Advice", *, is_first: bool) -> None:
     typer.echo("\n".join(["", advice.verdict, *advice.notes]))
 
 
-def _row(advice: "Advice", bill: "Bill") -> list[str]:
+def _row(advice: "Advice", bill: "BudgetBill") -> list[str]:
     from trimproxy.ledger.printing import dollars
 
     whole = advice.untrimmed.cost_usd

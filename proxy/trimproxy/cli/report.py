@@ -24,7 +24,7 @@ class By(StrEnum):
     call = "call"
 
 
-class Format(StrEnum):
+class Output(StrEnum):
     table = "table"
     json = "json"
     csv = "csv"
@@ -33,7 +33,7 @@ class Format(StrEnum):
 def report(
     by: Annotated[By, typer.Option(case_sensitive=False, help="What a row stands for.")] = By.conversation,
     last: Last = "all",
-    format: Annotated[Format, typer.Option(case_sensitive=False, help="How to print it.")] = Format.table,
+    format: Annotated[Output, typer.Option(case_sensitive=False, help="How to print it.")] = Output.table,
     limit: Annotated[
         int | None, typer.Option(min=1, max=10**9, show_default=f"{TABLE_ROWS} in a table", help="The most rows.")
     ] = None,
@@ -54,9 +54,9 @@ def report(
     store = Store(settings.store)
 
     def show(connection: "Connection") -> None:
-        if format is Format.json:
+        if format is Output.json:
             exporting.write_json(_rows(connection, by, since, span, limit), sys.stdout.buffer)
-        elif format is Format.csv:
+        elif format is Output.csv:
             exporting.write_csv(_rows(connection, by, since, span, limit), sys.stdout.buffer)
         elif rows := list(_rows(connection, by, since, span, (limit or TABLE_ROWS) + 1)):
             total, usual = reading.total(connection, since, span), conversations.spread(connection, since)
@@ -68,7 +68,7 @@ def report(
     try:
         asyncio.run(catch_up(store, wait=True))
         store.run_sync(show)
-        if format is Format.table and not settings.ledger_days:
+        if format is Output.table and not settings.ledger_days:
             print("The ledger is off, as the policy has `ledger_days: 0`. New requests are not recorded.")
     finally:
         store.close_sync()

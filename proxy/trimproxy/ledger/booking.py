@@ -10,12 +10,12 @@ from msgspec.structs import astuple
 from sqlalchemy import Connection, func, select
 
 from trimproxy.ledger import holding
-from trimproxy.ledger.linking import History, Linker
+from trimproxy.ledger.linking import KnownHistory, Linker
 from trimproxy.ledger.priced_call import PricedCall
 from trimproxy.ledger.savings import tally_of
 from trimproxy.store import bulk
 from trimproxy.store import ledger_tables as tables
-from trimproxy.store.bulk import Row, Writer
+from trimproxy.store.bulk import Upsert, Values
 from trimproxy.store.ledger_tables import Tally
 
 LOCK = int.from_bytes(b"trimledg")
@@ -27,12 +27,12 @@ def _if_larger(compared: str, taken: str, sign: str = ">") -> str:
 
 
 _ADD = {name: f"old.{name} + excluded.{name}" for name in Tally._fields}
-_CALLS = Writer(tables.calls)
-_PERIODS = Writer(tables.periods, _ADD)
-_USER_DAYS = Writer(tables.user_days, _ADD)
-_HISTORIES = Writer(tables.histories, {name: f"excluded.{name}" for name in History.__struct_fields__[1:]})
-_RECEIPTS = Writer(tables.receipts, {"batch": "excluded.batch", "at": "excluded.at"})
-_CONVERSATIONS = Writer(
+_CALLS = Upsert(tables.calls)
+_PERIODS = Upsert(tables.periods, _ADD)
+_USER_DAYS = Upsert(tables.user_days, _ADD)
+_HISTORIES = Upsert(tables.histories, {name: f"excluded.{name}" for name in KnownHistory.__struct_fields__[1:]})
+_RECEIPTS = Upsert(tables.receipts, {"batch": "excluded.batch", "at": "excluded.at"})
+_CONVERSATIONS = Upsert(
     tables.conversations,
     {
         "model": _if_larger("peak_tokens", "model"),  # not the small one that writes titles
@@ -61,7 +61,7 @@ def book(connection: Connection, calls: list[PricedCall]) -> None:
     now = time.time()
     released, until = holding.release(connection, now)
     calls = sorted(released + calls, key=attrgetter("at"))
-    known = {row[0]: History(*row) for row in bulk.fetch(connection, tables.histories, _keys(calls, until))}
+    known = {row[0]: KnownHistory(*row) for row in bulk.fetch(connection, tables.histories, _keys(calls, until))}
     linker = Linker(known, _new_ids(connection).__next__)
     doubtful: list[PricedCall] = []
     booked: list[tuple[int, PricedCall, Tally]] = []
@@ -91,13 +91,13 @@ def _new_ids(connection: Connection) -> Iterator[int]:
     yield from count((connection.scalar(_LAST_ID) or 0) + 1)
 
 
-def _call_row(conversation: int, call: PricedCall, tally: Tally) -> Row:
+def _call_row(conversation: int, call: PricedCall, tally: Tally) -> Values:
     names = call.tenant, call.user, call.api, call.model, call.summary
     figures = call.status, call.budget, call.dropped, call.fixed_tokens
     return (call.id, call.at, call.seconds, conversation, *names, *figures, *tally)
 
 
-def _conversation_rows(booked: list[tuple[int, PricedCall, Tally]]) -> list[Row]:
+def _conversation_rows(booked: list[tuple[int, PricedCall, Tally]]) -> list[Values]:
     groups: dict[int, list[tuple[PricedCall, Tally]]] = defaultdict(list)
     for conversation, call, tally in booked:
         groups[conversation].append((call, tally))
@@ -112,13 +112,13 @@ def _conversation_rows(booked: list[tuple[int, PricedCall, Tally]]) -> list[Row]
 
 
 def _add_to_periods(connection: Connection, booked: list[tuple[int, PricedCall, Tally]]) -> None:
-    minutes: dict[Row, list[Row]] = defaultdict(list)
-    user_days: dict[Row, list[Row]] = defaultdict(list)
+    minutes: dict[Values, list[Values]] = defaultdict(list)
+    user_days: dict[Values, list[Values]] = defaultdict(list)
     for _, call, tally in booked:
         at = int(call.at)
         minutes[at - at % MINUTE, call.model].append(tally)
         user_days[at - at % DAY, call.tenant, call.user].append(tally)
-    periods: dict[Row, list[Row]] = defaultdict(list)
+    periods: dict[Values, list[Values]] = defaultdict(list)
     for (start, model), tallies in minutes.items():
         total = _sum(tallies)
         for span in SPANS:
@@ -127,5 +127,5 @@ def _add_to_periods(connection: Connection, booked: list[tuple[int, PricedCall, 
         writer.write(connection, [(*key, *_sum(tallies)) for key, tallies in groups.items()])
 
 
-def _sum(tallies: list[Row]) -> Row:
+def _sum(tallies: list[Values]) -> Values:
     return tallies[0] if len(tallies) == 1 else tuple(map(sum, zip(*tallies, strict=True)))

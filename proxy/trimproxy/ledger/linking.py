@@ -19,7 +19,7 @@ from trimproxy.ledger.priced_call import PricedCall
 MOST_WAITING = 1000
 
 
-class History(Struct, gc=False):
+class KnownHistory(Struct, gc=False):
     """A row of `ledger_histories`. The last three fields are those of the latest answered request."""
 
     key: int
@@ -33,9 +33,9 @@ class History(Struct, gc=False):
 
 
 class Linker:
-    def __init__(self, known: dict[int, History], new_id: Callable[[], int]) -> None:
+    def __init__(self, known: dict[int, KnownHistory], new_id: Callable[[], int]) -> None:
         self._known, self._new_id = known, new_id
-        self.changed: dict[int, History] = {}
+        self.changed: dict[int, KnownHistory] = {}
 
     def is_sure(self, call: PricedCall) -> bool:
         """Whether no turn that is still on its way could change where this one goes."""
@@ -44,7 +44,7 @@ class Linker:
         parent = self._known.get(call.earlier[0])
         return parent is not None and bool(parent.waiting)
 
-    def link(self, call: PricedCall) -> tuple[int, bool, History | None]:
+    def link(self, call: PricedCall) -> tuple[int, bool, KnownHistory | None]:
         """Returns the call's conversation, whether that is new, and the history of the request before this one."""
         parent = next(filter(None, map(self._known.get, call.earlier)), None)
         own = self._known.get(call.own)
@@ -67,7 +67,9 @@ class Linker:
             own.waiting = _with(own.waiting, conversation)
         return conversation, new, previous
 
-    def _continued(self, call: PricedCall, parent: History | None, own: History | None, answered: bool) -> int | None:
+    def _continued(
+        self, call: PricedCall, parent: KnownHistory | None, own: KnownHistory | None, answered: bool
+    ) -> int | None:
         if parent and parent.waiting:
             others, _, newest = parent.waiting.rpartition(" ")
             if answered:
@@ -78,8 +80,8 @@ class Linker:
             return own.conversation
         return parent.conversation if parent else None
 
-    def _touch(self, key: int, call: PricedCall, conversation: int) -> History:
-        history = self._known.get(key) or History(key, 0, conversation)
+    def _touch(self, key: int, call: PricedCall, conversation: int) -> KnownHistory:
+        history = self._known.get(key) or KnownHistory(key, 0, conversation)
         history.at, history.conversation = max(history.at, int(call.at)), conversation
         self._known[key] = self.changed[key] = history
         return history

@@ -7,14 +7,14 @@ from its cache, one rule stands in on both sides: the cache holds the previous p
 from msgspec.structs import replace
 
 from trimproxy.content import Usage
-from trimproxy.ledger.linking import History
+from trimproxy.ledger.linking import KnownHistory
 from trimproxy.ledger.priced_call import PricedCall
 from trimproxy.store.ledger_tables import Tally
 
 SUMMARISER_PROMPT_TOKENS = 150  # its instructions, roughly
 
 
-def tally_of(call: PricedCall, begins_conversation: bool, previous: History | None) -> Tally:
+def tally_of(call: PricedCall, begins_conversation: bool, previous: KnownHistory | None) -> Tally:
     """`previous` is the history of the conversation's last answered request."""
     is_answer = call.served and not call.summariser
     is_trimmed = is_answer and (call.dropped > 0 or call.tokens_after < call.tokens_before)
@@ -60,14 +60,14 @@ def tally_of(call: PricedCall, begins_conversation: bool, previous: History | No
     return tally
 
 
-def _cached_when_trimmed(call: PricedCall, previous: History | None, is_cut: bool) -> int:
+def _cached_when_trimmed(call: PricedCall, previous: KnownHistory | None, is_cut: bool) -> int:
     """How much of the trimmed prompt the cache would hold, by our count. A cut leaves the instructions and tools."""
     if is_cut or previous is None:
         return call.fixed_tokens
     return previous.tokens_after
 
 
-def _untrimmed_cost(call: PricedCall, usage: Usage, previous: History | None) -> float:
+def _untrimmed_cost(call: PricedCall, usage: Usage, previous: KnownHistory | None) -> float:
     """What a trimmed request would have cost had it gone whole."""
     if previous and previous.tokens_before:
         cached = max(previous.tokens_before * usage.input // max(1, call.tokens_after), usage.cache_read)
@@ -76,7 +76,7 @@ def _untrimmed_cost(call: PricedCall, usage: Usage, previous: History | None) ->
     return _unsent_cost(call, cached)
 
 
-def _trimmed_cost(call: PricedCall, usage: Usage, previous: History | None, is_cut: bool) -> float:
+def _trimmed_cost(call: PricedCall, usage: Usage, previous: KnownHistory | None, is_cut: bool) -> float:
     """What a shadow request would have cost trimmed. It would have hit the cache no more than the whole one did."""
     cached = _cached_when_trimmed(call, previous, is_cut) * usage.input // max(1, call.tokens_before)
     return _unsent_cost(call, min(cached, usage.cache_read))
@@ -91,7 +91,7 @@ def _unsent_cost(call: PricedCall, cached: int) -> float:
     return call.unsent_rates.cost(Usage(call.unsent_tokens, call.usage.output, read, written))
 
 
-def _summary_cost(call: PricedCall, previous: History | None) -> float:
+def _summary_cost(call: PricedCall, previous: KnownHistory | None) -> float:
     """What the summariser would have cost at a shadow cut. It reads its last summary and what the cut removes."""
     if call.summariser_rates is None:
         return 0.0

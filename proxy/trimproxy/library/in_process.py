@@ -35,7 +35,7 @@ def trimmed_dialect(request: Any) -> Dialect | None:
     return dialect if request.method == "POST" and dialect is dialect_of_client(path, ()) else None
 
 
-class Answer:
+class ClientReply:
     """The reply for the client: the upstream's, or a refusal. Unless its body is whole, read it and close it."""
 
     status: int
@@ -72,9 +72,9 @@ class InProcessProxy:
         self._pipeline = Pipeline(WrappedSender(), looks_up_windows=needs_windows)
         self._policy_at = lru_cache(maxsize=256)(self._with_upstream)
 
-    async def answer(self, origin: Origin, dialect: Dialect) -> Answer:
+    async def answer(self, origin: Origin, dialect: Dialect) -> ClientReply:
         """Trims and sends a request whose body has been read. Raises what the wrapped transport raises."""
-        answer, token = Answer(origin), current_origin.set(origin)
+        answer, token = ClientReply(origin), current_origin.set(origin)
         id_header = ids.HEADER, ids.new_id().encode()
         try:
             exchange = answer.exchange = await self._send(origin.request, dialect, answer.held_open)

@@ -24,7 +24,7 @@ class TransportFailed(Refusal):
         self.error = error
 
 
-class Line(Protocol):
+class WrappedCall(Protocol):
     """One call on a wrapped transport."""
 
     async def open(self, request: Any) -> Any:
@@ -37,7 +37,7 @@ class Line(Protocol):
         """Starts to close the response, if there is one."""
 
 
-class AsyncLine:
+class AsyncCall:
     def __init__(self, transport: Any) -> None:
         self._transport = transport
         self._response: Any = None
@@ -61,7 +61,7 @@ class AsyncLine:
             await self._response.aclose()
 
 
-class BlockingLine:
+class BlockingCall:
     def __init__(self, transport: Any) -> None:
         self._transport, self._thread = transport, CallThread()
         self._response: Any = None
@@ -93,12 +93,12 @@ class Origin:
 
     request: Any
     transport: Any
-    line: type[AsyncLine | BlockingLine]
+    call_class: type[AsyncCall | BlockingCall]
     http_version: bytes | None = None
     closing: set[asyncio.Future[None]] = field(default_factory=set)
 
-    def close(self, line: Line) -> None:
-        closing = line.close()
+    def close(self, wrapped: WrappedCall) -> None:
+        closing = wrapped.close()
         self.closing.add(closing)
         closing.add_done_callback(self.closing.discard)
 
@@ -108,21 +108,21 @@ current_origin: ContextVar[Origin] = ContextVar("current_origin")
 
 
 class WrappedReply:
-    def __init__(self, origin: Origin, line: Line, response: Any) -> None:
-        self._origin, self._line, self._is_open = origin, line, True
+    def __init__(self, origin: Origin, wrapped: WrappedCall, response: Any) -> None:
+        self._origin, self._wrapped, self._is_open = origin, wrapped, True
         self.status: int = response.status_code
         self.headers = [(name.lower(), value) for name, value in response.headers.raw]
 
     async def read(self) -> bytes:
         try:
-            return await self._line.read()
+            return await self._wrapped.read()
         except Exception as error:
             raise TransportFailed(error) from None
 
     def close(self) -> None:
         if self._is_open:
             self._is_open = False
-            self._origin.close(self._line)
+            self._origin.close(self._wrapped)
 
 
 class WrappedSender:
@@ -133,13 +133,13 @@ class WrappedSender:
         request = library_of(original).Request(
             method, url, headers=for_the_host + headers, content=body, extensions=original.extensions
         )
-        line = origin.line(origin.transport)
+        wrapped = origin.call_class(origin.transport)
         try:
-            response = await line.open(request)
+            response = await wrapped.open(request)
         except BaseException as error:
-            origin.close(line)
+            origin.close(wrapped)
             if isinstance(error, Exception):
                 raise TransportFailed(error) from None
             raise
         origin.http_version = response.extensions.get("http_version")
-        return WrappedReply(origin, line, response)
+        return WrappedReply(origin, wrapped, response)

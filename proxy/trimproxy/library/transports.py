@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import httpx2
 
 from trimproxy.library import threads
-from trimproxy.library.in_process import Answer, InProcessProxy, trimmed_dialect
+from trimproxy.library.in_process import ClientReply, InProcessProxy, trimmed_dialect
 from trimproxy.library.policies import PolicySource
-from trimproxy.library.sending import AsyncLine, BlockingLine, Origin
+from trimproxy.library.sending import AsyncCall, BlockingCall, Origin
 from trimproxy.library.wrapped import Wrapped, library_of
 
 if TYPE_CHECKING:  # Either library's client takes these transports, and a type checker should agree.
@@ -46,8 +46,8 @@ class Transport(_Base):
         if (dialect := trimmed_dialect(request)) is None:
             return transport.handle_request(request)
         request.read()
-        answer = threads.run(self._proxy.answer(Origin(request, transport, BlockingLine), dialect))
-        return _response(answer, _Body, library_of(request).SyncByteStream)
+        answer = threads.run(self._proxy.answer(Origin(request, transport, BlockingCall), dialect))
+        return _response(answer, _SyncBody, library_of(request).SyncByteStream)
 
     def close(self) -> None:
         threads.clean_up(self._proxy.aclose)
@@ -74,7 +74,7 @@ class AsyncTransport(_AsyncBase):
         if (dialect := trimmed_dialect(request)) is None:
             return await transport.handle_async_request(request)
         await request.aread()
-        answer = await self._proxy.answer(Origin(request, transport, AsyncLine), dialect)
+        answer = await self._proxy.answer(Origin(request, transport, AsyncCall), dialect)
         return _response(answer, _AsyncBody, library_of(request).AsyncByteStream)
 
     async def aclose(self) -> None:
@@ -83,8 +83,8 @@ class AsyncTransport(_AsyncBase):
             await wrapped.aclose()
 
 
-class _Body:
-    def __init__(self, answer: Answer) -> None:
+class _SyncBody:
+    def __init__(self, answer: ClientReply) -> None:
         self._answer = answer
 
     def __iter__(self) -> Iterator[bytes]:
@@ -96,7 +96,7 @@ class _Body:
 
 
 class _AsyncBody:
-    def __init__(self, answer: Answer) -> None:
+    def __init__(self, answer: ClientReply) -> None:
         self._answer = answer
 
     def __aiter__(self) -> AsyncIterator[bytes]:
@@ -111,7 +111,7 @@ class _AsyncBody:
         await self._answer.aclose()
 
 
-def _response(answer: Answer, body: type, byte_stream: type) -> Any:
+def _response(answer: ClientReply, body: type, byte_stream: type) -> Any:
     origin, whole = answer.origin, answer.whole_body
     library = library_of(origin.request)
     stream = _stream_class(body, byte_stream)(answer) if whole is None else library.ByteStream(whole)

@@ -9,6 +9,6 @@ Every format's reader gives a `SavedConversation`, which is the request that the
 
 from trimproxy.saved.choosing import choose, label
 from trimproxy.saved.conversation import SavedConversation
-from trimproxy.saved.formats import Contents, read
+from trimproxy.saved.formats import Findings, read
 
-__all__ = ["Contents", "SavedConversation", "choose", "label", "read"]
+__all__ = ["Findings", "SavedConversation", "choose", "label", "read"]

@@ -43,23 +43,23 @@ FORMATS: tuple[Document | Log, ...] = (
 )
 
 
-class Contents(NamedTuple):
+class Findings(NamedTuple):
     conversations: list[SavedConversation]  # at least one, in the order of the text
     left_out: list[str]  # why each empty or damaged entry of an export was left out
 
 
-def read(text: str, name: str) -> Contents:
+def read(text: str, name: str) -> Findings:
     """Finds the conversations in a text, which errors call by this name. Raises SetupError."""
     try:
-        contents = _read(text, name)
+        findings = _read(text, name)
     except RecursionError:
         raise SetupError(f"{name} is nested too deeply.") from None
-    if not contents.conversations:
+    if not findings.conversations:
         raise SetupError(f"{name} has no messages from a user." if text.strip() else f"{name} is empty. {FORMS}")
-    return contents
+    return findings
 
 
-def _read(text: str, name: str) -> Contents:
+def _read(text: str, name: str) -> Findings:
     entries = entries_in(text, name, _opens_history)
     found: list[SavedConversation] = []
     unknown: list[Entry] = []  # a log may open with records that no format recognises
@@ -74,13 +74,13 @@ def _read(text: str, name: str) -> Contents:
                 except SetupError as fault:
                     faults.append(str(fault))
             case Log() as log if not found:
-                return Contents(list(log.read(name, [*unknown, entry, *entries])), [])
+                return Findings(list(log.read(name, [*unknown, entry, *entries])), [])
             case _:
                 unknown.append(entry)
                 faults.append(f"{entry.where} has no messages: {_described(entry.value)}.")
     if faults and not (found and is_export):
         raise SetupError(f"{faults[0]} {FORMS}" if unknown else faults[0])
-    return Contents(found, faults)
+    return Findings(found, faults)
 
 
 def _format_of(value: object) -> Document | Log | None:

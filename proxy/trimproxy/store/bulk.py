@@ -6,10 +6,10 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, Table
 
-Row = tuple[Any, ...]  # numbers and text, in the order of the table's columns
+Values = tuple[Any, ...]  # numbers and text, in the order of the table's columns
 
 
-class Writer:
+class Upsert:
     def __init__(self, table: Table, merge: Mapping[str, str] | None = None) -> None:
         """Where a row exists, `merge` gives SQL for each column to change, from `old` and `excluded`."""
         self._names = [column.name for column in table.columns]
@@ -24,7 +24,7 @@ class Writer:
         self._sqlite = f"{into} ({columns}) VALUES ({', '.join('?' * len(self._names))}) {conflict}"
         self._postgres = f"{into} SELECT * FROM json_populate_recordset(NULL::{table.name}, %s::json) {conflict}"
 
-    def write(self, connection: Connection, rows: list[Row]) -> None:
+    def write(self, connection: Connection, rows: list[Values]) -> None:
         """Inserts or merges the rows. No two of them may have the same key."""
         if not rows:
             return

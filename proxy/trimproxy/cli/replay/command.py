@@ -11,7 +11,7 @@ from trimproxy.refusal import Refusal, SetupError
 
 if TYPE_CHECKING:
     from trimproxy.cli.replay.conversations import Conversation
-    from trimproxy.cli.replay.running import Bill
+    from trimproxy.cli.replay.running import StrategyBill
     from trimproxy.cli.replay.strategies import Strategy
     from trimproxy.policy.rules import Policy
     from trimproxy.saved import SavedConversation
@@ -84,7 +84,7 @@ async def _read(
     return conversations
 
 
-async def _run(compared: "list[Strategy]", conversations: "list[Conversation]") -> "list[Bill]":
+async def _run(compared: "list[Strategy]", conversations: "list[Conversation]") -> "list[StrategyBill]":
     from rich.console import Console
     from rich.progress import Progress
 
@@ -98,7 +98,7 @@ async def _run(compared: "list[Strategy]", conversations: "list[Conversation]") 
         return [await run(strategy, conversations, lambda: bar.advance(task)) for strategy in compared]
 
 
-def _print(conversations: "list[Conversation]", merged: int, bills: "list[Bill]") -> None:
+def _print(conversations: "list[Conversation]", merged: int, bills: "list[StrategyBill]") -> None:
     from trimproxy.cli.tables import print_table
     from trimproxy.ledger.printing import dollars
 
@@ -125,7 +125,7 @@ def _span(budgets: list[int | None]) -> str:
     return shown[0] if len(shown) == 1 else f"{shown[0]} to {shown[-1]}"
 
 
-def _notes(conversations: "list[Conversation]", merged: int, bills: "list[Bill]") -> list[str]:
+def _notes(conversations: "list[Conversation]", merged: int, bills: "list[StrategyBill]") -> list[str]:
     own = [bill for bill in bills if bill.strategy == bills[-1].strategy]
     notes = [
         f"At {_span(bill.budgets)}, what cannot be dropped is too large in {counted(bill.over_budget, 'request')}."

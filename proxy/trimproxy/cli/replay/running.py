@@ -6,7 +6,6 @@ from contextlib import aclosing
 from itertools import compress, count
 from operator import ne
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from trimproxy.cli.replay.conversations import Conversation, turns_of
@@ -15,7 +14,7 @@ from trimproxy.content import Usage
 from trimproxy.fitting.prompt import Prompt, prompt_of
 from trimproxy.fitting.result import Result
 from trimproxy.fitting.table import DIGEST_BYTES
-from trimproxy.ledger import prices
+from trimproxy.ledger.bill import Bill
 from trimproxy.ledger.record import Record
 from trimproxy.memory.summary import Summariser
 from trimproxy.pipeline import Pipeline
@@ -23,41 +22,24 @@ from trimproxy.policy.rules import Route
 from trimproxy.stub.sender import StubSender
 
 
-class Bill(Struct):
+class StrategyBill(Bill):
     strategy: str
-    budgets: list[int | None] = []  # one for each that applied
-    requests: int = 0
-    input_tokens: int = 0
-    cache_read_tokens: int = 0
-    output_tokens: int = 0
-    peak_tokens: int = 0
-    cuts: int = 0
-    over_budget: int = 0
-    summariser_calls: int = 0
-    cost_usd: float | None = 0.0  # None if any call's price is unknown
+    budgets: list[int | None]  # There is one for each that applied.
 
-    def add_request(self, route: Route, result: Result, cached: int, answer: int) -> None:
+    def add_result(self, route: Route, result: Result, cached: int, answer: int, *, is_cut: bool) -> None:
         if result.budget.tokens not in self.budgets:
             self.budgets.append(result.budget.tokens)
-        self.requests += 1
-        self.input_tokens += result.tokens_after
-        self.cache_read_tokens += cached
-        self.output_tokens += answer
-        self.peak_tokens = max(self.peak_tokens, result.tokens_after)
-        self.over_budget += result.over_budget > 0
-        self._charge(route, Usage(result.tokens_after, answer, cached, result.tokens_after - cached))
+        usage = Usage(result.tokens_after, answer, cached, result.tokens_after - cached)
+        is_trimmed = result.tokens_after < result.tokens_before
+        self.add_request(route, usage, is_trimmed=is_trimmed, is_cut=is_cut, is_over_budget=result.over_budget > 0)
 
-    def add_summary(self, record: Record) -> None:
-        self.summariser_calls += 1
-        self._charge(record.route, Usage(record.usage.input, record.usage.output))
-
-    def _charge(self, route: Route, usage: Usage) -> None:
-        self.cost_usd = prices.added(self.cost_usd, prices.cost(route, usage))
+    def add_record(self, record: Record) -> None:
+        self.add_summary(record.route, Usage(record.usage.input, record.usage.output))
 
 
-async def run(strategy: Strategy, conversations: Sequence[Conversation], advance: Callable[[], None]) -> Bill:
-    bill = Bill(strategy.name)
-    async with aclosing(Pipeline(StubSender(), summariser=Summariser(record=bill.add_summary))) as pipeline:
+async def run(strategy: Strategy, conversations: Sequence[Conversation], advance: Callable[[], None]) -> StrategyBill:
+    bill = StrategyBill(strategy.name, [])
+    async with aclosing(Pipeline(StubSender(), summariser=Summariser(record=bill.add_record))) as pipeline:
         for conversation in conversations:
             call, whole = conversation.call, conversation.prompt
             route = dataclasses.replace(call.route, rules=strategy.rules(call.route.rules))
@@ -68,8 +50,8 @@ async def run(strategy: Strategy, conversations: Sequence[Conversation], advance
                 if result.body is not None:
                     sent = _as_sent(sent, result.body)
                 shared = 0 if last is None else result.budget.theirs(_shared_tokens(last, sent))
-                bill.add_request(route, result, min(result.tokens_after, shared), result.budget.theirs(turn.answer))
-                bill.cuts += result.dropped > dropped
+                cached, answer = min(result.tokens_after, shared), result.budget.theirs(turn.answer)
+                bill.add_result(route, result, cached, answer, is_cut=result.dropped > dropped)
                 last, dropped = sent, result.dropped
                 advance()
     return bill

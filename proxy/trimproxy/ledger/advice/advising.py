@@ -7,7 +7,7 @@ from msgspec import Struct
 from sqlalchemy import Connection
 
 from trimproxy.fitting.reserves import SMALLEST_STEPPED_BUDGET
-from trimproxy.ledger.advice.bills import Bill, Biller
+from trimproxy.ledger.advice.bills import Biller, BudgetBill
 from trimproxy.ledger.advice.threads import MOST_REQUESTS, Thread, latest_threads
 from trimproxy.policy.overriding import with_rules
 from trimproxy.policy.rules import Policy, Route
@@ -28,8 +28,8 @@ class Advice(Struct):
     median_tokens: int
     peak_tokens: int
     current_budget: int | None  # The policy sets this number.
-    untrimmed: Bill
-    budgets: list[Bill]
+    untrimmed: BudgetBill
+    budgets: list[BudgetBill]
     best: int | None = None  # This budget saves most, if any saves.
     verdict: str = ""
     notes: list[str] = []

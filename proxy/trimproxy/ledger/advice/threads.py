@@ -18,7 +18,7 @@ MOST_COUNTING_ERROR = 1.1
 MOST_BILLED_TO_SENT = 4  # No tokenizer differs this much, so the upstream has added a history of its own.
 
 
-class Row(NamedTuple):
+class CallColumns(NamedTuple):
     """The columns that are read of a call."""
 
     conversation: int
@@ -34,7 +34,7 @@ class Row(NamedTuple):
     cache_write_tokens: int
 
 
-class Request(Struct, gc=False):
+class AnsweredRequest(Struct, gc=False):
     """An answered request. Its sizes are in the upstream's tokens."""
 
     whole: int  # This is its size before trimming.
@@ -50,7 +50,7 @@ class Thread(Struct, gc=False):
     conversation: int
     head: int
     is_held_upstream: bool  # The upstream keeps its history, so no budget can trim it.
-    requests: list[Request]
+    requests: list[AnsweredRequest]
 
 
 def latest_threads(connection: Connection, model: str, since: int) -> list[Thread]:
@@ -66,14 +66,16 @@ def latest_threads(connection: Connection, model: str, since: int) -> list[Threa
     if not (found := connection.execute(counted).all()):
         return []
 
-    query = select(*call[Row._fields]).where(is_answer, call.conversation.in_({row.conversation for row in found}))
-    conversations: dict[int, list[Row]] = defaultdict(list)
-    for row in map(Row._make, connection.execute(query.order_by(call.conversation, call.at))):
+    query = select(*call[CallColumns._fields]).where(
+        is_answer, call.conversation.in_({row.conversation for row in found})
+    )
+    conversations: dict[int, list[CallColumns]] = defaultdict(list)
+    for row in map(CallColumns._make, connection.execute(query.order_by(call.conversation, call.at))):
         conversations[row.conversation].append(row)
     return [thread for rows in conversations.values() for thread in _threads_of(rows, found[-1].at)]
 
 
-def _threads_of(rows: Sequence[Row], counted_from: float) -> Iterator[Thread]:
+def _threads_of(rows: Sequence[CallColumns], counted_from: float) -> Iterator[Thread]:
     for run in _runs(rows):
         if run[-1].at < counted_from:
             continue
@@ -83,7 +85,7 @@ def _threads_of(rows: Sequence[Row], counted_from: float) -> Iterator[Thread]:
         yield Thread(run[0].conversation, head, is_held, requests)
 
 
-def _head_of(first: Row, run: Sequence[Row]) -> int:
+def _head_of(first: CallColumns, run: Sequence[CallColumns]) -> int:
     """Returns the head. Where the ledger has none, as from release 0.1, it is the smallest prompt less an opener."""
     if run[-1].fixed_tokens:
         return run[-1].fixed_tokens
@@ -91,10 +93,10 @@ def _head_of(first: Row, run: Sequence[Row]) -> int:
     return smallest - min(smallest // 2, LONGEST_USUAL_OPENER)
 
 
-def _runs(rows: Sequence[Row]) -> list[list[Row]]:
+def _runs(rows: Sequence[CallColumns]) -> list[list[CallColumns]]:
     """Puts each request after the one that is nearest in size, unless it is too small to extend any."""
-    runs: list[list[Row]] = []
-    open_runs: list[list[Row]] = []  # The one that was extended last comes last.
+    runs: list[list[CallColumns]] = []
+    open_runs: list[list[CallColumns]] = []  # The one that was extended last comes last.
     for row in rows:
         size = row.tokens_before
         gaps = [
@@ -111,7 +113,7 @@ def _runs(rows: Sequence[Row]) -> list[list[Row]]:
     return runs
 
 
-def _requests_of(run: Sequence[Row], counted_from: float) -> Iterator[Request]:
+def _requests_of(run: Sequence[CallColumns], counted_from: float) -> Iterator[AnsweredRequest]:
     """Works out each request's untrimmed size, and how well the cache served it."""
     hit_rate, whole = 1.0, 0
     last_before = last_removed = last_billed = 0
@@ -130,5 +132,5 @@ def _requests_of(run: Sequence[Row], counted_from: float) -> Iterator[Request]:
         if extends_last and not row.estimated:  # Any other request says nothing of the cache, so the last rate stays.
             hit_rate = min(1.0, row.cache_read_tokens / min(last_billed, billed))
         usage = row.output_tokens, row.cache_read_tokens, row.cache_write_tokens
-        yield Request(whole, hit_rate, row.at >= counted_from, bool(row.estimated), *usage)
+        yield AnsweredRequest(whole, hit_rate, row.at >= counted_from, bool(row.estimated), *usage)
         last_before, last_removed, last_billed = before, removed, billed
