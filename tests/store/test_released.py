@@ -1,10 +1,11 @@
-"""A store that version 0.1 wrote opens whole. released/write.py made the dumps.
+"""What past releases stored opens whole: schema 1 is version 0.1's, and 2 is 0.2's. released/write.py made the files.
 
 A summary's key is a hash of `Message`'s fields by position, so a new or moved field would orphan every stored one.
 """
 
 import asyncio
 import json
+import shutil
 import sqlite3
 import time
 from contextlib import closing
@@ -12,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from sqlalchemy import inspect
+from sqlalchemy import func, inspect, select
 
 from tests.harness import run
 from tests.ledger.records import record
@@ -21,14 +22,20 @@ from tests.store.released.traffic import KEY
 from trimproxy.ledger import reading
 from trimproxy.ledger.booking import SPANS
 from trimproxy.ledger.ledger import Ledger
+from trimproxy.store.schema import spending, summaries
 
 FOLDER = Path(traffic.__file__).parent
 DIFFER_BETWEEN_DUMPS = {"at", "seconds", "first_at", "last_at"}
 RESTORED_NAMES = {"गर्\\u200dयो": traffic.JOINED_NAME, "山田\\u3000花子": traffic.SPACED_NAME}
 
 
+@pytest.fixture(params=[1, 2])
+def schema(request):
+    return request.param
+
+
 @pytest.fixture
-def old_store(store_location):
+def old_store(store_location, schema):
     """The dump, with its clocks set as if it had been written a moment ago."""
     now = time.time()
     clocks = f"""
@@ -40,19 +47,19 @@ def old_store(store_location):
         import psycopg
 
         with psycopg.connect(store_location) as connection:
-            connection.execute((FOLDER / "schema-1-for-postgres.sql").read_text("utf-8") + clocks)
+            connection.execute((FOLDER / f"schema-{schema}-for-postgres.sql").read_text("utf-8") + clocks)
     else:
         Path(store_location).parent.mkdir()
         with closing(sqlite3.connect(store_location)) as connection:
-            connection.executescript((FOLDER / "schema-1-for-sqlite.sql").read_text("utf-8") + clocks)
+            connection.executescript((FOLDER / f"schema-{schema}-for-sqlite.sql").read_text("utf-8") + clocks)
     return store_location
 
 
-def reported_then(by):
-    """The rows that version 0.1 reported, with the changes that the migration is meant to make."""
-    lines = (FOLDER / "schema-1-reports.jsonl").read_text("utf-8").splitlines()
+def reported_then(by, schema):
+    """The rows that the release reported, with the changes that the migration is meant to make."""
+    lines = (FOLDER / f"schema-{schema}-reports.jsonl").read_text("utf-8").splitlines()
     rows = [row for kind, row in map(json.loads, lines) if kind == by]
-    for row in rows:
+    for row in rows if schema == 1 else ():
         row.update({name: RESTORED_NAMES[value] for name, value in row.items() if value in RESTORED_NAMES})
         if row["shadowed"]:
             row["shadow_removed_tokens"] = row["tokens_before"] - row["tokens_after"]
@@ -81,7 +88,7 @@ def test_minutes_hours_and_days_are_migrated_alike(connect, old_store):
     assert days["shadow_trimmed"] == 1
 
 
-def test_only_a_ledger_with_calls_of_schema_1_needs_its_hashes(connect, old_store, tmp_path):
+def test_only_a_ledger_with_calls_of_schema_1_needs_its_hashes(connect, old_store, schema, tmp_path):
     new_store = connect(tmp_path / "new.sqlite")
 
     async def answers():
@@ -91,7 +98,7 @@ def test_only_a_ledger_with_calls_of_schema_1_needs_its_hashes(connect, old_stor
         await new.flush()
         return await old.may_hold_schema_1(), while_empty, await new.may_hold_schema_1()
 
-    assert asyncio.run(answers()) == (True, False, False)
+    assert asyncio.run(answers()) == (schema == 1, False, False)
 
 
 def test_summaries_and_facts_are_still_used(serve, old_store):
@@ -102,17 +109,60 @@ def test_summaries_and_facts_are_still_used(serve, old_store):
     assert proxy.http.get("/trim/api/facts/asha", headers=KEY).json() == traffic.FACTS
 
 
-def test_the_ledger_reports_what_it_did_and_goes_on(serve, old_store):
+def test_the_ledger_reports_what_it_did_and_goes_on(serve, old_store, schema):
     proxy = serve({**traffic.POLICY, "store": old_store})
 
     def report(by):
         return json.loads(run(proxy.folder, "report", "--by", by, "--format", "json").stdout)
 
     for by in ("call", "conversation", "user", "model"):
-        for then, now in zip(reported_then(by), report(by), strict=True):
+        for then, now in zip(reported_then(by, schema), report(by), strict=True):
             names = then.keys() - DIFFER_BETWEEN_DUMPS
+            if by == "call" and "://" in old_store:
+                names.discard("id")  # The reports are of the SQLite file, whose requests had other ids.
             assert {name: now[name] for name in names} == pytest.approx({name: then[name] for name in names})
 
     proxy.chat(traffic.garden_chat(5), "plain", KEY, user="ines").raise_for_status()
     conversations = proxy.http.get("/trim/api/conversations", headers=proxy.admin).json()["data"]
     assert [row["requests"] for row in conversations if row["user"] == "ines"] == [2]
+
+
+@pytest.mark.parametrize("schema", [2])
+def test_the_days_spending_is_still_there(connect, old_store):
+    by_user = select(spending.c.user, func.sum(spending.c.tokens)).group_by(spending.c.user)
+    spent = dict(connect(old_store).run_sync(lambda connection: connection.execute(by_user).all()))
+    assert (spent[""], spent["stepped"], spent["stepped-summing"]) == (10_744, 2341, 3043)
+
+
+@pytest.mark.parametrize("schema", [2])
+def test_chats_go_on_as_one_conversation_each_and_extend_their_summary(serve, connect, old_store):
+    """The chats go on well past their stored cut, so this holds wherever today's cuts fall."""
+    mark = "This sentence is only in the stored summary."
+    connect(old_store).run_sync(lambda connection: connection.execute(summaries.update().values(text=mark)), write=True)
+    proxy, last_turn = serve({**traffic.POLICY, "store": old_store, "capture": "captures"}), 2 * traffic.STORED_TURNS
+
+    for model in traffic.STEPPED:
+        for turn in range(traffic.STORED_TURNS + 1, last_turn + 1):
+            reply = traffic.stepped(proxy, model, turn)
+    sent = proxy.http.get(f"/trim/api/captures/{reply.headers['x-trim-id']}", headers=proxy.admin).json()["body"]
+    assert f"{mark} I moved the hens" in sent
+
+    conversations = proxy.http.get("/trim/api/conversations", headers=proxy.admin).json()["data"]
+    found = sorted((row["user"], row["requests"]) for row in conversations if row["user"] in traffic.STEPPED)
+    assert found == [(model, last_turn) for model in traffic.STEPPED]
+
+
+def test_a_capture_shows_what_was_sent_then_and_can_be_replayed(tmp_path):
+    file = FOLDER / "schema-2.capture.json"
+    stored = json.loads(file.read_bytes())
+    id, figures = stored["capture"]["id"], stored["capture"]["figures"]
+    (tmp_path / "captures").mkdir()
+    shutil.copyfile(file, tmp_path / "captures" / f"{id}.capture.json")
+    (tmp_path / "policies.yaml").write_text(json.dumps({**traffic.POLICY, "capture": "captures"}))
+
+    shown = json.loads(run(tmp_path, "explain", "--id", id, "--json").stdout)
+    assert (shown["request"], shown["body"]) == (stored["request"], stored["sent"])
+    for name in ("model", "budget", "tokens_before", "tokens_after", "dropped", "summary", "blocks"):
+        assert shown[name] == figures[name]
+    assert [message["fate"] for message in shown["messages"]] == [message["fate"] for message in figures["messages"]]
+    assert json.loads(run(tmp_path, "replay", "captures", "--json").stdout)["conversations"] == 1

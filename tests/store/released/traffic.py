@@ -11,6 +11,8 @@ POLICY = {
         "shadowed": {"max_turns": 2, "keep_turns": 1, "shadow": True},
         "miscounted": {"tokenizer": "o200k_base"},
         "unpriced": {"price": None},
+        "stepped": {"budget": 600, "step": 0.5},
+        "stepped-summing": {"budget": 600, "step": 0.5, "summary": {"prefetch": False, "max_tokens": 100}},
     },
 }
 KEY = {"authorization": "Bearer the-gardeners-key"}
@@ -88,3 +90,19 @@ MISCOUNTED = [user("Temperature information throughout September. " * 150)]
 def summarised(proxy, path):
     body = {"model": "summing", **SUMMARISED[path]}
     return proxy.http.post(path, json=body, headers=KEY | {"x-trim-user": "asha"}).raise_for_status()
+
+
+# Stores hold these chats from schema 2 on. They are cut by size, so where their cuts fall may differ between releases.
+STEPPED = {"stepped": "bees", "stepped-summing": "hens"}
+STORED_TURNS = 7
+
+
+def stepped(proxy, model, turns):
+    """Asks the question of this turn, in a chat that has about 130 tokens a turn. The user is named after the model."""
+    kept, messages = STEPPED[model], [system("You help with a smallholding.")]
+    for week in range(1, turns + 1):
+        messages += [
+            user(f"I moved the {kept} to field {week}. What do they need this week?"),
+            assistant(f"In week {week}: " + f"see that the {kept} have water and shade, " * 10 + "and note it down."),
+        ]
+    return proxy.chat(messages[:-1], model, KEY, user=model).raise_for_status()
