@@ -125,13 +125,13 @@ def test_the_callers_flags_are_kept_and_a_server_that_refuses_the_field_is_asked
 @pytest.mark.parametrize(
     ("fields", "reason"), [({}, None), (MARKED, "automatic-caching"), (BINDING, "signed-thinking")]
 )
-def test_recall_goes_after_the_last_breakpoint_or_says_why_not(fields, reason):
-    question = {"type": "text", "text": "Which platform was the Pokhara train on?", **MARKED}
+def test_recall_goes_ahead_of_the_question_or_says_why_not(fields, reason):
+    question = {"type": "text", "text": "Which platform was the Pokhara train on?"}
     messages = [user("The Pokhara train leaves from platform nine."), assistant("Noted."), *turns(60)[:-1]]
     body = {"model": "m", "messages": [*messages, user([question])], **fields}
     fitted = fit(body, "messages", budget=800, recall=True)
     assert fitted.result.recall_skipped == reason
-    assert fitted.items[-1]["content"][0] == question
+    assert fitted.items[-1]["content"][-1] == question
     assert ("platform nine" in json.dumps(fitted.items[-1])) == (reason is None)
 
 

@@ -28,10 +28,11 @@ def send(tmp_path_factory):
 
 
 @pytest.mark.parametrize(("path", "field"), APIS)
-def test_quotes_end_the_question_and_spare_all_before_it(send, path, field):
+def test_quotes_go_ahead_of_the_question_and_spare_all_before_it(send, path, field):
     headers, sent = send([*HISTORY, user(QUESTION)], path, field)
     last = json.dumps(sent[-1])
-    assert last.index(QUESTION) < last.index("<recalled_history>") < last.index(f"user: {FACT}")
+    assert last.index("<recalled_history>") < last.index(f"user: {FACT}") < last.index(QUESTION)
+    assert sent[-1]["content"].endswith(QUESTION)
     assert int(headers["x-trim-recalled"]) >= 1
 
     headers, unrelated = send([*HISTORY, user("Where is the old harbour?")], path, field)
@@ -71,8 +72,9 @@ def test_it_is_skipped_where_it_would_spoil_anthropics_cache(send):
     assert headers["x-trim-recall-skipped"] == "later-cache-breakpoint"
 
 
-def test_quotes_come_after_a_breakpoint_on_the_question(send):
-    marked = {"type": "text", "text": QUESTION, **CACHED}
-    first, quotes = send([*HISTORY, user([marked])], "/v1/messages")[1][-1]["content"]
-    assert first == marked
+def test_tool_results_stay_ahead_of_the_quotes(send):
+    result, words = {"type": "tool_result", "tool_use_id": "c", "content": "Dust."}, {"type": "text", "text": QUESTION}
+    step = [assistant([{"type": "tool_use", "id": "c", "name": "look", "input": {}}]), user([result, words])]
+    first, quotes, last = send([*HISTORY, user("Look around."), *step], "/v1/messages")[1][-1]["content"]
+    assert (first, last) == (result, words)
     assert FACT in quotes["text"]

@@ -21,14 +21,18 @@ def type_of(part: bytes) -> bytes:
 
 
 def with_contents(item: bytes, text_type: str, *, before: bytes = b"null", after: bytes = b"null") -> bytes:
-    """Puts other content around the item's own. Strings stay a string, which is all that some templates take."""
+    """Puts other content around the item's own. Strings stay a string, which is all that some templates take.
+
+    Tool results stay first, since Anthropic refuses a message in which anything precedes them.
+    """
     spans = raw.member_spans(item)
     start, end = spans.get("content", (0, 0))
     contents = [content for content in (before, item[start:end], after) if content not in NO_CONTENT]
     if all(content.startswith(b'"') for content in contents):
         joined = b'"%b"' % rb"\n\n".join([content[1:-1] for content in contents])
     else:
-        joined = raw.array([part for content in contents for part in _parts_of(content, text_type)])
+        parts = [part for content in contents for part in _parts_of(content, text_type)]
+        joined = raw.array(sorted(parts, key=lambda part: type_of(part) != b'"tool_result"'))
     return raw.with_members(item, {"content": joined}, spans)
 
 

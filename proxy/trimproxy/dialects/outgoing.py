@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import reduce
 from itertools import islice
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from trimproxy.dialects import raw
 from trimproxy.dialects.editing import content_of, item_with, with_contents, without_parts
 from trimproxy.dialects.layout import hash_of
 from trimproxy.dialects.request import Piece, Request
-from trimproxy.json_values import encode
+from trimproxy.json_values import as_string, encode
 from trimproxy.trimming.cut import Cut
 from trimproxy.trimming.history import History
 
@@ -45,13 +46,18 @@ class Outgoing:
         yield from enumerate(self.request.raw_items(self.cut.start, len(self.request)), self.cut.start)
 
     def replace(self, at: int, item: bytes) -> None:
-        self._edited[at] = item
+        """Sends this in place of an item. An item of the head must be replaced before any text is added."""
+        if at < self.history.head:
+            self._head[at] = item
+        else:
+            self._edited[at] = item
 
     def edit(self, at: int, change: Callable[[bytes], bytes]) -> None:
         self._edited[at] = change(self._item(at))
 
-    def append(self, at: int, text: str) -> None:
-        self.edit(at, lambda item: self._with_text(item, after=text))
+    def add_before_words(self, at: int, text: str) -> None:
+        """Puts this text ahead of what the user says in this message."""
+        self.edit(at, lambda item: self._with_text(item, before=text))
 
     def add_before_opening(self, text: str) -> None:
         """Begins the first user message with this text. One is made if the cut has left none."""
@@ -122,15 +128,28 @@ class Outgoing:
 
     def _merged(self, places: list[int]) -> list[bytes]:
         """User messages that the cut brought together become one, because strict templates want roles to alternate."""
-        items: list[bytes] = []
+        groups: list[list[bytes]] = []
         for number, at in enumerate(places):
             item = self._item(at) if self.history.is_user(at) else without_parts(self._item(at), b'"tool_result"')
             is_apart = number > 0 and at != places[number - 1] + 1
             # An item with no role, such as one agent's message to another, has parts that no other item takes.
-            if is_apart and "role" in raw.members(items[-1]):
-                item = self._joined(items.pop(), item)
-            items.append(item)
-        return items
+            if is_apart and "role" in raw.members(groups[-1][-1]):
+                groups[-1].append(item)
+            else:
+                groups.append([item])
+        return [reduce(self._joined, self._with_speakers_shown(group)) for group in groups]
+
+    def _with_speakers_shown(self, items: list[bytes]) -> list[bytes]:
+        """A message has only one `name`. So where several speakers are joined, each name moves into the text."""
+        if len(items) == 1:
+            return items
+        names = [as_string(raw.value(raw.members(item).get("name", b"null"))) for item in items]
+        if len(set(names)) == 1:
+            return items
+        return [
+            self._with_text(raw.without_member(item, "name"), before=f"{name or 'user'}:")
+            for item, name in zip(items, names, strict=True)
+        ]
 
     def _joined(self, earlier: bytes, later: bytes) -> bytes:
         item = with_contents(later, self.request.names.text_type, before=content_of(earlier))

@@ -183,3 +183,11 @@ def with_members(data: bytes, changes: Mapping[str, bytes], spans: Mapping[str, 
     close = data.rindex(b"}")
     added = b"".join([b",%b:%b" % (encode(name), new) for name, new in changes.items() if name not in spans])
     return b"".join([*pieces, data[at:close], added if spans else added[1:], data[close:]])
+
+
+def without_member(data: bytes, name: str) -> bytes:
+    """Returns the object without this member. The others' values keep their bytes."""
+    found = members(data)
+    if found.pop(name, None) is None:
+        return data
+    return with_members(b"{}", found)

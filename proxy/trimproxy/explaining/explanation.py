@@ -142,7 +142,7 @@ def _blocks(prompt: Prompt, result: Result) -> list[AddedBlock]:
     return [
         AddedBlock(
             block.source,
-            block.place + 1 if isinstance(block.place, int) else places[block.place],
+            block.place if isinstance(block.place, int) else places[block.place],
             int(prompt.counter.text(block.text) * result.budget.scale),
             block.text,
         )

@@ -5,7 +5,8 @@ from typing import Literal
 from msgspec import Struct
 
 Source = Literal["facts", "summary", "extract", "recall", "pins"]
-# A block ends the system message, begins or ends the opening user message, or ends the message at a given place.
+# A block ends the system message, begins or ends the opening user message, or goes ahead of the user's words in the
+# message at a given place.
 Place = Literal["system", "opening", "after opening"] | int
 
 

@@ -79,8 +79,10 @@ def _edited(plan: Plan, blocks: Sequence[Block]) -> Outgoing:
             outgoing.add_before_opening(block.text)
         elif block.place == "after opening":
             outgoing.add_after_opening(block.text)
-        else:
-            outgoing.append(block.place, block.text)
-    if plan.dropped and writing.must_mention_json(prompt.request):
+    # This comes ahead of recall's quotes, since a word in those would come and go, and move the prefix.
+    if (plan.dropped or plan.cut.shortened) and writing.must_mention_json(prompt.request):
         outgoing.mention_json()
+    for block in blocks:
+        if block.text and isinstance(block.place, int):
+            outgoing.add_before_words(block.place, block.text)
     return outgoing

@@ -65,7 +65,7 @@ class MessagesWriting(Writing):
     def recall_obstacle(self, request: Request, question: int) -> str | None:
         if request.field("cache_control"):
             return "automatic-caching"
-        if any(map(_BREAKPOINT.search, request.raw_items(question + 1, len(request)))):
+        if any(map(_BREAKPOINT.search, request.raw_items(question, len(request)))):
             return "later-cache-breakpoint"
         if binds_thinking(request.model) and _thinks(request):
             return "signed-thinking"
