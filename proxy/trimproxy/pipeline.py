@@ -138,12 +138,13 @@ class Pipeline:
         call: Call,
         prompt: Prompt,
         received: bytes | None = None,
-        on_fitted: Callable[[Result], None] | None = None,
+        on_fitted: Callable[[Exchange], None] | None = None,
+        sender: Sender | None = None,
     ) -> AsyncIterator[Exchange]:
         """Fits the prompt, sends it, and yields the reply. Raises a Refusal if there is none.
 
         `received` is the body as it came, if it came packed. It is sent in place of a prompt that needs no change.
-        `on_fitted` hears what is about to be sent.
+        `on_fitted` hears of the exchange before it is sent. `sender` sends it in place of the pipeline's own.
         """
         exchange = Exchange(call, prompt, await self.fit(call, prompt), received or prompt.request.body)
         prompt.request.forget_decoded()  # The reply may take minutes.
@@ -151,9 +152,9 @@ class Pipeline:
         try:
             refuse_if_over_budget(call, exchange.result)
             if on_fitted:
-                on_fitted(exchange.result)
+                on_fitted(exchange)
             for retries_left in range(RETRIES, -1, -1):
-                await exchange.send(self._sender)
+                await exchange.send(sender or self._sender)
                 if not exchange.is_judged or not (retry := self._learn(exchange, retry)) or not retries_left:
                     break
                 refitted = await self.fit(call, prompt, retry)

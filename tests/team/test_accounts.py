@@ -23,14 +23,14 @@ class Worker:
         self.gate, self.sharing = Gate(self.accounts), SpendingSharing(self.accounts, store)
 
     def admit(self, tokens):
-        return self.gate.admit(CAPS, "team", None, [route()], tokens)
+        return self.gate.admit(CAPS, "team", None, [route()], Usage(tokens))
 
     def charge(self, tokens):
         self.gate.charge("team", None, route(), Usage(tokens))
 
     def tokens(self):
         asyncio.run(self.sharing.sync())
-        return self.accounts.spent(Account("team")).tokens
+        return self.accounts.spent(Account("team")).plus(self.accounts.deposited(Account("team"))).tokens
 
 
 def test_midnight_lifts_a_cap_and_a_request_that_spans_it_counts_once(store):
@@ -54,7 +54,10 @@ def test_others_see_a_deposit_come_and_go(store):
     worker, other = Worker(store, [0]), Worker(store, [0])
     with worker.admit(100):
         assert worker.tokens() == other.tokens() == 100
-    assert worker.tokens() == other.tokens() == 0
+        with pytest.raises(Refusal, match="requests under way"):
+            other.admit(1)
+    assert worker.tokens() == other.tokens() == worker.tokens() == 0
+    assert worker.accounts.refusals(Account("team")) == 1 and worker.accounts.known() == [Account("team")]
 
 
 def test_a_worker_goes_on_alone_while_the_store_fails_and_nothing_is_counted_twice(store, monkeypatch):

@@ -95,6 +95,11 @@ def test_a_bad_budget_is_refused(proxy, team, asked):
         ("/openai/deployments/whole/chat/completions", {"model": "short"}, 403),
         ("/v1/completions", {"model": "whole"}, 403),
         ("/v1/completions", {}, 403),
+        ("/v1/chat/completions", {"model": "short", "models": ["rooms", "whole"]}, 403),
+        ("/v1/completions", {"model": "short", "Models": "whole"}, 403),
+        ("/v1/messages", {"model": "short", "fallbacks": [{"model": "whole"}]}, 403),
+        ("/v1/chat/completions", {"model": "short", "fallbacks": [{"short": ["whole"]}]}, 403),
+        ("/v1/messages", {"model": "short", "tools": [{"type": "advisor_20260301", "model": "whole"}]}, 403),
         ("/v1/messages/count_tokens", {"model": "whole"}, 403),
     ],
 )

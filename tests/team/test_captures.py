@@ -5,10 +5,10 @@ import time
 import pytest
 from aiohttp import web
 
-from tests.harness import assistant, run, system, turns, user, wait_for
+from tests.harness import ADMIN_KEY, assistant, run, system, turns, user, wait_for
 from tests.team.rig import BOT, HI, KEYS, new_key, using
 from trimproxy.captures import folder
-from trimproxy.captures.redacting import without_secret_fields
+from trimproxy.captures.redacting import without_keys, without_secret_fields
 from trimproxy.policy.schema import CaptureSettings
 from trimproxy.upstream.ids import new_id
 
@@ -77,10 +77,10 @@ def test_a_retry_that_was_sent_over_its_budget_is_not_shown_as_refused(team, tmp
 
 def test_a_capture_is_private_and_has_no_key(team, tmp_path):
     upstreams = {"up": {"url": team.upstream.url, "api_key_env": "HELD_KEY"}}
-    clients = {"bot": {"key_env": "BOT_KEY"}}
+    clients = {"bot": {"key_env": "BOT_KEY"}, "agent": {"key_env": "AGENT_KEY"}}
     proxy = team.set(upstreams=upstreams, clients=clients, models=MODELS, capture=str(tmp_path / "captured"))
     messages = [
-        user(f"env says {KEYS['BOT_KEY']} and {KEYS['HELD_KEY']}"),
+        user(f"env says {ADMIN_KEY} and {KEYS}"),
         assistant("Oh."),
         *turns(60),
         assistant("So"),
@@ -90,7 +90,7 @@ def test_a_capture_is_private_and_has_no_key(team, tmp_path):
     reply = proxy.http.post("/v1/messages", content=json.dumps(body), headers=BOT)
     assert captured(proxy, reply).json()["dropped"] and b"hush" in team.upstream.calls[0].body
     (file,) = (tmp_path / "captured").iterdir()
-    assert not any(secret.encode() in file.read_bytes() for secret in ("hush", *KEYS.values()))
+    assert not any(secret.encode() in file.read_bytes() for secret in ("hush", ADMIN_KEY, *KEYS.values()))
     assert not (file.stat().st_mode | file.parent.stat().st_mode) & 0o077
     assert proxy.http.get(f"/trim/api/captures/{reply.headers['x-trim-id']}", headers=BOT).status_code == 401
 
@@ -102,6 +102,25 @@ def test_only_credentials_are_redacted():
     kept = json.loads(without_secret_fields(json.dumps({"tools": [function, mcp], "input": items}).encode()))
     assert "hush" not in str(kept) and kept["tools"][1]["server_url"] == "https://mcp.example.org"
     assert (kept["tools"][0], kept["input"][0]) == (function, items[0])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"messages": [assistant([{"type": "tool_use", "input": {"headers": ["Name"], "tools": {"api_key": 1}}}])]},
+        {"messages": [{"role": "assistant", "tool_calls": [{"function": {"arguments": {"headers": ["Name"]}}}]}]},
+        {"input": [{"type": "tool_search_call", "arguments": {"server_url": "https://example.org/a"}}]},
+        {"tools": [{"name": "table", "input_examples": [{"headers": ["Name"]}]}]},
+    ],
+)
+def test_a_calls_arguments_are_kept_whatever_their_names(body):
+    assert without_secret_fields(json.dumps(body).encode()) == json.dumps(body).encode()
+
+
+def test_a_key_is_hidden_whole_and_however_json_spells_it():
+    written = rb'["0123/456+789ab", "0123\/456\u002B789ab", "{\"a\": \"0123\\/456+789ab\"}", "ollama"]'
+    hidden = json.loads(without_keys(written, ["0123/456+789", "0123/456+789ab", "ollama"]))
+    assert hidden == ["[redacted]", "[redacted]", '{"a": "[redacted]"}', "ollama"]
 
 
 def test_a_folder_that_takes_no_writes_fails_no_chat(team, tmp_path):

@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 
 from tests.harness import wait_for
-from tests.team.rig import BOT, KEYS, new_key
+from tests.team.rig import BOT, HI, KEYS, new_key
 
 LISTS = {
     "first": [{"id": "gpt-5.5", "max_model_len": 9000}, {"id": "unrouted"}, {"id": "qwen-of-the-first"}],
@@ -98,5 +98,26 @@ def test_a_slow_or_broken_upstream_costs_only_its_own_models(start, team):
     assert sum(call.path.startswith("/second") for call in team.upstream.calls) == 1
 
 
+def test_a_clients_own_models_may_be_its_fallbacks(team):
+    proxy = team.set(clients={"bot": {"key_env": "BOT_KEY", "models": ["m", "qwen*"]}})
+    tools = [{"type": "function", "function": {"name": "f", "parameters": {"properties": {"model": {}}}}}]
+    assert proxy.chat(HI, headers=BOT, models=["qwen3"], fallbacks=[{"model": "m"}], tools=tools).status_code == 200
+
+
 def test_codex_still_gets_its_backends_catalogue(start):
     assert start().http.get("/v1/models?client_version=1.0").json() == {"data": LISTS["first"]}
+
+
+@pytest.mark.parametrize(("field", "name"), [("models", "slug"), ("data", "id")])
+def test_the_catalogue_keeps_its_shape_and_only_the_clients_models(start, team, field, name):
+    proxy = start(clients={"bot": {"key_env": "BOT_KEY", "models": ["gpt-5*"]}})
+    own, other = ({name: model, "base_instructions": "Be brief."} for model in ("gpt-5.5", "gpt-6"))
+
+    async def catalogue(call):
+        reply = web.json_response({field: [other, own], "more": 1}, headers={"etag": '"7"'})
+        reply.enable_compression()
+        return reply
+
+    team.upstream.handler = catalogue
+    reply = proxy.http.get("/v1/models?client_version=1.0", headers=BOT)
+    assert (reply.json(), reply.headers["etag"]) == ({field: [own], "more": 1}, '"7"')

@@ -58,7 +58,7 @@ class Capture(Struct):
         return SavedConversation(f"Request {about.id}", self.request, about.figures.api, about.id, about.at)
 
 
-def file_for(exchange: Exchange, record: Record) -> bytes:
+def file_for(exchange: Exchange, record: Record, admin_key: str) -> bytes:
     """Writes the capture of an exchange that has ended. No header and no query goes into it."""
     call, prompt, result = exchange.call, exchange.prompt, exchange.result
     figures = figures_of(call, prompt, result)
@@ -83,14 +83,12 @@ def file_for(exchange: Exchange, record: Record) -> bytes:
     if result.body or call.route.alias:
         members["sent"] = without_secret_fields(result.body) if result.body else untrimmed
     data = raw.with_members(encode({"capture": msgspec.to_builtins(about)}), members)
-    return without_keys(data, _keys_known_to(call))
+    return without_keys(data, [admin_key, *_keys_known_to(call)])
 
 
-def _keys_known_to(call: Call) -> list[bytes]:
-    policy, caller = call.policy, call.caller
-    sent = [value.rpartition(b" ")[2] for name, value in caller.headers if name in KEY_HEADERS]
-    held = [*policy.held_keys.values(), policy.client_keys.get(caller.client or "", "")]
-    return [*sent, *map(str.encode, held)]
+def _keys_known_to(call: Call) -> list[str]:
+    sent = [value.rpartition(b" ")[2].decode("latin-1") for name, value in call.caller.headers if name in KEY_HEADERS]
+    return [*sent, *call.policy.held_keys.values(), *call.policy.client_keys.values()]
 
 
 def read(file: Path) -> Capture:

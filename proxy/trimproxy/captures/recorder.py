@@ -25,16 +25,16 @@ class Recorder:
     """One worker's queue of captures. Use it from the event loop."""
 
     def __init__(self) -> None:
-        self._waiting: deque[tuple[CaptureSettings, Exchange, Record]] = deque()
+        self._waiting: deque[tuple[CaptureSettings, Exchange, Record, str]] = deque()
         self._waiting_bytes = self._written_bytes = self._missed = 0
         self._expired_at = -math.inf
         self._flushing = asyncio.Lock()
 
-    def record(self, settings: CaptureSettings, exchange: Exchange, record: Record) -> None:
+    def record(self, settings: CaptureSettings, exchange: Exchange, record: Record, admin_key: str) -> None:
         if self._waiting_bytes > MOST_WAITING_BYTES:
             self._miss(record, "they come faster than the disk takes them")
         else:
-            self._waiting.append((settings, exchange, record))
+            self._waiting.append((settings, exchange, record, admin_key))
             self._waiting_bytes += _size_of(exchange)
 
     async def flush(self, current: CaptureSettings | None) -> None:
@@ -44,14 +44,14 @@ class Recorder:
                 try:
                     await asyncio.to_thread(self._write_all, batch)
                 finally:
-                    self._waiting_bytes -= sum([_size_of(exchange) for _, exchange, _ in batch])
+                    self._waiting_bytes -= sum([_size_of(exchange) for _, exchange, *_ in batch])
             if current and time.monotonic() > self._expired_at + EXPIRY_SECONDS:
                 await asyncio.to_thread(self._expire, current)
 
-    def _write_all(self, batch: list[tuple[CaptureSettings, Exchange, Record]]) -> None:
-        for settings, exchange, record in batch:
+    def _write_all(self, batch: list[tuple[CaptureSettings, Exchange, Record, str]]) -> None:
+        for settings, exchange, record, admin_key in batch:
             try:
-                self._write(settings, record.id, file_for(exchange, record))
+                self._write(settings, record.id, file_for(exchange, record, admin_key))
             except OSError as error:
                 self._miss(record, f"cannot write to {settings.folder}: {error.strerror}")
             except Exception as error:  # Its own words might quote a message.

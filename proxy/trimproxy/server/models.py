@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from hashlib import sha256
 from urllib.parse import quote
 
-from trimproxy.dialects import MODELS_PATH, Dialect
-from trimproxy.json_values import Json, encode
+from trimproxy.dialects import MODELS_PATH, Dialect, raw
+from trimproxy.json_values import Json, as_object, as_string, encode, parse
 from trimproxy.policy.rules import Policy
 from trimproxy.server.connection import Connection
 from trimproxy.server.model_lists import TAGS_PATH, ModelLists
@@ -18,6 +18,27 @@ CATALOGUE_PARAMETER = "client_version="  # With this, Codex asks its own backend
 
 def asks_for_list(method: str, target: Target) -> bool:
     return method == "GET" and target.path in (MODELS_PATH, TAGS_PATH) and CATALOGUE_PARAMETER not in target.query
+
+
+def asks_for_catalogue(method: str, target: Target) -> bool:
+    return method == "GET" and target.path in (MODELS_PATH, TAGS_PATH) and CATALOGUE_PARAMETER in target.query
+
+
+def only_allowed(catalogue: bytes, allows: Callable[[str], bool]) -> bytes:
+    """Takes the other models out of an upstream's own answer, which is Codex's catalogue or else its usual list."""
+
+    def filtered(entries: bytes) -> bytes:
+        return raw.array([entry for entry in raw.elements(entries) if allows(_name_in(as_object(parse(entry))))])
+
+    if catalogue.startswith(b"["):
+        return filtered(catalogue)
+    members = raw.members(catalogue)
+    lists = {name: filtered(members[name]) for name in ("models", "data") if members.get(name, b"").startswith(b"[")}
+    return raw.with_members(catalogue, lists) if lists else catalogue
+
+
+def _name_in(entry: Json) -> str:
+    return as_string(entry.get("slug") or entry.get("id") or entry.get("name"))
 
 
 async def answer_with_list(

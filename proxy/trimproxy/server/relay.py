@@ -1,9 +1,12 @@
 """A request on any other path of an API: it goes on as it is, to the upstream of the model that it names."""
 
+import asyncio
 import codecs
 import re
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
 from trimproxy.compression import unpack
@@ -16,12 +19,14 @@ from trimproxy.policy.schema import SpendingCaps
 from trimproxy.refusal import Refusal
 from trimproxy.server.connection import Connection
 from trimproxy.server.logs import log_relayed
+from trimproxy.server.models import asks_for_catalogue, only_allowed
 from trimproxy.server.services import Services
-from trimproxy.spending.relayed import MeteredReply, prompt_estimate
+from trimproxy.spending.metering import MeteredReply, UsageAsker, WithoutUsage, expected_of_relayed, options_with_usage
 from trimproxy.upstream.call import check_model, renamed_target
 from trimproxy.upstream.caller import Caller, Headers
-from trimproxy.upstream.headers import ABOUT_THE_BODY, client_headers, upstream_headers
-from trimproxy.upstream.sender import Reply
+from trimproxy.upstream.headers import ABOUT_THE_BODY, client_headers, uncompressed, upstream_headers
+from trimproxy.upstream.own_calls import LARGEST_REPLY
+from trimproxy.upstream.sender import Reply, Sender, read_up_to
 from trimproxy.upstream.target import Target
 
 FREE_PATH_ENDINGS = (COUNT_SUFFIX, "/input_tokens", "/moderations")  # Providers bill nothing for these.
@@ -36,7 +41,10 @@ class _Body(NamedTuple):
     model: str = ""
     user: str = ""
     is_json: bool = False
-    fields: tuple[str, ...] = ()
+    fields: Mapping[str, raw.Span] = {}
+
+    def field(self, name: str) -> Any:
+        return parse(self.data[slice(*self.fields[name])]) if name in self.fields else None
 
     def naming(self, model: str) -> bytes:
         if self.is_json:
@@ -64,7 +72,7 @@ async def relay(
         route = _route(policy, dialect, target, method, body.model)
         runs_model = method == "POST" and (bool(route.model) or target.is_stateless(method))
         if policy.limits_models(caller.client) and (runs_model or route.model):
-            check_model(policy, caller, target, route.name, body.fields)
+            check_model(policy, caller, target, route.name, body.fields, body.field)
         if route.held_key is not None and not target.is_stateless(method):
             message = "The key that the proxy holds is not spent on stored data. Call the provider with your own."
             raise Refusal(403, message, "permission_denied")
@@ -73,40 +81,61 @@ async def relay(
             relayed = await offload(is_long, _renamed, relayed, body)
         if runs_model and target.path != SHOW_PATH and (caps := policy.spending_caps(caller.tenant)):
             await _relay_within(caps, services, connection, caller, relayed, body)
+        elif policy.limits_models(caller.client) and asks_for_catalogue(method, target):
+            await _relay_catalogue(services.sender, policy, connection, caller, relayed)
         else:
-            await _pass_on(connection, relayed, await _send(services, method, relayed))
+            await _pass_on(connection, relayed, await _send(services.sender, method, relayed))
+
+
+async def _relay_catalogue(
+    sender: Sender, policy: Policy, connection: Connection, caller: Caller, relayed: _Relayed
+) -> None:
+    reply = await _send(sender, connection.method, relayed._replace(headers=uncompressed(relayed.headers)))
+    try:
+        body, is_whole = await read_up_to(reply, LARGEST_REPLY)
+    finally:
+        reply.close()
+    if not is_whole:
+        raise Refusal(502, f"The upstream's list of models is over {LARGEST_REPLY >> 20} MiB.", "upstream_error")
+    if reply.status == 200:
+        body = await offload(True, only_allowed, body.strip(), partial(policy.allows, caller.client))
+    headers = [header for header in client_headers(reply.headers) if header[0] != b"content-length"]
+    await connection.answer(reply.status, headers, body)
+    log_relayed(connection, relayed.target.path, reply.status)
 
 
 async def _relay_within(
     caps: SpendingCaps, services: Services, connection: Connection, caller: Caller, relayed: _Relayed, body: _Body
 ) -> None:
     """Relays a call unless a spending cap has been reached, and counts what it used."""
-    gate, route, user = services.gate, relayed.route, caller.user or body.user
+    gate, route, path, user = services.gate, relayed.route, relayed.target.path, caller.user or body.user
     await gate.load_prices()
-    if relayed.target.path.endswith(FREE_PATH_ENDINGS):
+    if path.endswith(FREE_PATH_ENDINGS):
         gate.check(caps, caller.tenant, user)
-        await _pass_on(connection, relayed, await _send(services, connection.method, relayed))
+        await _pass_on(connection, relayed, await _send(services.sender, connection.method, relayed))
         return
-    # The usage is read from the reply as it passes, so it must come uncompressed.
-    headers = [header for header in relayed.headers if header[0] != b"accept-encoding"]
-    relayed = relayed._replace(headers=[*headers, (b"accept-encoding", b"identity")])
-    prompt_tokens = prompt_estimate(body.data, is_upload=not body.is_json)
-    usage = Usage(prompt_tokens)  # This stands if the client leaves before the reply begins.
-    with gate.admit(caps, caller.tenant, user, [route], prompt_tokens):
+    sender, relayed = services.sender, relayed._replace(headers=uncompressed(relayed.headers))
+    if options := options_with_usage(path, body.field):
+        sender = UsageAsker(sender, services.learnt, caller.tenant, options)
+        relayed = relayed if route.alias else relayed._replace(body=body.data)
+    expected = expected_of_relayed(path, body.data, body.field, is_upload=not body.is_json)
+    with gate.admit(caps, caller.tenant, user, [route], expected) as deposit:
         reply = None
         try:
-            reply = MeteredReply(await _send(services, connection.method, relayed))
-            await _pass_on(connection, relayed, reply)
-        except Refusal:
-            usage = Usage()
+            reply = MeteredReply(await _send(sender, connection.method, relayed))
+            await _pass_on(connection, relayed, WithoutUsage(reply) if options else reply)
+        except asyncio.CancelledError:
+            if not (reply and (reply.states_answer or reply.status >= 400)):
+                deposit.forfeit(reply.usage(expected.input) if reply else Usage())
             raise
         finally:
-            gate.charge(caller.tenant, user, route, reply.usage(prompt_tokens) if reply else usage)
+            if reply:
+                gate.charge(caller.tenant, user, route, reply.usage(expected.input))
 
 
-async def _send(services: Services, method: str, relayed: _Relayed) -> Reply:
+async def _send(sender: Sender, method: str, relayed: _Relayed) -> Reply:
     route = relayed.route
-    return await services.sender.send(route, method, relayed.target.url(route), relayed.headers, relayed.body)
+    return await sender.send(route, method, relayed.target.url(route), relayed.headers, relayed.body)
 
 
 async def _pass_on(connection: Connection, relayed: _Relayed, reply: Reply) -> None:
@@ -120,11 +149,9 @@ async def _pass_on(connection: Connection, relayed: _Relayed, reply: Reply) -> N
 def _read(received: bytes, connection: Connection, target: Target) -> _Body:
     data = unpack(received, connection.encoding, connection.limit) if received else received
     if data.lstrip().startswith(b"{"):  # Some servers read JSON whatever the content type says.
-        members = raw.members(data.lstrip())
-        model, user = raw.value(members.get("model", b"null")), parse(members.get("user", b"null"))
-        if not model and target.path == SHOW_PATH:
-            model = raw.value(members.get("name", b"null"))
-        return _Body(data, as_string(model), as_string(user), is_json=True, fields=tuple(members))
+        body = _Body(data, is_json=True, fields=raw.member_spans(data))
+        model = body.field("model") or (body.field("name") if target.path == SHOW_PATH else None)
+        return body._replace(model=as_string(model), user=as_string(body.field("user")))
     if connection.header(b"content-type", b"").lower().startswith(b"multipart/"):
         named = set(_FORM_MODEL.findall(data))
         if len(named) > 1:

@@ -67,20 +67,20 @@ class Services:
         self.facts, self.ledger = Facts(self.store), Ledger(self.store, settings.ledger_days)
         self.metrics = Metrics(options.shared_folder)
         self._summaries = StoredSummaries(self.store)
-        self.accounts, self.served = Accounts(), ServedModels()
+        self.accounts, self.served, self.learnt = Accounts(), ServedModels(), Learnt()
         self.gate, self._spending = Gate(self.accounts), SpendingSharing(self.accounts, self.store)
         self._recorder = Recorder()
 
     async def live_through(self, receive: Receive, send: Send, load: Load) -> None:
         """ASGI's lifespan."""
         await receive()
-        http, learnt = Http(), Learnt()
-        self.sender, sharing = StubSender(http), LearntSharing(learnt, self.store)
-        summariser = Summariser(self._summaries, self._record)
+        http = Http()
+        self.sender, sharing = StubSender(http), LearntSharing(self.learnt, self.store)
+        summariser = Summariser(self._summaries, self._record, self.gate.admit_summariser)
         await self.store.open()
         self.pipeline = Pipeline(
             self.sender,
-            learnt,
+            self.learnt,
             summariser,
             facts=self.facts,
             has_lasting_digests=await self.ledger.may_hold_schema_1(),
@@ -135,12 +135,13 @@ class Services:
         self._record(record)
         logs.log_request(record, exchange)
         if capture := exchange.call.policy.settings.capture:
-            self._recorder.record(capture, exchange, record)
+            self._recorder.record(capture, exchange, record, self.live.admin_key)
 
     def _record(self, record: Record) -> None:
         self.ledger.record(record)
         self.metrics.observe(record)
-        self.gate.charge_for(record, self.live.policy)
+        if self.live.policy.spending_caps(record.tenant):
+            self.gate.charge(record.tenant, record.user, record.route, record.usage)
 
     async def _write_log(self) -> None:
         if logs.has_lines():

@@ -1,5 +1,6 @@
 """GET /trim/api/spending: each client's and user's spending today, against its cap. It needs the admin key."""
 
+import asyncio
 import heapq
 
 from starlette.requests import Request
@@ -9,48 +10,53 @@ from starlette.routing import Route
 from trimproxy.json_values import Json
 from trimproxy.policy import tenants
 from trimproxy.policy.rules import Policy
+from trimproxy.policy.schema import SpendingCap, SpendingCaps
 from trimproxy.server.ledger import Query, json_response
 from trimproxy.server.services import Services
 from trimproxy.spending.accounts import DAY_SECONDS, Accounts
 from trimproxy.spending.gate import cap_of, limit_reached
-from trimproxy.store.spending import Account
+from trimproxy.store.spending import Account, Spend
 
 
 def routes(services: Services) -> list[Route]:
     async def endpoint(request: Request) -> Response:
         limit = Query(request).limit
         await services.share_spending()
-        return json_response(_report(services.live.policy, services.accounts, limit))
+        accounts = services.accounts
+        today, known = accounts.today(), accounts.known()
+        report = await asyncio.to_thread(_report, services.live.policy, accounts, known, limit)
+        return json_response(report | {"since": today, "resets_at": today + DAY_SECONDS})
 
     return [Route("/trim/api/spending", endpoint)]
 
 
-def _report(policy: Policy, accounts: Accounts, limit: int) -> Json:
-    """Lists the largest spenders first. A client with a cap is listed even if it has spent nothing."""
-    today = accounts.today()
+def _report(policy: Policy, accounts: Accounts, known: list[Account], limit: int) -> Json:
+    """Lists first those who have used most of their cap. A client with a cap is listed even if it has spent nothing."""
     named = [Account(tenant) for tenant in map(tenants.of_client, policy.clients) if policy.spending_caps(tenant)]
-    known = dict.fromkeys([*named, *accounts.own, *accounts.others])
+    rows = [_row(policy, accounts, account) for account in dict.fromkeys([*named, *known])]
 
-    def size(account: Account) -> tuple[float, int]:
-        spent = accounts.spent(account)
-        return spent.usd, spent.tokens
-
-    def page(listed: list[Account]) -> Json:
-        rows = [_row(policy, accounts, account) for account in heapq.nlargest(limit, listed, key=size)]
-        return {"data": rows, "has_more": len(listed) > limit}
+    def page(listed: list[Json]) -> Json:
+        return {
+            "data": heapq.nlargest(limit, listed, key=_rank),
+            "has_more": len(listed) > limit,
+            "reached": sum(row["reached"] for row in listed),
+        }
 
     return {
         "has_caps": policy.has_spending_caps,
-        "since": today,
-        "resets_at": today + DAY_SECONDS,
-        "clients": page([account for account in known if not account.user]),
-        "users": page([account for account in known if account.user]),
+        "refused": sum(row["refused"] for row in rows if not row["user"]),
+        "clients": page([row for row in rows if not row["user"]]),
+        "users": page([row for row in rows if row["user"]]),
     }
 
 
+def _rank(row: Json) -> tuple[bool, bool, float, float, int]:
+    return row["reached"], row["client_reached"], row["share_used"] or 0, row["usd"], row["tokens"]
+
+
 def _row(policy: Policy, accounts: Accounts, account: Account) -> Json:
-    spent, caps = accounts.spent(account), policy.spending_caps(account.tenant)
-    cap = cap_of(account, caps) if caps else None
+    caps = policy.spending_caps(account.tenant) or SpendingCaps()
+    spent, cap = accounts.spent(account), cap_of(account, caps)
     return {
         "tenant": account.tenant,
         "client": tenants.client_in(account.tenant),
@@ -58,5 +64,14 @@ def _row(policy: Policy, accounts: Accounts, account: Account) -> Json:
         "usd": spent.usd,
         "tokens": spent.tokens,
         "cap": cap,
+        "share_used": cap and _share_used(spent, cap),
         "reached": bool(cap and limit_reached(spent, cap)),
+        "client_reached": bool(caps.client and limit_reached(accounts.spent(Account(account.tenant)), caps.client)),
+        "refused": accounts.refusals(account),
     }
+
+
+def _share_used(spent: Spend, cap: SpendingCap) -> float | None:
+    """Goes by whichever limit is nearer. A limit of 0 is all used."""
+    limits = (spent.usd, cap.usd), (spent.tokens, cap.tokens)
+    return max([used / limit if limit else 1.0 for used, limit in limits if limit is not None], default=None)

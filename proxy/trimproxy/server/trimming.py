@@ -4,13 +4,14 @@ from trimproxy.compression import unpack
 from trimproxy.dialects import Dialect
 from trimproxy.exchange import Exchange
 from trimproxy.fitting.prompt import Prompt
-from trimproxy.fitting.result import Result
+from trimproxy.ledger.record import CLIENT_LEFT
 from trimproxy.offload import offload
 from trimproxy.policy.rules import Policy
 from trimproxy.policy.schema import SpendingCaps
 from trimproxy.server.connection import Connection
 from trimproxy.server.services import Services
-from trimproxy.spending.gate import Deposit, Gate
+from trimproxy.spending.gate import expected_usage
+from trimproxy.spending.metering import UsageAsker, WithoutUsage, options_with_usage
 from trimproxy.upstream.call import Call
 from trimproxy.upstream.caller import Caller
 from trimproxy.upstream.target import Target
@@ -27,26 +28,45 @@ async def trim(
             packed, body = body, await offload(len(body) > SMALL_PACKED, unpack, body, encoding, connection.limit)
             connection.hold(len(body))
         call, prompt = await pipeline.read(policy, dialect, body, target, caller)
-        if (caps := policy.spending_caps(caller.tenant)) is None:
+        if caps := policy.spending_caps(caller.tenant):
+            await _trim_within(caps, services, connection, call, prompt, packed)
+        else:
             async with pipeline.send(call, prompt, packed) as reply:
                 await _answer(connection, reply)
-            return
-        with await _admit(services.gate, caps, call, prompt) as deposit:
-
-            def on_fitted(result: Result) -> None:
-                deposit.resize(result.budget.theirs(result.counted))
-
-            async with pipeline.send(call, prompt, packed, on_fitted) as reply:
-                await _answer(connection, reply)
 
 
-async def _admit(gate: Gate, caps: SpendingCaps, call: Call, prompt: Prompt) -> Deposit:
-    """Comes before the fitting, which may call a summariser. Until that is done, the budget stands for the size."""
-    route, budget = call.route, call.route.rules.budget
+async def _trim_within(
+    caps: SpendingCaps, services: Services, connection: Connection, call: Call, prompt: Prompt, packed: bytes | None
+) -> None:
+    """Admits the request before it is fitted, which may call a summariser. Until then its size is its budget."""
+    route, tenant, budget = call.route, call.caller.tenant, call.route.rules.budget
     summariser = None if route.rules.shadow else call.policy.summariser_of(route)
+    routes = [route, summariser] if summariser else [route]
     tokens = min(prompt.tokens, budget) if isinstance(budget, int) else prompt.tokens
-    await gate.load_prices()
-    return gate.admit(caps, call.caller.tenant, call.user, [route, summariser] if summariser else [route], tokens)
+    answer_limit = call.dialect.needs(prompt.request).output
+    options = options_with_usage(call.target.path, prompt.request.field)
+    asker = UsageAsker(services.sender, services.learnt, tenant, options) if options else None
+    await services.gate.load_prices()
+    with services.gate.admit(caps, tenant, call.user, routes, expected_usage(tokens, answer_limit)) as deposit:
+        sent: Exchange | None = None
+
+        def on_fitted(exchange: Exchange) -> None:
+            nonlocal sent
+            sent, result = exchange, exchange.result
+            deposit.resize(expected_usage(result.budget.theirs(result.counted), answer_limit))
+
+        try:
+            async with services.pipeline.send(call, prompt, None if asker else packed, on_fitted, asker) as reply:
+                if asker:
+                    edited = WithoutUsage(reply)
+                    await connection.pass_on(edited, edited.headers)
+                else:
+                    await _answer(connection, reply)
+        finally:
+            if sent and sent.ending == CLIENT_LEFT and not sent.report.error:
+                record = sent.record()
+                if record.estimated or not sent.report.output_chars:  # The final usage follows the answer.
+                    deposit.forfeit(record.usage)
 
 
 async def _answer(connection: Connection, reply: Exchange) -> None:

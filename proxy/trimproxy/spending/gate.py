@@ -3,35 +3,57 @@
 import asyncio
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from trimproxy.content import Usage
 from trimproxy.ledger import names, prices
-from trimproxy.ledger.record import CLIENT_LEFT, Record
-from trimproxy.policy.rules import Policy, Route
+from trimproxy.policy.rules import Route
 from trimproxy.policy.schema import SpendingCap, SpendingCaps
 from trimproxy.refusal import Refusal
 from trimproxy.spending.accounts import Accounts
 from trimproxy.store.spending import NOTHING, Account, Spend
+from trimproxy.upstream.call import Call
 
 UNDER_WAY_RETRY_SECONDS = 5
+# Agents allow answers of 100,000 tokens and more. Counted in full, two of their requests would lock a client out.
+LONGEST_EXPECTED_ANSWER = 4096
+
+
+def expected_usage(prompt_tokens: int, answer_limit: int | None) -> Usage:
+    """Returns what a call counts as while it is under way."""
+    return Usage(prompt_tokens, min(answer_limit or LONGEST_EXPECTED_ANSWER, LONGEST_EXPECTED_ANSWER))
 
 
 class Deposit:
-    """A context manager, within which a request counts at its prompt's size."""
+    """A context manager, within which a call counts at its expected usage."""
 
-    def __init__(self, accounts: Accounts, payers: list[Account], route: Route) -> None:
+    def __init__(self, accounts: Accounts, payers: list[Account], route: Route, expected: Usage) -> None:
         self._accounts, self._payers, self._route = accounts, payers, route
         self._day, self._amount = accounts.today(), NOTHING
+        self.resize(expected)
 
     def __enter__(self) -> "Deposit":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.resize(0)
+        self._hold(NOTHING)
 
-    def resize(self, prompt_tokens: int) -> None:
+    def resize(self, expected: Usage) -> None:
+        self._expected = expected
+        self._hold(_spend(self._route, expected))
+
+    def forfeit(self, charged: Usage) -> None:
+        """Charges the rest of what was expected, for a call that was left before its usage was reported.
+
+        The upstream may bill all of it: it has the prompt, and may have reasoned in silence or go on to the end.
+        """
+        rest = Usage(0 if charged.input else self._expected.input, max(0, self._expected.output - charged.output))
+        self._accounts.today()
+        self._accounts.add(self._payers, _spend(self._route, rest))
+
+    def _hold(self, amount: Spend) -> None:
         if self._accounts.today() == self._day:  # Midnight has cleared an older deposit.
-            amount = _spend(self._route, Usage(prompt_tokens)) if prompt_tokens else NOTHING
             self._accounts.change_deposit(self._payers, amount.minus(self._amount))
             self._amount = amount
 
@@ -49,51 +71,64 @@ class Gate:
             await asyncio.to_thread(prices.load)
             self._has_prices = True
 
-    def admit(
-        self, caps: SpendingCaps, tenant: str, user: str | None, routes: list[Route], prompt_tokens: int
-    ) -> Deposit:
+    def admit(self, caps: SpendingCaps, tenant: str, user: str | None, routes: list[Route], expected: Usage) -> Deposit:
         """Takes a request's deposit, or raises a Refusal. `routes` are those that it may call, its own first."""
-        if any(cap.usd is not None for cap in self.check(caps, tenant, user)):
+        self.check(caps, tenant, user)
+        payers = _payers(tenant, user)
+        if any((cap := cap_of(account, caps)) and cap.usd is not None for account in payers):
             _check_prices(routes)
-        deposit = Deposit(self._accounts, _payers(tenant, user), routes[0])
-        deposit.resize(prompt_tokens)
-        return deposit
+        return Deposit(self._accounts, payers, routes[0], expected)
 
-    def check(self, caps: SpendingCaps, tenant: str, user: str | None) -> list[SpendingCap]:
-        """Raises a Refusal if a cap has been reached. Returns those that apply."""
-        self._accounts.today()
-        capped = {account: cap for account in _payers(tenant, user) if (cap := cap_of(account, caps))}
-        for account, cap in capped.items():
-            self._refuse_if_reached(account, cap)
-        return list(capped.values())
+    @contextmanager
+    def admit_summariser(self, call: Call, route: Route, prompt_tokens: int, answer_limit: int) -> Iterator[None]:
+        """Holds a deposit for one call to a summariser, or raises a Refusal. The request goes on either way."""
+        if (caps := call.policy.spending_caps(call.caller.tenant)) is None:
+            yield
+            return
+        payers = _payers(call.caller.tenant, call.user)
+        self._refuse_if_reached(payers, caps)
+        with Deposit(self._accounts, payers, route, expected_usage(prompt_tokens, answer_limit)) as deposit:
+            try:
+                yield
+            except asyncio.CancelledError:
+                deposit.forfeit(Usage())
+                raise
+
+    def check(self, caps: SpendingCaps, tenant: str, user: str | None) -> None:
+        """Raises a Refusal if a cap has been reached, and counts the request as refused."""
+        payers = _payers(tenant, user)
+        try:
+            self._refuse_if_reached(payers, caps)
+        except Refusal:
+            self._accounts.count_refusal(payers)
+            raise
 
     def charge(self, tenant: str, user: str | None, route: Route, usage: Usage) -> None:
         self._accounts.today()
         self._accounts.add(_payers(tenant, user), _spend(route, usage))
 
-    def charge_for(self, record: Record, policy: Policy) -> None:
-        """Counts a call of the pipeline's, to a model or to a summariser."""
-        if policy.spending_caps(record.tenant):
-            usage = record.usage
-            if record.status == CLIENT_LEFT and not usage.input:  # The upstream had the prompt, and may bill it.
-                usage = Usage(record.tokens_before if record.shadow else record.tokens_after)
-            self.charge(record.tenant, record.user, record.route, usage)
+    def _refuse_if_reached(self, payers: list[Account], caps: SpendingCaps) -> None:
+        """Looks first for a cap that holds all day, so that no one is told to try again soon in vain."""
+        accounts = self._accounts
+        accounts.today()
+        capped = {account: cap for account in payers if (cap := cap_of(account, caps))}
+        for account, cap in capped.items():
+            if limit := limit_reached(accounts.spent(account), cap):
+                cause = f" has reached its spending cap of {limit} a day. Wait until 00:00 UTC, or have it raised."
+                refusal = _refusal(account, cause, math.ceil(accounts.seconds_left()))
+                # OpenAI's and Anthropic's SDKs would otherwise try again at once.
+                refusal.headers.append((b"x-should-retry", b"false"))
+                raise refusal
+        for account, cap in capped.items():
+            if limit := limit_reached(accounts.spent(account).plus(accounts.deposited(account)), cap):
+                cause = f"'s requests under way may reach its spending cap of {limit} a day. Let them end first."
+                raise _refusal(account, cause, UNDER_WAY_RETRY_SECONDS)
 
-    def _refuse_if_reached(self, account: Account, cap: SpendingCap) -> None:
-        spent = self._accounts.spent(account)
-        if not (limit := limit_reached(spent, cap)):
-            return
-        whose = "This user" if account.user else "This client"
-        if limit_reached(spent.minus(self._accounts.deposited(account)), cap):
-            message = f"{whose} has reached its spending cap of {limit} a day. Wait until 00:00 UTC, or have it raised."
-            # OpenAI's and Anthropic's SDKs would otherwise try again at once.
-            seconds, headers = math.ceil(self._accounts.seconds_left()), [(b"x-should-retry", b"false")]
-        else:
-            message = f"{whose}'s requests under way may reach its spending cap of {limit} a day. Let them end first."
-            seconds, headers = UNDER_WAY_RETRY_SECONDS, []
-        refusal = Refusal(429, message, "spending_cap_reached")
-        refusal.headers = [(b"retry-after", b"%d" % seconds), *headers]
-        raise refusal
+
+def _refusal(account: Account, cause: str, retry_seconds: int) -> Refusal:
+    refusal = Refusal(429, ("This user" if account.user else "This client") + cause, "spending_cap_reached")
+    refusal.headers = [(b"retry-after", b"%d" % retry_seconds)]
+    return refusal
 
 
 def cap_of(account: Account, caps: SpendingCaps) -> SpendingCap | None:

@@ -52,6 +52,11 @@ def with_flags(headers: Headers, flags: HeaderList) -> Headers:
     return headers
 
 
+def uncompressed(headers: Headers) -> Headers:
+    """Asks for a reply that the proxy can edit or search as it passes."""
+    return [*(header for header in headers if header[0] != b"accept-encoding"), (b"accept-encoding", b"identity")]
+
+
 def client_headers(replied: Headers) -> Headers:
     return [
         header

@@ -1,6 +1,7 @@
 """The summary as a memory: what it covers, which model writes it, and where it goes."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from trimproxy.budgets.budgets import Budgets
 from trimproxy.cache import Cache
@@ -117,10 +118,12 @@ class Summaries:
             record.summariser, record.route, record.api, record.seconds = True, route, dialect.name, spending.seconds
             self._summariser.record(record)
 
-        url = target.url(route)
+        url, admit = target.url(route), partial(self._summariser.admit, call, route)
         is_same_model = (route.upstream, route.model) == (call.route.upstream, call.route.model)
         needs = dialect.needs(prompt.request) if is_same_model else Needs(loads_with={})
-        return Writer(self._sender, self._budgets, route, caller, dialect, url, rules, max_tokens, on_call, needs)
+        return Writer(
+            self._sender, self._budgets, route, caller, dialect, url, rules, max_tokens, admit, on_call, needs
+        )
 
     def _block_text(self, summary: str, allowance: int, counter: Counter) -> str:
         """Returns as much of the summary as fits, in its tags."""

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -12,6 +13,9 @@ from trimproxy.memory.summary.archive import Archive, Progress
 from trimproxy.memory.summary.assignment import Assignment, KeysByCovered
 from trimproxy.memory.summary.failures import AFTER_A_REFUSAL, AFTER_AN_OUTAGE, BackOffs, Failure
 from trimproxy.offload import MANY_ITEMS, offload
+from trimproxy.policy.rules import Route
+from trimproxy.refusal import Refusal
+from trimproxy.upstream.call import Call
 
 if TYPE_CHECKING:
     from trimproxy.store.summaries import StoredSummaries
@@ -23,6 +27,9 @@ NEAR_MESSAGES, FAR_MESSAGES = 200, 4000
 POLL_SECONDS = 0.1
 
 log = logging.getLogger("trimproxy")
+
+# It takes the request, the summariser's route, and the tokens of the question and the most of the answer.
+Admit = Callable[[Call, Route, int, int], AbstractContextManager[None]]
 
 
 class Outcome(NamedTuple):
@@ -59,13 +66,16 @@ class _Draft:
 class Summariser:
     """Finds or writes summaries. With no store, they last as long as the process.
 
-    `record` hears of each call to a model.
+    Each call to a model is made within `admit`, which may raise a Refusal, and then `record` hears of it.
     """
 
     def __init__(
-        self, stored: "StoredSummaries | None" = None, record: Callable[[Record], None] = lambda record: None
+        self,
+        stored: "StoredSummaries | None" = None,
+        record: Callable[[Record], None] = lambda record: None,
+        admit: Admit = lambda call, route, question_tokens, answer_tokens: nullcontext(),
     ) -> None:
-        self.record = record
+        self.record, self.admit = record, admit
         self._archive, self._back_offs = Archive(stored), BackOffs()
         self._drafts: dict[bytes, _Draft] = {}
 
@@ -143,6 +153,8 @@ class Summariser:
                 if await self._wait_for_lease(draft):
                     async with self._archive.holding(draft.assignment.key):
                         await self._write(draft)
+        except Refusal as refusal:  # No upstream was called, so the next request need not wait to try again.
+            log.warning("The summariser was not called, and the extract stands in. %s", refusal.message)
         except Exception:
             log.exception("A summary failed.")
             self._back_off(draft, Failure("an error", is_the_summarisers=False, covers=len(draft.assignment)))

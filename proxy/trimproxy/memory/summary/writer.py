@@ -4,6 +4,7 @@ import asyncio
 import re
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
@@ -15,6 +16,7 @@ from trimproxy.cache import Cache
 from trimproxy.content import Message, Usage
 from trimproxy.counting.counters import counter_for
 from trimproxy.dialects import Dialect
+from trimproxy.dialects.answers import THINKING_SLACK
 from trimproxy.dialects.dialect import Needs
 from trimproxy.fitting.quoting import clipped
 from trimproxy.json_values import as_object, encode, parse
@@ -66,6 +68,7 @@ class Writer:
     url: str
     rules: Summary
     max_tokens: int  # This is the policy's figure, or less if the request has less room.
+    admit: Callable[[int, int], AbstractContextManager[None]]  # It takes the tokens of a question and its answer.
     on_call: Callable[[Spending], None]
     needs: Needs  # These say how the model is loaded.
 
@@ -136,7 +139,8 @@ class Writer:
             self.route.model, self.instructions, question.text, self.max_tokens, reasoning=reasoning
         )
         body = self.dialect.loaded_alike(body, self.needs)
-        status, replied = await ask_model(self.sender, self.route, self.caller, self.dialect, self.url, body)
+        with self.admit(question.tokens, self.max_tokens + (THINKING_SLACK if reasoning else 0)):
+            status, replied = await ask_model(self.sender, self.route, self.caller, self.dialect, self.url, body)
         fields = as_object(parse(replied))
         answer = replies.answer(replied) if status == 200 else None
         usage = replies.usage(fields, None)
