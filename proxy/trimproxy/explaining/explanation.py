@@ -20,7 +20,7 @@ PREVIEW_CHARACTERS = 200
 Fate = Literal["kept", "dropped", "carried", "quoted", "shortened"]
 
 
-class Line(Struct):
+class ExplainedMessage(Struct):
     tokens: int
     tokens_sent: int  # A quoted message has none here, because its block has them.
     fate: Fate
@@ -50,7 +50,7 @@ class Explanation(Struct):
     recalled: int
     over_budget: int
     summary: str | None
-    messages: list[Line]  # Instructions in a field of their own come first.
+    messages: list[ExplainedMessage]  # Instructions in a field of their own come first.
     blocks: list[AddedBlock]
     body: str  # This is what would be sent.
     shadow: bool = False  # The body goes as it came, and the figures say what would have been trimmed.
@@ -105,7 +105,7 @@ def _over_budget_refusal(call: Call, result: Result) -> str | None:
     return None
 
 
-def _lines(prompt: Prompt, result: Result) -> list[Line]:
+def _lines(prompt: Prompt, result: Result) -> list[ExplainedMessage]:
     cut, scale = result.cut, result.budget.scale
     fates: dict[int, Fate] = dict.fromkeys(range(prompt.history.head, cut.start), "dropped")
     fates |= dict.fromkeys([part.at for part in cut.quotes], "quoted")
@@ -126,7 +126,7 @@ def _lines(prompt: Prompt, result: Result) -> list[Line]:
         scaled = int((total + tokens) * scale) - int(total * scale)
         total += tokens
         part = sent(at, tokens)
-        lines.append(Line(scaled, scaled if part == tokens else int(part * scale), fates.get(at, "kept")))
+        lines.append(ExplainedMessage(scaled, scaled if part == tokens else int(part * scale), fates.get(at, "kept")))
     for at, aim in cut.shortened.items():
         lines[at].text_sent = _text(prompt.request.reading.message(raw.value(shortened(prompt, at, aim)[0])))
     return lines
