@@ -55,12 +55,22 @@ def open_webui(messages, **fields):
     return {"chat": {"history": {"messages": tree, "currentId": f"m{len(messages) - 1}"}, **fields}}
 
 
+def spoken(role, *parts, **info):
+    """A message of opencode's."""
+    return {"info": {"role": role, **info}, "parts": list(parts)}
+
+
+def opencode(messages, **info):
+    return {"info": {"id": "ses_1", **info}, "messages": messages}
+
+
 def in_every_format(talk=TALK):
     senders, speakers = {"user": "human", "assistant": "assistant"}, {"user": "human", "assistant": "gpt"}
     exports = {
         "chatgpt": chatgpt([node(*said) for said in talk]),
         "claude_ai": {"chat_messages": [{"sender": senders[role], "text": words} for role, words in talk]},
         "open_webui": open_webui([{"role": role, "content": words} for role, words in talk]),
+        "opencode": opencode([spoken(role, text(words)) for role, words in talk]),
         "sharegpt": {"conversations": [{"from": speakers[role], "value": words} for role, words in talk]},
     }
     session = [record(f"u{at}", f"u{at - 1}" if at else None, *said) for at, said in enumerate(talk)]

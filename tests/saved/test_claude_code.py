@@ -1,3 +1,5 @@
+import pytest
+
 from tests.saved.samples import lines, record, requests_in, text
 from trimproxy import saved
 
@@ -101,3 +103,39 @@ def test_a_lost_parent_or_a_repeated_record_loses_and_repeats_nothing():
 def test_joined_sessions_are_apart_and_a_resumed_one_is_whole():
     other, resumed = record("o", None, "user", "Sweep.", sessionId="t"), record("r", "a", "user", "On.", sessionId="u")
     assert said([*OPENING, other, resumed]) == [["Sweep."], ["Bake.", "Baked.", "On."]]
+
+
+def queue(operation, content=None, **fields):
+    return {"type": "queue-operation", "operation": operation, "sessionId": "s", "content": content, **fields}
+
+
+ATTACHED = {"type": "queued_command", "prompt": "Less salt."}
+SALT, SEEDS = queue("enqueue", "Less salt."), queue("enqueue", [text("Add seeds.")])
+
+
+@pytest.mark.parametrize(
+    ("operations", "typed"),
+    [
+        ([SALT, SEEDS, queue("remove"), queue("remove")], ["Less salt.", "Add seeds."]),
+        ([SEEDS, SALT, queue("remove", "Less salt.")], ["Less salt."]),
+        ([SALT, queue("popAll"), SEEDS, queue("remove")], ["Add seeds."]),
+        ([SALT, queue("remove", "Less salt.", reason="pulled_back")], []),
+        ([SALT, queue("remove", sessionId="another")], []),
+        ([SALT, queue("dequeue"), record("t", "r", "user", "Less salt.")], ["Less salt."]),
+        ([SALT, queue("remove"), record("t", "r", "user", "Less salt.")], ["Less salt."]),
+        (
+            [SALT, queue("remove"), {"type": "attachment", "uuid": "t", "sessionId": "s", "attachment": ATTACHED}],
+            ["Less salt."],
+        ),
+    ],
+)
+def test_what_was_typed_in_mid_turn_follows_the_results_once_if_the_model_got_it(operations, typed):
+    step = [record("c", "q", "assistant", [call(1)]), record("r", "c", "user", [result(1)])]
+    answer = record("end", operations[-1].get("uuid", "r"), "assistant", [text("Noted.")])
+    (request,) = requests_in(lines([OPENING[0], *step, *operations, answer]))
+    assert request["messages"][2]["content"] == [result(1), *map(text, typed)]
+
+
+def test_what_was_typed_into_a_turn_that_was_rewound_is_left_out():
+    old = [record("old", "a", "user", "Burn it."), SALT, queue("remove")]
+    assert said([*OPENING, *old, record("new", "a", "user", "Slice it.")]) == [["Bake.", "Baked.", "Slice it."]]

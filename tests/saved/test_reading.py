@@ -99,3 +99,19 @@ def test_a_choice_that_is_not_one_conversation_lists_some(wanted, cause):
     with pytest.raises(SetupError, match=cause) as refused:
         saved.choose(saved.read(EXPORT, "saved").conversations, wanted)
     assert "1, 'Rye bread'" in str(refused.value) and "\x1b" not in str(refused.value)
+
+
+@pytest.mark.parametrize("name", ["claude_code", "codex"])
+def test_a_last_line_that_stops_anywhere_is_left_out_and_named(name):
+    last, number = r'{"a": [true, null, -1.5e+10, "caf\u00e9\n"], "b": {}}', FILES[name].count("\n") + 1
+    whole = saved.read(FILES[name], "live").conversations
+    for end in range(1, len(last)):
+        for ending in ("", "\n"):
+            found = saved.read(FILES[name] + last[:end] + ending, "live")
+            assert found == (whole, [f"live, line {number} is only half written."])
+
+
+@pytest.mark.parametrize("text", ['[\n{"role": "user", "content": "Hi"},\n{"role": "us', FILES["codex"] + "{'a': 1}"])
+def test_a_value_of_many_lines_that_stops_short_or_a_wrong_last_line_is_refused(text):
+    with pytest.raises(SetupError, match="not a valid JSON text"):
+        saved.read(text, "saved")

@@ -30,9 +30,11 @@ async def explain(
     """Explains the newest conversation in pasted text. Raises SetupError if it has none, and as `explain_request`."""
 
     def read() -> tuple[Dialect, bytes, list[str]]:
-        conversations = saved.read(pasted.decode(), "The text").conversations
+        conversations, left_out = saved.read(pasted.decode(), "The text")
         newest = conversations[saved.choose(conversations)]
         remarks = [newest.warning] if newest.warning else []
+        if left_out:
+            remarks.append(f"Empty or damaged items are left out. The first: {left_out[0]}")
         if len(conversations) > 1:
             remarks.append(f"The text has {len(conversations):,} conversations. This is the newest.")
         if api and newest.api not in (None, api):

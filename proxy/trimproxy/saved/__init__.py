@@ -7,8 +7,7 @@ The live branch is what is left of a conversation without the messages that were
 Every format's reader gives a `SavedConversation`, which is the request that the program would send next.
 """
 
-from trimproxy.saved.choosing import choose, label
-from trimproxy.saved.conversation import SavedConversation
-from trimproxy.saved.formats import Findings, read
+from trimproxy.saved.conversation import SavedConversation, choose, label
+from trimproxy.saved.formats import FORMS, Findings, read
 
-__all__ = ["Findings", "SavedConversation", "choose", "label", "read"]
+__all__ = ["FORMS", "Findings", "SavedConversation", "choose", "label", "read"]

@@ -4,10 +4,9 @@ from itertools import groupby
 
 from trimproxy.json_values import Json, as_object, as_objects, as_string
 from trimproxy.refusal import SetupError
-from trimproxy.saved.branches import live_branch
 from trimproxy.saved.conversation import SavedConversation
 from trimproxy.saved.entries import Entry
-from trimproxy.saved.transcript import UNSAVED_IMAGE, Transcript
+from trimproxy.saved.transcript import UNSAVED_IMAGE, Transcript, live_branch
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 _REASONING = ("thoughts", "reasoning_recap")  # shown to the user, and not sent again

@@ -2,10 +2,9 @@
 
 from trimproxy.json_values import Json, as_object, as_objects, as_string
 from trimproxy.refusal import SetupError
-from trimproxy.saved.branches import live_branch
 from trimproxy.saved.conversation import SavedConversation
 from trimproxy.saved.entries import Entry
-from trimproxy.saved.transcript import UNSAVED_IMAGE, Transcript, text_of
+from trimproxy.saved.transcript import UNSAVED_IMAGE, Transcript, live_branch, text_of
 
 _IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from trimproxy.json_values import Json, as_object, as_objects, as_string, encode
 from trimproxy.refusal import SetupError
-from trimproxy.saved.claude_code_messages import answer_id, blocks_of, messages_of
+from trimproxy.saved.claude_code_messages import answer_id, blocks_of, messages_of, note_queued_messages
 from trimproxy.saved.conversation import SavedConversation
 from trimproxy.saved.entries import Entry
 
@@ -27,6 +27,7 @@ def read(name: str, entries: list[Entry]) -> Iterator[SavedConversation]:
     for entry, record in zip(entries, records, strict=True):
         if "uuid" in record and as_object(record.get("message")) and not recognises(record):
             raise SetupError(f'{entry.where} has a message with no role. Its "type" should be user or assistant.')
+    note_queued_messages(records)
     session, requests = _Session(records), _requests(records)
     for branch in session.live_branches():
         for compactions, (stretch, inherited) in enumerate(_stretches(session.with_parallel_calls(branch))):

@@ -1,4 +1,4 @@
-"""A saved conversation, and the request that it stands for."""
+"""A saved conversation, the request that it stands for, and the choice of one among several."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,7 @@ from trimproxy.json_values import Json, as_object, as_text, encode, kind_of
 from trimproxy.policy.rules import Policy
 from trimproxy.refusal import Refusal, SetupError
 
+MOST_LISTED = 20
 _ROLES = ("system", "developer", "user", "assistant", "model", "tool", "function")
 # The types of the Responses items that have no role end in one of these.
 _ITEM_TYPES = ("_call", "_output", "_request", "_response", "_tools", "reasoning", "item_reference", "compaction")
@@ -82,3 +83,31 @@ def _needs_no_role(item: Json, *, is_in_request: bool) -> bool:
     if not kind:
         return item.keys() - {"type"} == {"id"}  # a reference to a stored item
     return kind.endswith(_ITEM_TYPES) or (is_in_request and kind != "message" and "content" not in item)
+
+
+def choose(conversations: list[SavedConversation], wanted: str | None = None) -> int:
+    """Gives the place of the conversation with this number, or with these words in its title. Raises SetupError.
+
+    With neither it is the newest, or the last where no times are saved.
+    """
+    places = sorted(range(len(conversations)), key=lambda at: (conversations[at].updated, at), reverse=True)
+    if wanted is None:
+        return places[0]
+    words = wanted.strip().casefold()
+    titles = [conversation.title.casefold() for conversation in conversations]
+    found = (
+        [at for at in places if str(at + 1) == words]
+        or [at for at in places if titles[at] == words]
+        or [at for at in places if words in titles[at]]
+    )
+    if len(found) == 1:
+        return found[0]
+    cause = f"{len(found):,} titles have {wanted!r}" if found else f"No conversation has the number or title {wanted!r}"
+    listed = [f"\n  {label(conversations, at)}" for at in (found or places)[:MOST_LISTED]]
+    raise SetupError(f"{cause}. Give a number from 1 to {len(conversations)}. Newest first:{''.join(listed)}")
+
+
+def label(conversations: list[SavedConversation], at: int) -> str:
+    """Names a conversation by its number and title, with no character that a terminal would act on."""
+    conversation = conversations[at]
+    return f"{at + 1}, {conversation.title[:80]!r}" if conversation.title else f"{at + 1} ({conversation.where})"

@@ -5,6 +5,9 @@ import re
 from collections.abc import Callable, Generator, Iterator
 from typing import Any, NamedTuple
 
+import msgspec
+
+from trimproxy.json_values import parse
 from trimproxy.refusal import SetupError
 
 _decode = json.JSONDecoder().raw_decode
@@ -51,6 +54,24 @@ def entries_in(text: str, name: str, opens_history: Callable[[object], bool]) ->
         raise SetupError(f"{name} is not a valid JSON text: {cause}. {_advice(text, error.pos)}".strip()) from None
     except (ValueError, RecursionError):
         raise SetupError(f"{name}, line {line} is nested too deeply or has too long a number.") from None
+
+
+def without_half_written_line(text: str) -> str:
+    """Leaves out the last of several JSON Lines if it stops short, as it may while a program is still writing."""
+    start = text.rfind("\n", 0, len(text.rstrip())) + 1
+    if not start or not text.startswith(("{", "["), start):
+        return text
+    earlier = text[:start].rstrip()
+    # In one value of many lines, the line before is not a whole value.
+    line_before = earlier[earlier.rfind("\n") + 1 :].lstrip("\ufeff")
+    if not parse(line_before.encode(errors="replace")):
+        return text
+    try:  # msgspec calls half a number malformed, and anything else that stops short truncated.
+        msgspec.json.decode(text[start:].rstrip().rstrip("+-.eE").encode(errors="replace"), type=msgspec.Raw)
+    except msgspec.DecodeError as error:
+        if "truncated" in str(error):
+            return text[:start]
+    return text
 
 
 def _past_blanks(text: str, at: int) -> int:

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 from trimproxy.json_values import as_object
 from trimproxy.refusal import SetupError
-from trimproxy.saved import chatgpt, claude_ai, claude_code, codex, open_webui, requests, sharegpt
+from trimproxy.saved import chatgpt, claude_ai, claude_code, codex, open_webui, opencode, requests, sharegpt
 from trimproxy.saved.conversation import SavedConversation, is_message
-from trimproxy.saved.entries import Entry, entries_in
+from trimproxy.saved.entries import Entry, entries_in, without_half_written_line
 
 FORMS = (
     'Give a request such as {"model": "lab", "messages": [{"role": "user", "content": "Hi"}]}, a list of messages, '
-    "a Claude Code or Codex session, a ChatGPT, claude.ai or Open WebUI export, or ShareGPT."
+    "a Claude Code, Codex or opencode session, a ChatGPT, claude.ai or Open WebUI export, or ShareGPT."
 )
 
 
@@ -24,7 +24,7 @@ class Document(NamedTuple):
 
 
 class Log(NamedTuple):
-    """A format in which each entry is a message or an event. One entry that it recognises settles the whole text."""
+    """A format in which each entry is a message, an event or a session. One such entry settles the whole text."""
 
     recognises: Callable[[Any], bool]
     read: Callable[[str, list[Entry]], Iterable[SavedConversation]]
@@ -35,6 +35,7 @@ FORMATS: tuple[Document | Log, ...] = (
     Document(chatgpt.recognises, chatgpt.read),
     Document(claude_ai.recognises, claude_ai.read),
     Document(open_webui.recognises, open_webui.read),
+    Log(opencode.recognises, opencode.read),
     Document(requests.recognises, requests.read, is_export=False),
     Document(sharegpt.recognises, sharegpt.read),
     Log(claude_code.recognises, claude_code.read),
@@ -45,17 +46,21 @@ FORMATS: tuple[Document | Log, ...] = (
 
 class Findings(NamedTuple):
     conversations: list[SavedConversation]  # at least one, in the order of the text
-    left_out: list[str]  # why each empty or damaged entry of an export was left out
+    left_out: list[str]  # why each empty, damaged or half-written entry was left out
 
 
 def read(text: str, name: str) -> Findings:
     """Finds the conversations in a text, which errors call by this name. Raises SetupError."""
     try:
-        findings = _read(text, name)
+        whole_lines = without_half_written_line(text)
+        findings = _read(whole_lines, name)
     except RecursionError:
         raise SetupError(f"{name} is nested too deeply.") from None
     if not findings.conversations:
         raise SetupError(f"{name} has no messages from a user." if text.strip() else f"{name} is empty. {FORMS}")
+    if len(whole_lines) < len(text):
+        line = whole_lines.count("\n") + 1
+        findings.left_out.append(f"{name}, line {line} is only half written.")
     return findings
 
 

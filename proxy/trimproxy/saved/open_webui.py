@@ -5,10 +5,9 @@ import re
 
 from trimproxy.json_values import Json, as_object, as_objects, as_string, parse
 from trimproxy.refusal import SetupError
-from trimproxy.saved.branches import live_branch
 from trimproxy.saved.conversation import SavedConversation
 from trimproxy.saved.entries import Entry
-from trimproxy.saved.transcript import UNSAVED_IMAGE, Transcript, text_of
+from trimproxy.saved.transcript import UNSAVED_IMAGE, Transcript, live_branch, text_of
 
 # Reasoning and calls are written into an answer's text, as HTML for the page to fold away.
 _FOLDED = re.compile(r'<details\s+type="(reasoning|tool_calls|code_interpreter)"([^<>]*)>')

@@ -1,7 +1,7 @@
-"""Writes an export's messages as a Chat Completions request."""
+"""What the readers of exports share: finding the live branch, and writing it as a Chat Completions request."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 
@@ -60,6 +60,19 @@ class Transcript:
     def _close_calls(self) -> None:
         while self._unanswered:
             self.result("")
+
+
+def live_branch(nodes: Mapping[str, Json], leaf: object, parent_field: str) -> list[Json]:
+    """Gives the nodes from the root down to the leaf. Where no such leaf is saved, the last one stands for it."""
+    at = as_string(leaf)
+    if at not in nodes:
+        parents = {as_string(node.get(parent_field)) for node in nodes.values()}
+        at = next((key for key in reversed(list(nodes)) if key not in parents), "")
+    branch: dict[str, Json] = {}
+    while at in nodes and at not in branch:  # a damaged file may have a loop
+        branch[at] = nodes[at]
+        at = as_string(nodes[at].get(parent_field))
+    return list(reversed(branch.values()))
 
 
 def text_of(content: object) -> str:
