@@ -95,7 +95,7 @@ def test_a_greeting_and_a_last_answer_are_not_requests(replay):
     ("saved", "cause"),
     [
         (b" \n", "saved0.json is empty"),
-        (lines(ONE) + b'\n\n[{"role": "us', "not a valid JSON text: Unterminated string starting at line 3, column 11"),
+        (lines(ONE) + b'\n\n[{"role": us', "not a valid JSON text: Expecting value at line 3, column 11"),
         (b"role,content\nuser,Hi", "at line 1, column 1"),
         (b'[{"role": "user", "content": "caf\xe9"}]', "not text in UTF-8"),
         (b"[" * 100_000, "nested too deeply"),
@@ -120,6 +120,23 @@ def test_a_bad_file_names_the_place_and_the_cause(replay, saved, cause):
 def test_a_bad_argument_is_named(replay, options, cause):
     with pytest.raises(SetupError, match=cause):
         replay(ONE, options=options)
+
+
+def test_files_of_no_use_are_named_and_the_rest_are_replayed(tmp_path):
+    session = in_every_format()["claude_code"].encode()
+    files = {
+        "live.jsonl": session + '{"type": "user", "message": "é'.encode()[:-1],
+        "summary.jsonl": lines({"type": "summary", "summary": "Bread"}),
+        "empty.jsonl": b"",
+        "unasked.json": lines([system("Be brief.")]),
+    }
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    done = run(tmp_path, "replay", *files, "--model", "lab", "--json")
+    assert done.returncode == 0 and json.loads(done.stdout)["strategies"][0]["requests"] == 2
+    assert [name in line for name, line in zip(files, done.stderr.splitlines(), strict=True)] == [True] * 4
+    done = run(tmp_path, "replay", "summary.jsonl", "empty.jsonl")
+    assert done.returncode == 1 and "summary.jsonl" in done.stderr and "empty.jsonl is empty" in done.stderr
 
 
 def test_the_progress_bar_stays_out_of_the_output(tmp_path):

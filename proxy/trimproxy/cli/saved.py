@@ -1,5 +1,6 @@
 """Opens the files that `explain` and `replay` are given."""
 
+import codecs
 import json
 import sys
 from contextlib import suppress
@@ -11,6 +12,10 @@ from trimproxy.refusal import SetupError
 
 LARGEST_FILE_MB = 512  # an export holds years of conversations, so it may be larger than any one request
 _ARCHIVES = (b"PK\x03\x04", b"\x1f\x8b", b"\x28\xb5\x2f\xfd")  # how zip, gzip and zstd files begin
+
+
+class UnreadableFile(SetupError):
+    """The path is at fault, not what the file holds."""
 
 
 def conversations_at(path: Path, max_body_mb: int) -> list[saved.SavedConversation]:
@@ -55,9 +60,11 @@ def _captured_in(path: Path) -> list[saved.SavedConversation]:
                 else:
                     left_out += 1
     except OSError as error:
-        raise SetupError(f"Cannot read {error.filename}: {error.strerror}. Only the proxy's own user may.") from None
+        raise UnreadableFile(
+            f"Cannot read {error.filename}: {error.strerror}. Only the proxy's own user may."
+        ) from None
     if not files:
-        raise SetupError(f"{path} is a folder with no captures. Name the files in it, such as {path / '*.jsonl'}.")
+        raise UnreadableFile(f"{path} is a folder with no captures. Name the files in it, such as {path / '*.jsonl'}.")
     if left_out:
         note(f"Left out {counted(left_out, 'request')} whose history the upstream holds, or that had none.")
     if not conversations:
@@ -70,12 +77,13 @@ def _text_of(path: Path, name: str, megabytes: int) -> str:
         with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
             data = file.read((megabytes << 20) + 1)
     except OSError as error:
-        raise SetupError(f"Cannot read {path}: {error.strerror}. Name a file of saved conversations.") from None
+        raise UnreadableFile(f"Cannot read {path}: {error.strerror}. Name a file of saved conversations.") from None
     if data.startswith(_ARCHIVES):
         raise SetupError(f"{name} is an archive. Unpack it first. An export has its chats in conversations.json.")
     if len(data) > megabytes << 20:
         raise SetupError(f"{name} is over {megabytes} MiB. Split it, or raise `max_body_mb` past its size.")
     try:
-        return data.decode(json.detect_encoding(data))
+        # A live session may end in half a character, which this decoder leaves out.
+        return codecs.getincrementaldecoder(json.detect_encoding(data))().decode(data)
     except UnicodeError:
         raise SetupError(f"{name} is not text in UTF-8. Save it as UTF-8.") from None

@@ -8,7 +8,7 @@ from operator import ne
 
 from msgspec.structs import replace
 
-from trimproxy.cli.replay.conversations import Conversation, turns_of
+from trimproxy.cli.replay.conversations import Conversation
 from trimproxy.cli.replay.strategies import Strategy
 from trimproxy.content import Usage
 from trimproxy.fitting.prompt import Prompt, prompt_of
@@ -23,8 +23,13 @@ from trimproxy.stub.sender import StubSender
 
 
 class StrategyBill(Bill):
+    """What a strategy costs, and what it loses."""
+
     strategy: str
     budgets: list[int | None]  # There is one for each that applied.
+    edits: int = 0
+    blind_edits: int = 0
+    user_words_kept: float = 1.0  # This is a mean over the requests.
 
     def add_result(self, route: Route, result: Result, cached: int, answer: int, *, is_cut: bool) -> None:
         if result.budget.tokens not in self.budgets:
@@ -32,6 +37,16 @@ class StrategyBill(Bill):
         usage = Usage(result.tokens_after, answer, cached, result.tokens_after - cached)
         is_trimmed = result.tokens_after < result.tokens_before
         self.add_request(route, usage, is_trimmed=is_trimmed, is_cut=is_cut, is_over_budget=result.over_budget > 0)
+
+    def add_losses(self, conversation: Conversation, answer: range, trimmed: Prompt | None) -> None:
+        """Judges the request that was added last. `trimmed` is what was sent, unless it went as it came."""
+        edits, kept = conversation.edits.made_in(answer), 1.0
+        self.edits += len(edits)
+        if trimmed is not None:
+            sent = conversation.messages_of(trimmed)
+            self.blind_edits += conversation.edits.count_blind(edits, answer.start, sent)
+            kept = conversation.user_words.share_in(answer.start, sent)
+        self.user_words_kept += (kept - self.user_words_kept) / self.requests
 
     def add_record(self, record: Record) -> None:
         self.add_summary(record.route, Usage(record.usage.input, record.usage.output))
@@ -44,14 +59,17 @@ async def run(strategy: Strategy, conversations: Sequence[Conversation], advance
             call, whole = conversation.call, conversation.prompt
             route = dataclasses.replace(call.route, rules=strategy.rules(call.route.rules))
             call, last, dropped = replace(call, route=route), None, 0
-            for turn in turns_of(conversation):
-                sent = whole.until(turn.end)
-                result = await pipeline.fit(call, sent)
-                if result.body is not None:
-                    sent = _as_sent(sent, result.body)
-                shared = 0 if last is None else result.budget.theirs(_shared_tokens(last, sent))
-                cached, answer = min(result.tokens_after, shared), result.budget.theirs(turn.answer)
-                bill.add_result(route, result, cached, answer, is_cut=result.dropped > dropped)
+            for answer in conversation.answers:
+                asked = whole.until(answer.start)
+                result = await pipeline.fit(call, asked)
+                trimmed = None if result.body is None else _as_sent(asked, result.body)
+                sent = trimmed or asked
+                cached = 0 if last is None else result.budget.theirs(_shared_tokens(last, sent))
+                output = result.budget.theirs(sum(whole.table.part(answer.start, answer.stop).tokens()))
+                bill.add_result(
+                    route, result, min(result.tokens_after, cached), output, is_cut=result.dropped > dropped
+                )
+                bill.add_losses(conversation, answer, trimmed)
                 last, dropped = sent, result.dropped
                 advance()
     return bill

@@ -2,12 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from statistics import median
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from trimproxy.cli.replay.conversations import Conversation
+from trimproxy.ledger.bill import suited_budgets
 from trimproxy.policy.checking import model_policy
 from trimproxy.policy.schema import ModelPolicy, Summary
+
+OWN_POLICY, OTHER_BUDGET = "your policy", "other budget"
 
 
 class Strategy(NamedTuple):
@@ -24,8 +29,17 @@ def strategies(budgets: Sequence[str], window_turns: int | None) -> list[Strateg
     for budget in dict.fromkeys(sizes) or [None]:
         if not window_turns:
             chosen.append(Strategy("sliding window", partial(_sliding, budget)))
-        chosen.append(Strategy("your policy", partial(_own, budget)))
+        chosen.append(Strategy(OWN_POLICY, partial(_own, budget)))
     return chosen
+
+
+def other_budgets(conversations: Sequence[Conversation]) -> list[Strategy]:
+    """Returns the policy at a few budgets that suit these conversations, largest first."""
+    prompts = [conversation.prompt for conversation in conversations]
+    head = median([prompt.overhead.tokens + prompt.history.head_tokens for prompt in prompts])
+    budgets = suited_budgets(head, max(prompt.tokens for prompt in prompts))
+    own = {conversation.call.route.rules.budget for conversation in conversations}
+    return [Strategy(OTHER_BUDGET, partial(_own, budget)) for budget in reversed(budgets) if {budget} != own]
 
 
 def _own(budget: int | str | None, rules: ModelPolicy) -> ModelPolicy:

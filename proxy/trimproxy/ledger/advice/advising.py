@@ -6,19 +6,15 @@ from statistics import median
 from msgspec import Struct
 from sqlalchemy import Connection
 
-from trimproxy.fitting.reserves import SMALLEST_STEPPED_BUDGET
 from trimproxy.ledger.advice.bills import Biller, BudgetBill
 from trimproxy.ledger.advice.threads import MOST_REQUESTS, Thread, latest_threads
+from trimproxy.ledger.bill import suited_budgets
 from trimproxy.policy.overriding import with_rules
 from trimproxy.policy.rules import Policy, Route
 from trimproxy.policy.schema import Summary
 from trimproxy.refusal import Refusal
 
-ROUND_BUDGETS = [1000 << doublings for doublings in range(12)]
-MOST_BUDGETS = 5
-LEAST_BUDGET_TO_HEAD = 1.5  # A smaller budget would leave the history almost no room.
 LEAST_SAVING = 0.02  # A smaller share of the cost is lost in the estimate's error.
-MOST_OVER_BUDGET = 0.05  # A budget that more of the requests would exceed is never called the best.
 
 
 class Advice(Struct):
@@ -77,12 +73,7 @@ def _routes(policy: Policy, model: str) -> tuple[Route, Route]:
 def _suited(threads: Sequence[Thread], peak: int, current: int | None) -> list[int]:
     """Picks round budgets between the usual head and the largest request, and the policy's own."""
     head = median([thread.head for thread in threads for _ in thread.requests])
-    least = max(SMALLEST_STEPPED_BUDGET, LEAST_BUDGET_TO_HEAD * head)
-    budgets = [budget for budget in ROUND_BUDGETS if least <= budget < peak]
-    if len(budgets) < MOST_BUDGETS - 1:
-        halfway = [budget * 3 // 2 for budget in ROUND_BUDGETS]
-        budgets = sorted(budgets + [budget for budget in halfway if least <= budget < peak])
-    return budgets[-MOST_BUDGETS:] + ([current] if current else [])
+    return suited_budgets(head, peak) + ([current] if current else [])
 
 
 def _verdict(advice: Advice) -> tuple[int | None, str]:
@@ -95,7 +86,7 @@ def _verdict(advice: Advice) -> tuple[int | None, str]:
         return None, "No price is known for this model's summariser. Set its `price` in the policy."
     if not whole:
         return None, "No budget saves anything: this model costs nothing."
-    held_to = [bill for bill in advice.budgets if bill.over_budget <= MOST_OVER_BUDGET * advice.requests]
+    held_to = [bill for bill in advice.budgets if not bill.is_often_over_budget()]
     saved, budget = max([(bill.saved_usd or 0.0, bill.budget) for bill in held_to], default=(0.0, None))
     if saved >= LEAST_SAVING * whole:
         return budget, f"A budget of {budget:,} saves most: about {saved / whole:.0%}. A larger one forgets less."
@@ -108,7 +99,7 @@ def _notes(advice: Advice, route: Route, threads: Sequence[Thread]) -> Iterator[
     if advice.requests >= MOST_REQUESTS:
         yield f"Only the latest {advice.requests:,} requests are counted."
     for bill in advice.budgets:
-        if bill.over_budget > MOST_OVER_BUDGET * advice.requests:
+        if bill.is_often_over_budget():
             yield f"{bill.budget:,} is too small: {bill.over_budget:,} requests would exceed it even when trimmed."
     if held := {thread.conversation for thread in threads if thread.is_held_upstream}:
         yield f"Conversations whose history the upstream holds, which no budget can trim: {len(held):,}."
