@@ -25,6 +25,7 @@ from trimproxy.content import Usage
 from trimproxy.ledger.ledger import Ledger, catch_up
 from trimproxy.ledger.metrics import Metrics
 from trimproxy.ledger.record import Lineage, Record
+from trimproxy.policy.loading import from_bytes
 from trimproxy.policy.rules import Route
 from trimproxy.policy.schema import ModelPolicy, Upstream
 from trimproxy.server.ledger import routes
@@ -98,7 +99,8 @@ async def cost(ledger: Ledger, metrics: Metrics, records: Iterator[Record], rate
 
 
 async def reads(store: Store, ledger: Ledger) -> None:
-    endpoints = {route.name: route.endpoint for route in routes(store, ledger)}
+    policy = from_bytes(b"defaults: {upstream: stub}", Path("policies.yaml"))
+    endpoints = {route.name: route.endpoint for route in routes(store, ledger, lambda: policy)}
     for last in ("1h", "24h", "7d", "30d", "all"):
         medians = []
         for name, query in PAGE.items():

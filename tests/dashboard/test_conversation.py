@@ -68,6 +68,18 @@ def test_a_long_one_shows_every_cut_and_reaches_every_call(visit, serve_ledger):
     expect(page.locator("#calls tbody tr").last).to_contain_text(re.compile("id-0$"))
 
 
+def test_a_shadow_one_counts_the_cuts_that_it_draws(visit, serve_ledger):
+    records = long_conversation(55)
+    for each in records:
+        each.shadow = True
+    page = visit(at=serve_ledger(records))
+    expect(page.locator("#conversations circle")).to_have_count(5)
+    expect(page.locator("#conversations")).to_contain_text("would cut 5")
+    page.get_by_role("link", name="#1").click()
+    expect(page.locator("#conversation-figures")).to_contain_text("Would cut5")
+    expect(page.locator("#conversation-figures")).not_to_contain_text("Cuts")
+
+
 def test_its_totals_keep_up_with_its_calls(visit, serve_ledger):
     proxy = serve_ledger([])
     proxy.chat(turns(1), "small")

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from tests.dashboard.conftest import POLICY
 from tests.dashboard.layout import PHONE, assert_fits_in_any_font
 from tests.harness import turns, user
-from tests.ledger.records import growing, route
+from tests.ledger.records import growing, record, route
 
 MARKUP = "<img src=x onerror=alert(1)>" + "long" * 30
 PRICED = {"upstream": "stub", "budget": 20_000, "price": {"input": 10, "output": 40, "cache_read": 1}}
@@ -50,6 +50,72 @@ def test_advice_is_asked_for_again_only_when_it_may_have_changed(visit, serve):
     assert len(asked) == 1
 
 
+def test_advice_follows_a_policy_edit_and_a_shadow_budget_is_not_in_force(visit, serve):
+    proxy = serve({"models": {"m": PRICED | {"budget": 3000}}})
+    for count in range(50, 150, 10):
+        proxy.chat(turns(count))
+    page = visit(at=proxy)
+    rows = page.locator("#advice tbody tr")
+    expect(rows.filter(has_text="Now")).to_contain_text("3,000")
+    for change, now in (({"budget": 2500}, "2,500"), ({"budget": 2500, "shadow": True}, "No trimming")):
+        proxy.edit({"models": {"m": PRICED | change}})
+        page.clock.fast_forward(11_000)
+        expect(rows.filter(has_text="Now")).to_contain_text(now)
+    expect(rows.filter(has_text="In shadow mode")).to_contain_text("2,500")
+
+
+def test_every_model_can_be_chosen_for_advice_and_keys_are_shown_as_code(visit, serve_ledger):
+    records = [record(f"hi{n}", route=route(f"model-{n}")) for n in range(11)] + [record(route=route("new", None))]
+    page = visit(at=serve_ledger(records))
+    expect(page.locator("#advice-model option")).to_have_count(12)
+    page.locator("#advice-model").select_option("new")
+    expect(page.locator("#advice-verdict code").first).to_have_text("price")
+    expect(page.locator("#budgets")).not_to_contain_text("`")
+
+
+def test_the_page_opens_with_who_is_at_a_cap_and_lists_them_first(visit, serve):
+    clients = {name: {"key_env": name} for name in "abcdefghi"}
+    clients |= {name: {"key_env": name, "cap": {"tokens": 10}} for name in ("nightly", "evals")}
+    clients["nearly"] = {"key_env": "nearly", "cap": {"tokens": 50}}
+    caps = {"client": {"usd": 50}, "user": {"usd": 2}}
+    proxy = serve({**POLICY, "clients": clients, "caps": caps}, env={name: f"key-{name}" for name in clients})
+
+    def ask(client, messages):
+        return proxy.chat(messages, "small", {"authorization": f"Bearer key-{client}"}, user=f"of {client}").status_code
+
+    for client in "abcdefghi":
+        ask(client, turns(9))
+    page = visit(at=proxy, viewport=PHONE)
+    expect(page.locator("#spending")).to_be_visible()
+    expect(page.locator("#at-cap")).to_be_hidden()
+    statuses = [ask(client, [user("Hi")]) for client in ("nearly", "nightly", "nightly", "nightly", "evals", "evals")]
+    assert statuses == [200, 200, 429, 429, 200, 429]
+    page.clock.fast_forward(11_000)
+    notice = page.locator("#at-cap")
+    expect(notice).to_contain_text("2 clients are at a cap: nightly, evals. Caps have refused 3 requests today")
+    expect(notice).to_be_in_viewport()
+    page.get_by_role("button", name="See the caps").click()
+    rows = page.locator("#spending-clients tbody tr")
+    expect(rows.first).to_be_in_viewport()
+    expect(rows).to_contain_text(["nightlyCap reached2 refused", "evalsCap reached1 refused", "nearly"])
+    expect(page.locator("#spending-users tbody tr").first).to_contain_text("Blocked by client's cap")
+    expect(page.get_by_text("Blocked by client's cap")).to_have_count(2)
+    assert_fits_in_any_font(page)
+
+
+def test_a_client_has_one_name_everywhere_and_a_call_names_its_model(visit, serve_ledger):
+    chat = {"tenant": "client-bot", "user": "asha", "session": "garden"}
+    records = [record("hi", **chat), record("hi a", route=route("large"), status=400, **chat)]
+    page = visit(at=serve_ledger(records))
+    expect(page.locator("#users")).to_contain_text("asha · bot")
+    expect(page.locator("#conversations")).to_contain_text("asha · bot · m")
+    page.get_by_role("link", name="garden").click()
+    expect(page.locator("#conversation-about")).to_contain_text("asha · bot · m")
+    refused, served = (page.locator("#calls tbody tr").nth(at).locator("td") for at in range(2))
+    expect(refused).to_contain_text(["Error 400", "large", "Not billed"])
+    expect(served.nth(1)).to_have_text("m")
+
+
 def test_advice_needs_the_admin_key_and_a_model_with_requests(proxy):
     assert proxy.http.get("/trim/api/advice?model=m").status_code == 401
     for query, status in (("", 400), ("model=m&budget=1", 400), ("model=never", 404), ("model=%00", 404)):
@@ -69,9 +135,11 @@ def test_spending_stands_against_each_cap_even_with_the_ledger_off(visit, serve)
 
     page = visit(at=proxy, viewport=PHONE)
     spent = page.locator("#spending-clients tbody td")
-    expect(spent).to_have_text(["bot", re.compile(r"^\$0\.0\d*[1-9]"), "$20.00", "idle", "$0.00", "$50.00"])
+    expect(spent).to_have_text(
+        [re.compile(r"^bot\d refused$"), re.compile(r"^\$0\.0\d*[1-9]"), "$20.00", "idle", "$0.00", "$50.00"]
+    )
     users = page.locator("#spending-users tbody tr")
-    expect(users.first).to_contain_text(re.compile(r"asha · botCap reached\d+ tokens500 tokens"))
+    expect(users.first).to_contain_text(re.compile(r"asha · botCap reached\d refused\d+ tokens500 tokens"))
     expect(users.filter(has_text="Cap reached")).to_have_count(1)
     expect(users.nth(1)).to_contain_text(MARKUP)
     page.locator("#more-spending-users").click()

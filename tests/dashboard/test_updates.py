@@ -83,6 +83,38 @@ def test_in_an_outage_no_period_shows_anothers_figures(page, proxy):
     expect(page.get_by_role("alert")).to_have_text("The proxy does not answer. Check that it is still running.")
 
 
+def test_an_outage_is_in_sight_from_the_foot_of_the_page(page, proxy):
+    page.locator("#users").scroll_into_view_if_needed()
+    proxy.stop()
+    page.clock.fast_forward(REFRESH_MS)
+    expect(page.get_by_role("alert")).to_be_in_viewport(ratio=1)
+    expect(page.locator("#figures")).not_to_be_in_viewport()
+
+
+def test_a_page_that_was_opened_before_any_traffic_fits_its_period_to_the_first(visit, serve):
+    fresh = serve({"defaults": {"upstream": "stub"}})
+    page = visit(at=fresh)
+    expect(page.get_by_label("All", exact=True)).to_be_checked()
+    expect(page.locator("#overview .updated")).to_contain_text("Updated")
+    fresh.chat([user("Hi")])
+    page.clock.fast_forward(REFRESH_MS)
+    expect(page.get_by_label("1 hour")).to_be_checked()
+    expect(page.locator("#tokens-chart .x").first).to_contain_text(":")
+
+
+def test_a_link_with_a_wrong_key_signs_no_one_out(page, proxy):
+    page.goto(f"{proxy.origin}/trim/#key=wrong")
+    expect(page.locator("#wrong-link")).to_be_visible()
+    proxy.chat([user("Hi")], user="ines")
+    page.reload()
+    expect(page.locator("#users")).to_contain_text("ines")
+    page.evaluate("sessionStorage.setItem('trimproxy-key', 'the key before it was changed')")
+    page.goto(f"{proxy.origin}/trim/#key={ADMIN_KEY}")
+    proxy.chat([user("Hi")], user="omar")
+    page.clock.fast_forward(REFRESH_MS)
+    expect(page.locator("#users")).to_contain_text("omar")
+
+
 def test_a_refused_key_takes_the_figures_with_it(page, proxy):
     page.evaluate("sessionStorage.setItem('trimproxy-key', 'the key before it was changed')")
     page.clock.fast_forward(REFRESH_MS)

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
+from hashlib import blake2b
 from pathlib import Path
 
 import msgspec
@@ -17,6 +18,7 @@ from trimproxy.ledger import conversations, reading
 from trimproxy.ledger.durations import seconds_in
 from trimproxy.ledger.ledger import Ledger, catch_up
 from trimproxy.ledger.reading import Json
+from trimproxy.policy.rules import Policy
 from trimproxy.policy.schema import CaptureSettings
 from trimproxy.refusal import Refusal
 from trimproxy.store.database import Store
@@ -55,7 +57,7 @@ class Query:
         return {"data": rows[: self.limit], "has_more": len(rows) > self.limit}
 
 
-def routes(store: Store, ledger: Ledger, capture: Callable[[], CaptureSettings | None] = lambda: None) -> list[Route]:
+def routes(store: Store, ledger: Ledger, policy: Callable[[], Policy]) -> list[Route]:
     async def endpoint(read: Callable[[Query, Connection], Json], request: Request) -> Response:
         query = Query(request)
         await ledger.flush()
@@ -64,9 +66,9 @@ def routes(store: Store, ledger: Ledger, capture: Callable[[], CaptureSettings |
         return json_response(answer | {"pending": pending, "recording": ledger.is_recording})
 
     readers: dict[str, Callable[[Query, Connection], Json]] = {
-        "overview": _overview,
+        "overview": lambda query, connection: _overview(query, connection) | {"policy": _mark_of(policy())},
         "conversations": _conversations,
-        "conversations/{id}": lambda query, connection: _conversation(query, connection, capture()),
+        "conversations/{id}": lambda query, connection: _conversation(query, connection, policy().settings.capture),
         "users": _users,
     }
     return [Route(f"/trim/api/{path}", partial(endpoint, read), name=path) for path, read in readers.items()]
@@ -89,6 +91,12 @@ def _overview(query: Query, connection: Connection) -> Json:
         "models": reading.by_model(connection, query.since, query.span, query.limit, query.offset),
         "shadow_models": shadow_models,
     }
+
+
+def _mark_of(policy: Policy) -> str:
+    """Returns a text that changes when the policy does, and is the same in every worker."""
+    entries = policy.upstreams, policy.defaults, policy.models, policy.clients
+    return blake2b(repr(entries).encode(), digest_size=8).hexdigest()
 
 
 def _conversations(query: Query, connection: Connection) -> Json:

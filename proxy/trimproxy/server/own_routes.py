@@ -31,7 +31,7 @@ class OwnRoutes:
             Route("/healthz", self._health),
             Route("/metrics", self._metrics),
             *facts.routes(services.facts, self._tenant_of),
-            *ledger.routes(services.store, services.ledger, lambda: services.live.policy.settings.capture),
+            *ledger.routes(services.store, services.ledger, lambda: services.live.policy),
             *advice.routes(services),
             *spending.routes(services),
             *captures.routes(services),

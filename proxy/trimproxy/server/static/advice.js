@@ -1,7 +1,7 @@
 // What each budget would have cost, for one model at a time. It loads apart, since it takes the proxy real work.
 
 import { get } from "./api.js";
-import { el } from "./dom.js";
+import { el, withCode } from "./dom.js";
 import { compact, plural } from "./format.js";
 import * as tables from "./tables.js";
 
@@ -16,9 +16,11 @@ const notes = el("ul", { class: "notes" });
 const header = el("header", {}, el("h2", {}, "What each budget would cost"), picker);
 export const section = el("section", { id: "budgets", class: "card wide" }, header, about, table, verdict, notes);
 
-let period, models, asked;
+let period, models, policy, asked;
 
-export function show(last, rows) {
+// `policyMark` changes whenever the policy does.
+export function show(last, rows, policyMark) {
+  policy = policyMark;
   [period, models] = [last, new Map(rows.filter((row) => row.tokens_before).map((row) => [row.model, row]))];
   section.hidden = !models.size;
   const [listed, picked] = [[...picker.options].map((option) => option.value), picker.value];
@@ -33,8 +35,8 @@ export function show(last, rows) {
 async function ask() {
   const { model, requests } = models.get(picker.value);
   if (asked?.model !== model || asked.period !== period) clear("Working it out…");
-  else if (Date.now() - asked.at < FRESH_MS && Math.abs(requests / asked.requests - 1) < NOTABLE_CHANGE) return;
-  const mine = (asked = { model, period, requests, at: Date.now() });
+  else if (stillHolds(requests)) return;
+  const mine = (asked = { model, period, policy, requests, at: Date.now() });
   try {
     const advice = await get("advice", { model, last: period });
     if (asked === mine) draw(advice);
@@ -42,6 +44,9 @@ async function ask() {
     if (asked === mine) clear(error.message);
   }
 }
+
+const stillHolds = (requests) =>
+  asked.policy === policy && Date.now() - asked.at < FRESH_MS && Math.abs(requests / asked.requests - 1) < NOTABLE_CHANGE;
 
 function clear(message) {
   asked = undefined;
@@ -54,8 +59,8 @@ function draw(advice) {
   const sizes = `${compact(advice.median_tokens)} tokens at the median and ${compact(advice.peak_tokens)} at most`;
   about.textContent = `Estimated from ${traffic}, of ${sizes}.`;
   tables.budgets(table, advice);
-  verdict.textContent = advice.verdict;
-  notes.replaceChildren(...advice.notes.map((note) => el("li", {}, note)));
+  verdict.replaceChildren(...withCode(advice.verdict));
+  notes.replaceChildren(...advice.notes.map((note) => el("li", {}, withCode(note))));
 }
 
 addEventListener("refused", () => clear(""));

@@ -1,14 +1,19 @@
 // Calls to /trim/api/, and the admin key that they need. The key lasts as long as a tab that holds it.
 
 const KEY = "trimproxy-key";
+const FORMER_KEY = "trimproxy-former-key"; // kept until a link's key has proved right
 const GIVE_UP_MS = 35_000; // longer than the proxy gives a query
 
 // A new tab starts with no key, so it asks the dashboard's other tabs.
 const tabs = new BroadcastChannel(`trimproxy ${location.pathname}`);
 
 export const isSignedIn = () => sessionStorage.getItem(KEY) !== null;
-export const signIn = (key) => sessionStorage.setItem(KEY, key.trim());
 export const askOtherTabs = () => tabs.postMessage({ type: "ask" });
+
+export function signIn(key) {
+  if (isSignedIn() && sessionStorage.getItem(FORMER_KEY) === null) sessionStorage.setItem(FORMER_KEY, sessionStorage.getItem(KEY));
+  sessionStorage.setItem(KEY, key.trim());
+}
 
 export function signOut() {
   tabs.postMessage({ type: "sign-out" });
@@ -16,7 +21,7 @@ export function signOut() {
 }
 
 function leave() {
-  sessionStorage.removeItem(KEY);
+  sessionStorage.clear();
   location.reload(); // forgets the figures too
 }
 
@@ -48,10 +53,20 @@ async function call(path, options) {
   } finally {
     clearTimeout(timer);
   }
-  if (response.ok) return body;
-  if (response.status === 401 && key === sessionStorage.getItem(KEY)) {
-    sessionStorage.removeItem(KEY);
-    dispatchEvent(new Event("refused"));
+  if (key === sessionStorage.getItem(KEY)) {
+    if (response.status === 401) dropKey();
+    else if (response.ok) sessionStorage.removeItem(FORMER_KEY);
   }
+  if (response.ok) return body;
+  if (response.status === 401 && isSignedIn() && key !== sessionStorage.getItem(KEY)) return call(path, options);
   throw new Error(body?.error?.message ?? `The proxy answered ${response.status}.`);
+}
+
+// A wrong key in a link gives way to the one that the tab had before.
+function dropKey() {
+  const [wrong, former] = [KEY, FORMER_KEY].map((name) => sessionStorage.getItem(name));
+  const hasOther = former !== null && former !== wrong;
+  for (const name of [KEY, FORMER_KEY]) sessionStorage.removeItem(name);
+  if (hasOther) signIn(former);
+  dispatchEvent(new Event(hasOther ? "wrong-link" : "refused"));
 }

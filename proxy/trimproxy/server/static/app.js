@@ -67,6 +67,7 @@ addEventListener("refused", () => {
   byId("sign-in-problem").textContent = "That is not this proxy's admin key.";
   route();
 });
+addEventListener("wrong-link", () => (byId("wrong-link").hidden = false)); // until the next change of page
 addEventListener("signed-in", route);
 addEventListener("hashchange", route);
 history.scrollRestoration = "manual"; // the browser would scroll before the page is shown

@@ -42,7 +42,8 @@ function drawFigures(whole) {
     whole.shadowed && figure("Would save", shadowSaving(whole), "In shadow mode", tone(whole.shadow_saved_usd)),
     figure("Cost", cost(whole)),
     figure("Requests", count(whole.requests)),
-    figure("Cuts", count(whole.cuts), whole.shadow_cuts && `${count(whole.shadow_cuts)} in shadow mode`),
+    whole.shadowed < whole.requests && figure("Cuts", count(whole.cuts)),
+    whole.shadowed && figure("Would cut", count(whole.shadow_cuts), "In shadow mode"),
     figure("Cache hits", cacheHits(whole)),
   ];
   byId("conversation-figures").replaceChildren(...figures.filter(Boolean));

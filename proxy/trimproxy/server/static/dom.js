@@ -17,5 +17,8 @@ function fill(node, attributes, children) {
   return node;
 }
 
+// The proxy's sentences have the policy's keys between backticks.
+export const withCode = (text) => text.split("`").map((part, at) => (at % 2 ? el("code", {}, part) : part));
+
 export const figure = (label, value, note, tone) =>
   el("div", {}, el("dt", {}, label), el("dd", { class: tone }, value), note && el("dd", { class: "note" }, note));

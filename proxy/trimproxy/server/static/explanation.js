@@ -1,6 +1,6 @@
 // Draws the proxy's explanation of one request.
 
-import { byId, el } from "./dom.js";
+import { byId, el, withCode } from "./dom.js";
 import { count, plural } from "./format.js";
 import { drawRows, rowsOf } from "./rows.js";
 
@@ -62,9 +62,6 @@ function drawNotes({ notes, textbook }) {
   const onTextbook = textbook ? [`With ${textbook}, the default is plain dropping, so no extract was added.`] : [];
   byId("playground-notes").replaceChildren(...[...notes, ...onTextbook].map((note) => el("li", {}, withCode(note))));
 }
-
-// The proxy's sentences have the policy's keys between backticks.
-const withCode = (text) => text.split("`").map((part, at) => (at % 2 ? el("code", {}, part) : part));
 
 function drawRibbon(rows) {
   const stripes = [];

@@ -69,7 +69,7 @@ export function livePage(id, { load, draw }) {
     clearTimeout(timer);
     subject = undefined;
     content.hidden = true;
-    for (const part of content.querySelectorAll("table, dl, ul, .chart")) part.replaceChildren();
+    for (const part of content.querySelectorAll("table, dl, ul, .chart, .notice > span")) part.replaceChildren();
   });
 
   return { show, refresh };

@@ -22,31 +22,35 @@ const CHARTED =
 
 const limits = { conversations: FIRST_ROWS, models: FIRST_ROWS, users: FIRST_ROWS, spending: FIRST_ROWS };
 const live = livePage("overview", { load, draw });
-let period = sessionStorage.getItem(PERIOD);
+let period = sessionStorage.getItem(PERIOD) ?? WEEK;
+let isPeriodSettled = sessionStorage.getItem(PERIOD) !== null;
 
 export function show() {
-  byId("last").querySelector(`[value="${period ?? WEEK}"]`).checked = true;
-  live.show(period ?? WEEK);
+  byId("last").querySelector(`[value="${period}"]`).checked = true;
+  live.show(period);
 }
 
 // A new panel adds its request here, and its drawing to `draw`.
 async function load(last) {
   const [overview, conversations, users, spent] = await Promise.all([
-    get("overview", { last, limit: Math.min(MOST_ROWS, limits.models + 1) }),
+    get("overview", { last, limit: MOST_ROWS }),
     get("conversations", { last, limit: limits.conversations, points: 120 }),
     get("users", { last, limit: limits.users }),
     get("spending", { limit: limits.spending }),
   ]);
-  if (period === null && (period = fittingPeriod(overview)) !== WEEK) show();
+  if (!isPeriodSettled && last === period) {
+    [period, isPeriodSettled] = [fittingPeriod(overview), overview.first_at !== null];
+    if (period !== last) show();
+  }
   return { last, overview, conversations, users, spent, pending: overview.pending };
 }
 
-// Picks the first period to show, from the last week's figures. A young ledger would be one bar at the week's edge,
-// and a dormant one nothing at all.
+// Picks the period to show once there is a call. A young ledger would be one bar at the edge of a week, and a dormant
+// one nothing at all.
 function fittingPeriod({ first_at, until }) {
   if (first_at === null) return "all";
   const age = until - first_at;
-  return age < HOUR ? "1h" : age < DAY ? "24h" : WEEK;
+  return age < HOUR ? "1h" : age < DAY ? "24h" : period;
 }
 
 function draw({ last, overview, conversations, users, spent }) {
@@ -65,7 +69,7 @@ function draw({ last, overview, conversations, users, spent }) {
   drawConversations(conversations);
   drawTable("models", { data: models.slice(0, limits.models), has_more: models.length > limits.models });
   drawTable("users", users);
-  advice.show(last, models.slice(0, limits.models));
+  advice.show(last, models, overview.policy);
 }
 
 function drawFigures(total) {
@@ -193,6 +197,7 @@ byId("conversations").closest("section").after(advice.section);
 byId("panels").after(spending.section);
 byId("base-url").textContent = new URL("../v1", location.href);
 byId("last").addEventListener("change", ({ target }) => {
-  sessionStorage.setItem(PERIOD, (period = target.value));
+  [period, isPeriodSettled] = [target.value, true];
+  sessionStorage.setItem(PERIOD, period);
   show();
 });

@@ -11,7 +11,7 @@ const REQUESTS = ["Requests", "number optional", (row) => count(row.requests)];
 const CACHED = ["Cached", "number optional", cacheHits];
 const COST = ["Cost", "number strong", cost];
 const SAVING = ["Net saving", "number", savings];
-const TOKENS = ["Tokens", "number optional", (row) => change(row.tokens_before, row.tokens_after, compact)];
+const TOKENS = ["Tokens", "number optional", (row) => (row.tokens_before ? change(row.tokens_before, row.tokens_after, compact) : "–")];
 
 const change = (before, after, write) => [
   before !== after && el("span", { class: "quiet" }, `${write(before)} → `),
@@ -20,7 +20,10 @@ const change = (before, after, write) => [
 const name = (text) => el("bdi", {}, text);
 const tag = (text, kind = "") => el("span", { class: `tag ${kind}` }, text);
 const modelOf = (row) => name(row.model || "No model");
-const tenantOf = ({ tenant }) => (tenant.startsWith("key-") ? tenant.slice(0, KEY_TENANT_LETTERS) : tenant);
+export const clientOf = ({ tenant }) =>
+  tenant.startsWith("client-") ? tenant.slice("client-".length) : tenant.slice(0, KEY_TENANT_LETTERS);
+// A key's hash says nothing while there is only one.
+const namesClients = (rows) => rows.some(({ tenant }) => tenant.startsWith("client-") || tenant !== rows[0].tenant);
 const bar = (part, all, kind = "") =>
   el("div", { class: `share ${kind}` }, el("i", { style: { width: percent(Math.min(part, all), all) } }));
 const wouldSave = (row) => el("span", { class: tone(row.shadow_saved_usd) }, shadowSaving(row));
@@ -32,11 +35,17 @@ function savings(row) {
   return [row.saved_usd && real, el("small", { class: "would" }, "would save "), wouldSave(row)];
 }
 
+function cuts(row) {
+  if (!row.shadow_cuts) return count(row.cuts);
+  return [row.cuts && el("div", {}, count(row.cuts)), el("small", { class: "would" }, "would cut "), count(row.shadow_cuts)];
+}
+
 export const titleOf = (row) => row.session ?? `#${row.id}`;
-export const aboutOf = (row, when) =>
-  [row.user, row.model].flatMap((text) => (text ? [name(text), " · "] : [])).concat(when);
+export const aboutOf = (row, when, withClient = true) =>
+  [row.user, withClient && clientOf(row), row.model].flatMap((text) => (text ? [name(text), " · "] : [])).concat(when);
 
 export function conversations(table, rows) {
+  const withClient = namesClients(rows);
   const about = (row) => [
     el(
       "div",
@@ -45,20 +54,19 @@ export function conversations(table, rows) {
       row.runaway && tag("Runaway", "loss"),
       row.began_earlier && tag("Began earlier", "quiet"),
     ),
-    el("small", {}, aboutOf(row, moment(row.last_at))),
+    el("small", {}, aboutOf(row, moment(row.last_at), withClient)),
   ];
-  const cuts = ["Cuts", "number optional", (row) => count(row.cuts)];
-  const columns = [["Conversation", "name", about], ["Prompt, latest turns", "spark", spark], REQUESTS, cuts];
-  draw(table, [...columns, TOKENS, CACHED, COST, SAVING], rows);
+  const columns = [["Conversation", "name", about], ["Prompt, latest turns", "spark", spark], REQUESTS];
+  draw(table, [...columns, ["Cuts", "number optional", cuts], TOKENS, CACHED, COST, SAVING], rows);
 }
 
 export const models = (table, rows) => shares(table, "Model", rows, modelOf);
 
 export function users(table, rows) {
-  const hasSeveralTenants = rows.some((row) => row.tenant !== rows[0].tenant);
+  const withClient = namesClients(rows);
   shares(table, "User", rows, (row) => [
     row.user === null ? "No user" : name(row.user),
-    (row.user === null || hasSeveralTenants) && el("span", { class: "quiet" }, " · ", name(tenantOf(row))),
+    (row.user === null || withClient) && el("span", { class: "quiet" }, " · ", name(clientOf(row))),
   ]);
 }
 
@@ -86,15 +94,18 @@ export function calls(table, rows) {
   ];
   const time = clockFor(rows);
   const when = (row) => (row.captured ? openCapture(row, time(row.at)) : time(row.at));
+  // The ledger keeps no size for a call that the upstream did not serve.
+  const isUnserved = (row) => row.failed && !row.input_tokens;
   const prompt = (row) =>
     row.tokens_before ? change(row.tokens_before, row.tokens_after, count) : count(row.input_tokens);
   const columns = [
     ["Time", "", (row) => [when(row), " ", ...remarks(row)]],
+    ["Model", "", modelOf],
     COST,
     SAVING,
-    ["Prompt tokens", "number", prompt],
+    ["Prompt tokens", "number", (row) => (isUnserved(row) ? el("span", { class: "quiet" }, "Not billed") : prompt(row))],
     ["Dropped", "number", (row) => count(row.shadowed ? 0 : row.dropped)],
-    ["Output", "number", (row) => marked(row, count(row.output_tokens))],
+    ["Output", "number", (row) => (isUnserved(row) ? "–" : marked(row, count(row.output_tokens)))],
     ["Cached", "number", cacheHits],
     ["Request id", "", (row) => row.id && el("code", {}, row.id)],
   ];
@@ -104,7 +115,7 @@ export function calls(table, rows) {
 const openCapture = ({ id }, text) =>
   el("a", { id: `capture-${id}`, href: `#playground/${id}`, title: "Open this request in the playground" }, text);
 
-export function budgets(table, { untrimmed, budgets: bills, requests, best, current_budget: current }) {
+export function budgets(table, { untrimmed, budgets: bills, requests, best, current_budget: current, shadow }) {
   const rows = [untrimmed, ...bills];
   const measure = rows.every((row) => row.cost_usd) ? "cost_usd" : "input_tokens";
   const most = Math.max(...rows.map((row) => row[measure]));
@@ -114,7 +125,8 @@ export function budgets(table, { untrimmed, budgets: bills, requests, best, curr
       { class: "title label" },
       row.budget ? count(row.budget) : "No trimming",
       row.budget && row.budget === best && tag("Saves most", "gain"),
-      row.budget && row.budget === current && tag("Now", "quiet"),
+      row.budget && row.budget === current && tag(shadow ? "In shadow mode" : "Now", "quiet"),
+      !row.budget && shadow && tag("Now", "quiet"),
     ),
     bar(row[measure], most),
   ];
@@ -138,14 +150,14 @@ export function budgets(table, { untrimmed, budgets: bills, requests, best, curr
 export function spending(table, title, rows) {
   const writers = { usd: dollars, tokens: (tokens) => `${compact(tokens)} tokens` };
   const cappedBy = (row) => Object.keys(writers).filter((unit) => (row.cap?.[unit] ?? null) !== null);
-  const usedShare = (row) => Math.max(...cappedBy(row).map((unit) => (row.cap[unit] ? row[unit] / row.cap[unit] : 1)));
   const lines = (units, amounts) => units.map((unit) => el("div", {}, writers[unit](amounts[unit])));
   const about = (row) => {
-    const client = name(row.client ?? tenantOf(row));
+    const client = name(clientOf(row));
     const who = row.user === null ? client : el("span", {}, name(row.user), el("span", { class: "quiet" }, " · ", client));
+    const block = row.reached ? "Cap reached" : row.client_reached && "Blocked by client's cap";
     return [
-      el("div", { class: "title label" }, who, row.reached && tag("Cap reached", "loss")),
-      cappedBy(row).length > 0 && bar(usedShare(row), 1, row.reached ? "full" : ""),
+      el("div", { class: "title label" }, who, block && tag(block, "loss"), row.refused && tag(`${count(row.refused)} refused`, "cut")),
+      row.share_used !== null && bar(row.share_used, 1, row.reached ? "full" : ""),
     ];
   };
   const columns = [
@@ -168,10 +180,10 @@ function shares(table, title, rows, label) {
   draw(table, [first, REQUESTS, CACHED, COST, SAVING], rows);
 }
 
-function spark({ sawtooth: points, requests, cuts }) {
+function spark({ sawtooth: points, requests, cuts, shadow_cuts: shadowCuts }) {
   if (!points.length) return "";
   const top = sawtoothTop(points, 1.7);
-  const label = `${plural(requests, "request")} with ${plural(cuts, "cut")}`;
+  const label = `${plural(requests, "request")} with ${plural(cuts + shadowCuts, "cut")}`;
   return svg("svg", { role: "img", "aria-label": label }, sawtooth(points, (tokens) => 1 - tokens / top));
 }
 
