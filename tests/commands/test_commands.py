@@ -40,7 +40,7 @@ def test_explain_shows_each_messages_fate(tmp_path, encoding):
     (tmp_path / "chat.json").write_text(json.dumps(CHAT), encoding=encoding)
     lines = run(tmp_path, "explain", "chat.json").stdout.splitlines()
     assert [line.split()[3] for line in lines[1:7]] == ["kept", "dropped", "dropped", "kept", "kept", "kept"]
-    assert lines[-1] == "59 -> 38 tokens, budget 45, 2 dropped"
+    assert lines[-2] == "59 -> 38 tokens, budget 45, 2 dropped"
 
 
 def test_explain_as_json_from_a_bare_list_for_a_model_that_no_entry_routes(tmp_path):

@@ -1,17 +1,29 @@
 """`trimproxy explain`"""
 
+import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
 from trimproxy.cli.options import Api, Budget, Config
+from trimproxy.cli.wording import counted
 from trimproxy.refusal import Refusal, SetupError
 
 if TYPE_CHECKING:
     from trimproxy.explaining import Explanation
     from trimproxy.policy.rules import Policy
     from trimproxy.saved import SavedConversation
+
+MOST_CUTS_LISTED = 30
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # A terminal would act on these.
+
+
+class Requests(NamedTuple):
+    """A conversation's requests, which are numbered from 1."""
+
+    total: int
+    cuts: list[int]
 
 
 def explain(
@@ -25,42 +37,107 @@ def explain(
         str | None,
         typer.Option(metavar="WHICH", help="Of a file with several: a number, or words of a title. Unset: the newest."),
     ] = None,
+    request: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="NUMBER", help="Show this earlier request of the conversation. The first is 1."),
+    ] = None,
     config: Config = None,
     model: Annotated[str | None, typer.Option(help="In place of the request's.")] = None,
     budget: Budget = None,
     api: Api = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with the body that would be sent.")] = False,
+    as_text: Annotated[bool, typer.Option("--text", help="Print the prompt as the model would read it.")] = False,
 ) -> None:
-    """Show each message's tokens and fate. Nothing is sent anywhere."""
+    """Show each message's tokens and fate, and which requests made a cut. Nothing is sent anywhere."""
     import asyncio
 
     import msgspec
 
-    from trimproxy import explaining
     from trimproxy.cli.saved import admit, conversations_at
     from trimproxy.policy.loading import Overrides, load
 
+    if as_json and as_text:
+        raise SetupError("Pass either --json or --text.")
     policy = load(config, Overrides(budget=budget, needs_keys=False))
     if id is not None:
-        if conversation or model or budget or api:
+        if conversation or request or model or budget or api:
             raise SetupError("--id shows what the server did. To try other settings, name the capture's file instead.")
-        _show_captured(_capture_folder(policy, file), id, as_json=as_json)
+        _show_captured(_capture_folder(policy, file), id, as_json=as_json, as_text=as_text)
         return
     if file is None:
         raise SetupError("Name a file of saved conversations, or a captured request with --id.")
     chosen = _chosen(conversations_at(file, policy.settings.max_body_mb), conversation)
     admit(chosen, policy.settings.max_body_mb)
-    dialect, body = chosen.as_request(api, model, policy)
-    overrides = {"budget": budget} if budget else {}
     try:
-        explanation = asyncio.run(explaining.explain_request(policy, dialect, body, overrides))
+        explanation, requests = asyncio.run(_explain(policy, chosen, request, api, model, budget))
     except Refusal as refusal:
         raise SetupError(f"{chosen.where}: {refusal.message}") from None
     if as_json:
         fields = msgspec.structs.asdict(explanation) | {"body": msgspec.Raw(explanation.body)}
-        typer.echo(msgspec.json.encode(fields))
+        typer.echo(msgspec.json.encode(fields | {"requests": requests.total, "cuts": requests.cuts}))
+    elif as_text:
+        _print_text(explanation)
     else:
         _print(explanation, "a summary by the stub")
+        _print_cuts(requests, request)
+
+
+async def _explain(
+    policy: "Policy",
+    saved: "SavedConversation",
+    number: int | None,
+    api: str | None,
+    model: str | None,
+    budget: str | None,
+) -> "tuple[Explanation, Requests]":
+    """Explains the request with this number, or else the whole conversation, and replays all of it to find its cuts."""
+    from contextlib import aclosing
+
+    from trimproxy.cli.replay.conversations import Conversation
+    from trimproxy.cli.replay.strategies import own_rules
+    from trimproxy.explaining import explain_request
+    from trimproxy.offload import without_threads
+    from trimproxy.pipeline import Pipeline
+    from trimproxy.policy.overriding import with_rules
+    from trimproxy.stub.sender import StubSender
+
+    dialect, body = saved.as_request(api, model, policy)
+    overrides = {"budget": budget} if budget else {}
+    with without_threads():
+        async with aclosing(Pipeline(StubSender())) as pipeline:
+            call, prompt = await pipeline.read(with_rules(policy, overrides), dialect, body)
+            conversation = Conversation(call, prompt, saved.inherited_steps)
+            if number and number > len(conversation.answers):
+                has = counted(len(conversation.answers), "request")
+                raise SetupError(f"{saved.where} has only {has}. Pass a smaller --request, or none.")
+            are_cuts = [one.is_cut async for one in conversation.replayed(pipeline, own_rules(None, call.route.rules))]
+        if number:  # An alias was renamed when the body was read, and its entry is found by the name that it had.
+            body = conversation.body_of(conversation.answers[number - 1])
+            body = dialect.read(body).with_model(call.route.name).body if call.route.alias else body
+        explanation = await explain_request(policy, dialect, body, overrides)
+    return explanation, Requests(len(are_cuts), [at for at, is_cut in enumerate(are_cuts, 1) if is_cut])
+
+
+def _print_cuts(requests: Requests, shown: int | None) -> None:
+    if shown:
+        print(f"This is request {shown} of {requests.total}.")
+    if cuts := requests.cuts:
+        listed = ", ".join(map(str, cuts[:MOST_CUTS_LISTED]))
+        listed += f" and {len(cuts) - MOST_CUTS_LISTED} more (see --json)" if len(cuts) > MOST_CUTS_LISTED else ""
+        print(f"Of {counted(requests.total, 'request')}, a cut falls at {listed}. See one with --request {cuts[0]}.")
+
+
+def _print_text(explanation: "Explanation") -> None:
+    from trimproxy.cli.saved import note
+    from trimproxy.dialects import DIALECTS
+    from trimproxy.explaining import as_text
+
+    text = as_text(DIALECTS[explanation.api].read(explanation.body.encode())).replace("\r\n", "\n")
+    typer.echo(_CONTROLS.sub(lambda control: ascii(control[0]).strip("'"), text))
+    if explanation.shadow:
+        note("In shadow mode the prompt goes whole, as it is shown here.")
+    if explanation.refusal:
+        note(explanation.refusal)
 
 
 def _capture_folder(policy: "Policy", named: Path | None) -> Path:
@@ -71,7 +148,7 @@ def _capture_folder(policy: "Policy", named: Path | None) -> Path:
     return Path(policy.settings.capture.folder)
 
 
-def _show_captured(folder: Path, id: str, *, as_json: bool) -> None:
+def _show_captured(folder: Path, id: str, *, as_json: bool, as_text: bool) -> None:
     from datetime import UTC, datetime
 
     from trimproxy.captures.capture import find
@@ -80,6 +157,9 @@ def _show_captured(folder: Path, id: str, *, as_json: bool) -> None:
     capture = find(folder, id)
     if as_json:
         typer.echo(raw.with_members(capture.report(), {"request": capture.request, "body": capture.sent}))
+        return
+    if as_text:
+        _print_text(capture.explanation())
         return
     about = capture.about
     user = f", user {about.user}" if about.user else ""

@@ -12,6 +12,7 @@ from trimproxy.fitting.block import Source
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.result import Result
 from trimproxy.fitting.shortening import shortened
+from trimproxy.json_values import shown
 from trimproxy.pipeline import refuse_if_over_budget
 from trimproxy.refusal import Refusal
 from trimproxy.upstream.call import Call
@@ -91,6 +92,18 @@ def describe_messages(explanation: Explanation, request: Request) -> None:
         line.role, line.preview, line.text = message.role, _preview(message), _text(message)
         if line.fate == "carried" and message.results:
             line.text_sent = _text(replace(message, results=()))
+
+
+def as_text(request: Request) -> str:
+    """Writes out what the model is shown: the tools, and each message under its role. It leaves out the framing."""
+    preamble = request.preamble()
+    tools = [f"{tool.name}: {tool.description}\n{shown(tool.parameters)}" for tool in preamble.functions]
+    sections = [("tools", "\n\n".join([*tools, *preamble.built_in]))] if tools or preamble.built_in else []
+    if preamble.format:
+        sections.append(("format of the answer", shown(preamble.format.schema)))
+    for message in request.messages(range(len(request))):
+        sections.append((f"{message.role} {message.name}".strip(), _text(message)))
+    return "\n\n".join([f"=== {heading} ===\n{text}" for heading, text in sections])
 
 
 def worded(refusal: Refusal) -> str:

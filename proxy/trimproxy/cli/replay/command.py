@@ -6,15 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from trimproxy.cli.options import Api, Config
-from trimproxy.refusal import Refusal, SetupError
+from trimproxy.refusal import SetupError
 
 if TYPE_CHECKING:
     from trimproxy.cli.replay.conversations import Conversation
     from trimproxy.cli.replay.running import StrategyBill
     from trimproxy.cli.replay.strategies import Strategy
-    from trimproxy.pipeline import Pipeline
     from trimproxy.policy.rules import Policy
-    from trimproxy.saved import SavedConversation
 
 
 def replay(
@@ -68,6 +66,7 @@ def replay(
 
 async def _read(policy: "Policy", files: list[Path], api: str | None, model: str | None) -> "list[Conversation]":
     """Names each file or conversation that is of no use, and goes on. It raises only if none is left."""
+    from trimproxy.cli.replay.conversations import conversation_of
     from trimproxy.cli.saved import UnreadableFile, conversations_at, note
     from trimproxy.pipeline import Pipeline
     from trimproxy.saved import FORMS
@@ -85,7 +84,7 @@ async def _read(policy: "Policy", files: list[Path], api: str | None, model: str
             continue
         for saved in in_file:
             try:
-                conversations.append(await _sized(pipeline, policy, saved, api, model))
+                conversations.append(await conversation_of(pipeline, policy, saved, api, model))
             except SetupError as fault:
                 faults.append(fault)
     for left_out in faults if conversations else faults[:-1]:
@@ -93,22 +92,6 @@ async def _read(policy: "Policy", files: list[Path], api: str | None, model: str
     if not conversations:
         raise faults[-1]
     return conversations
-
-
-async def _sized(
-    pipeline: "Pipeline", policy: "Policy", saved: "SavedConversation", api: str | None, model: str | None
-) -> "Conversation":
-    from trimproxy.cli.replay.conversations import Conversation
-    from trimproxy.cli.saved import admit
-
-    admit(saved, policy.settings.max_body_mb)
-    try:
-        call, prompt = await pipeline.read(policy, *saved.as_request(api, model, policy))
-    except Refusal as refusal:
-        raise SetupError(f"{saved.where}: {refusal.message}") from None
-    if not prompt.history.has_input():
-        raise SetupError(f'{saved.where} has no message with "role": "user". Check its roles, and --api.')
-    return Conversation(call, prompt, saved.inherited_steps)
 
 
 async def _run(compared: "list[Strategy]", conversations: "list[Conversation]") -> "list[StrategyBill]":

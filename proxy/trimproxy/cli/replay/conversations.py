@@ -1,32 +1,63 @@
 """Finds the distinct conversations among saved ones, and the requests that each was made of."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import AsyncIterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
+from msgspec.structs import replace
 from xxhash import xxh3_128
 
 from trimproxy.cli.replay.losses import Edits, UserWords
+from trimproxy.cli.saved import admit
 from trimproxy.content import Message
 from trimproxy.fitting.prompt import Prompt
+from trimproxy.fitting.result import Result
 from trimproxy.json_values import encode
+from trimproxy.pipeline import Pipeline
+from trimproxy.policy.rules import Policy
+from trimproxy.policy.schema import ModelPolicy
+from trimproxy.refusal import Refusal, SetupError
+from trimproxy.saved import SavedConversation
 from trimproxy.upstream.call import Call
 
 
-def answers_in(prompt: Prompt, inherited_steps: int = 0) -> list[range]:
-    """Returns the places of the answer to each request, which held all the messages ahead of them.
+class Replayed(NamedTuple):
+    """One request of a conversation, and what the pipeline made of it."""
 
-    A greeting answers no request, and a last request may have an empty answer. The steps that a compaction kept were
-    requested in the conversation before.
-    """
-    history = prompt.history
-    answers = history.answers()[inherited_steps:]
-    return answers if history.ends_with_answer() else [*answers, range(len(history), len(history))]
+    asked: Prompt
+    answer: range
+    result: Result
+    is_cut: bool  # It drops more than the request before it.
 
 
 class Conversation:
+    """`answers` has the places of the answer to each request, which held all the messages ahead of them.
+
+    A greeting answers no request, and the last request may have an empty answer. The `inherited_steps`, which a
+    compaction kept, were requested in the conversation before.
+    """
+
     def __init__(self, call: Call, prompt: Prompt, inherited_steps: int) -> None:
-        self.call, self.prompt, self.answers = call, prompt, answers_in(prompt, inherited_steps)
+        self.call, self.prompt, history = call, prompt, prompt.history
+        self.answers = history.answers()[inherited_steps:]
+        if not history.ends_with_answer():
+            self.answers.append(range(len(history), len(history)))
         self._decoded: dict[bytes, Message] = {}
+
+    async def replayed(self, pipeline: Pipeline, rules: ModelPolicy) -> AsyncIterator[Replayed]:
+        call, dropped = replace(self.call, route=dataclasses.replace(self.call.route, rules=rules)), 0
+        for answer in self.answers:
+            asked = self.prompt.until(answer.start)
+            result = await pipeline.fit(call, asked)
+            yield Replayed(asked, answer, result, result.dropped > dropped)
+            dropped = result.dropped
+
+    def body_of(self, answer: range) -> bytes:
+        """Returns the request that got this answer, as the client would have sent it."""
+        request = self.prompt.request
+        items = request.raw_items(0, answer.start)
+        return request.rewritten([items], has_instructions=request.has_instructions, fields={})
 
     @cached_property
     def edits(self) -> Edits:
@@ -48,6 +79,20 @@ class Conversation:
         history, preamble = self.prompt.history, self.prompt.request.preamble()
         lacks_tools = history.has_results(0, len(history)) and not (preamble.functions or preamble.built_in)
         return ["instructions"] * (not history.systems) + ["tools"] * lacks_tools
+
+
+async def conversation_of(
+    pipeline: Pipeline, policy: Policy, saved: SavedConversation, api: str | None, model: str | None
+) -> Conversation:
+    """Routes and sizes a saved conversation. Raises SetupError."""
+    admit(saved, policy.settings.max_body_mb)
+    try:
+        call, prompt = await pipeline.read(policy, *saved.as_request(api, model, policy))
+    except Refusal as refusal:
+        raise SetupError(f"{saved.where}: {refusal.message}") from None
+    if not prompt.history.has_input():
+        raise SetupError(f'{saved.where} has no message with "role": "user". Check its roles, and --api.')
+    return Conversation(call, prompt, saved.inherited_steps)
 
 
 def distinct(conversations: Sequence[Conversation]) -> list[Conversation]:

@@ -1,12 +1,9 @@
 """Runs one strategy and adds up its bill. The provider's cache is taken to hold the conversation's last prompt."""
 
-import dataclasses
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from itertools import compress, count
 from operator import ne
-
-from msgspec.structs import replace
 
 from trimproxy.cli.replay.conversations import Conversation
 from trimproxy.cli.replay.strategies import Strategy
@@ -56,21 +53,14 @@ async def run(strategy: Strategy, conversations: Sequence[Conversation], advance
     bill = StrategyBill(strategy.name, [])
     async with aclosing(Pipeline(StubSender(), summariser=Summariser(record=bill.add_record))) as pipeline:
         for conversation in conversations:
-            call, whole = conversation.call, conversation.prompt
-            route = dataclasses.replace(call.route, rules=strategy.rules(call.route.rules))
-            call, last, dropped = replace(call, route=route), None, 0
-            for answer in conversation.answers:
-                asked = whole.until(answer.start)
-                result = await pipeline.fit(call, asked)
+            route, sizes, last = conversation.call.route, conversation.prompt.table.tokens(), None
+            async for asked, answer, result, is_cut in conversation.replayed(pipeline, strategy.rules(route.rules)):
                 trimmed = None if result.body is None else _as_sent(asked, result.body)
-                sent = trimmed or asked
-                cached = 0 if last is None else result.budget.theirs(_shared_tokens(last, sent))
-                output = result.budget.theirs(sum(whole.table.part(answer.start, answer.stop).tokens()))
-                bill.add_result(
-                    route, result, min(result.tokens_after, cached), output, is_cut=result.dropped > dropped
-                )
+                sent, theirs = trimmed or asked, result.budget.theirs
+                cached = 0 if last is None else min(result.tokens_after, theirs(_shared_tokens(last, sent)))
+                bill.add_result(route, result, cached, theirs(sum(sizes[answer.start : answer.stop])), is_cut=is_cut)
                 bill.add_losses(conversation, answer, trimmed)
-                last, dropped = sent, result.dropped
+                last = sent
                 advance()
     return bill
 

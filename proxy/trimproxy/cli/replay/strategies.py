@@ -29,7 +29,7 @@ def strategies(budgets: Sequence[str], window_turns: int | None) -> list[Strateg
     for budget in dict.fromkeys(sizes) or [None]:
         if not window_turns:
             chosen.append(Strategy("sliding window", partial(_sliding, budget)))
-        chosen.append(Strategy(OWN_POLICY, partial(_own, budget)))
+        chosen.append(Strategy(OWN_POLICY, partial(own_rules, budget)))
     return chosen
 
 
@@ -39,17 +39,17 @@ def other_budgets(conversations: Sequence[Conversation]) -> list[Strategy]:
     head = median([prompt.overhead.tokens + prompt.history.head_tokens for prompt in prompts])
     budgets = suited_budgets(head, max(prompt.tokens for prompt in prompts))
     own = {conversation.call.route.rules.budget for conversation in conversations}
-    return [Strategy(OTHER_BUDGET, partial(_own, budget)) for budget in reversed(budgets) if {budget} != own]
+    return [Strategy(OTHER_BUDGET, partial(own_rules, budget)) for budget in reversed(budgets) if {budget} != own]
 
 
-def _own(budget: int | str | None, rules: ModelPolicy) -> ModelPolicy:
+def own_rules(budget: int | str | None, rules: ModelPolicy) -> ModelPolicy:
     """With no prefetch, whose calls would depend on timing."""
     summary = replace(rules.summary, prefetch=False) if isinstance(rules.summary, Summary) else rules.summary
     return replace(rules, budget=budget or rules.budget, summary=summary, shadow=False)
 
 
 def _sliding(budget: int | str | None, rules: ModelPolicy) -> ModelPolicy:
-    return replace(_own(budget, rules), step=0, keep_turns=None, summary=False, keep_first=False, recall=0)
+    return replace(own_rules(budget, rules), step=0, keep_turns=None, summary=False, keep_first=False, recall=0)
 
 
 def _by_turns(turns: int | None, rules: ModelPolicy) -> ModelPolicy:
