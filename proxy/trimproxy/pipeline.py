@@ -130,7 +130,7 @@ class Pipeline:
 
         if not (plan.trims or is_edited or any(block.text for block in blocks)):
             return untouched(prompt, budget, blocks, is_shadow=rules.shadow)
-        return await offload(is_large, write, plan, blocks, self._learner.needs_amendment(call))
+        return await offload(is_large, write, plan, blocks)
 
     @asynccontextmanager
     async def send(
@@ -219,4 +219,6 @@ def _is_worth_sending(refitted: Result, refused: Result) -> bool:
     is_stuck = refitted.over_budget and refitted.budget.tokens == refused.budget.tokens
     is_smaller = refitted.counted < refused.counted and not is_stuck
     has_less_media = refitted.media_removed > refused.media_removed and refitted.body != refused.body
-    return refitted.body is not None and (is_smaller or has_less_media or refitted.flags != refused.flags)
+    is_changed = (refitted.body, refitted.flags) != (refused.body, refused.flags)
+    is_amended = is_changed and refitted.budget.quirks != refused.budget.quirks
+    return refitted.body is not None and (is_smaller or has_less_media or is_amended)

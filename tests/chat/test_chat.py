@@ -42,13 +42,14 @@ def test_it_talks_to_each_api_with_the_key_from_the_environment(tmp_path, api):
         write_policy(tmp_path, upstream.url, api)
         options = ["--model", "m", "--system", "Be brief.", "--key-env", "KEY"]
         done = run(tmp_path, "chat", *options, input="\ufeffمرحبا\r\n\r\nBye\r\n", env={"KEY": "secret"})
+    cached = 0 if api == "messages" else 13  # That API caches only at a mark.
     assert done.stdout.splitlines() == [
         "> مرحبا",
         "नमस्ते, आशा!",
         "[13 -> 13 tokens, 0 dropped | 0 cached, 3 out | $0.0190 so far]",
         "> Bye",
         "再见 👋",
-        "[25 -> 25 tokens, 0 dropped | 13 cached, 1 out | $0.0460 so far]",
+        f"[25 -> 25 tokens, 0 dropped | {cached} cached, 1 out | $0.0460 so far]",
     ]
     last = upstream.calls[-1]
     assert (last.json.get("messages") or last.json["input"])[-3:] == [

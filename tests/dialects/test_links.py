@@ -179,6 +179,8 @@ def test_claudes_finished_thinking_goes_before_any_message():
     assert fitted.result.dropped == 0 and fitted.result.tokens_after < 4000
 
 
-def test_reasoning_that_openai_discards_after_a_cut_is_not_counted():
-    fitted = thoughtful("responses", "gpt-6.1-sol")
-    assert fitted.result.tokens_after < 0.6 * fit(fitted.body, "responses", tokenizer="o200k_base").result.tokens_before
+@pytest.mark.parametrize(("model", "is_discarded"), [("gpt-6.2-sol", True), ("gpt-6.1-sol", False)])
+def test_reasoning_that_openai_discards_after_a_cut_is_not_counted(model, is_discarded):
+    fitted = thoughtful("responses", model)
+    whole = fit(fitted.body, "responses", tokenizer="o200k_base").result.tokens_before
+    assert fitted.result.tokens_after < 0.6 * whole if is_discarded else fitted.result.tokens_after == whole

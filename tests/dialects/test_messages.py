@@ -122,21 +122,51 @@ def test_the_callers_flags_are_kept_and_a_server_that_refuses_the_field_is_asked
     assert flags == [f"own-flag,{BINDING_BETA[1].decode()}", "own-flag", "own-flag"]
 
 
-@pytest.mark.parametrize(
-    ("fields", "reason"), [({}, None), (MARKED, "automatic-caching"), (BINDING, "signed-thinking")]
-)
-def test_recall_goes_ahead_of_the_question_or_says_why_not(fields, reason):
-    question = {"type": "text", "text": "Which platform was the Pokhara train on?"}
-    messages = [user("The Pokhara train leaves from platform nine."), assistant("Noted."), *turns(60)[:-1]]
-    body = {"model": "m", "messages": [*messages, user([question])], **fields}
-    fitted = fit(body, "messages", budget=800, recall=True)
+def through_gateway(rounds, model, field="thinking_blocks"):
+    """A run on Chat Completions, in which each step has signed thinking."""
+    body = request("chat", [Said("user", "Fix it.")] + [Round(("x" * 800,))] * rounds, "Be brief.", model=model)
+    for n, message in enumerate(m for m in body["messages"] if m["role"] == "assistant"):
+        message |= {field: [{"type": "thinking", "thinking": f"thought {n}", "signature": "c2ln"}], "reasoning": "Hm."}
+    return body
+
+
+@pytest.mark.parametrize("field", ["thinking_blocks", "reasoning_details"])
+def test_behind_a_chat_gateway_only_thinking_that_was_written_under_this_cut_is_kept(field):
+    run = fit_each([through_gateway(rounds, "anthropic/claude-opus-5.5", field) for rounds in range(40)], budget=3000)
+    assert run[-1].result.dropped
+    for rounds, fitted in enumerate(run):
+        same_cut = [f"thought {n}" for n in range(rounds) if run[n].result.dropped == fitted.result.dropped]
+        assert [item[field][0]["thinking"] for item in fitted.items if field in item] == same_cut
+        assert all((field in item) == ("reasoning" in item) for item in fitted.items)
+
+
+def test_behind_a_chat_gateway_other_models_keep_their_signed_reasoning():
+    items = fit(through_gateway(40, "google/gemini-3-pro", "reasoning_details"), budget=3000).items
+    assert all("reasoning_details" in item for item in items if item["role"] == "assistant")
+
+
+def test_a_gateways_own_name_for_claude_is_learnt_from_its_error(serve, upstream):
+    async def gateway(call):
+        if any("thinking_blocks" in message for message in call.json["messages"][:4]):
+            return web.json_response(
+                {"error": {"message": "The block is bound to a different conversation."}}, status=400
+            )
+        return await upstream.as_stub(call)
+
+    upstream.handler = gateway
+    proxy = serve({"upstreams": {"up": upstream.url}, "defaults": {"upstream": "up", "budget": 3000}})
+    for calls in (2, 3):
+        assert proxy.http.post("/v1/chat/completions", json=through_gateway(200, "smart")).status_code == 200
+        assert len(upstream.calls) == calls
+
+
+@pytest.mark.parametrize(("model", "reason"), [("claude-opus-5", None), ("claude-opus-5-5", "signed-thinking")])
+@pytest.mark.parametrize("api", ["messages", "chat"])
+def test_recall_is_skipped_where_thinking_is_bound(api, model, reason):
+    thought = [{"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}]
+    answer = assistant(thought) if api == "messages" else assistant("Yes.") | {"thinking_blocks": thought}
+    messages = [user("The Pokhara train leaves from platform nine."), assistant("Noted."), *turns(60), answer]
+    body = {"model": model, "messages": [*messages, user("Which platform was the Pokhara train on?")]}
+    fitted = fit(body, api, budget=800, recall=True)
     assert fitted.result.recall_skipped == reason
-    assert fitted.items[-1]["content"][-1] == question
     assert ("platform nine" in json.dumps(fitted.items[-1])) == (reason is None)
-
-
-def test_recall_is_skipped_in_a_tool_round_that_is_cached():
-    body = run_of(40)
-    body["messages"][:0] = turns(30)
-    body["messages"][-1]["content"][-1] |= MARKED
-    assert fit(body, "messages", budget=3000, recall=True).result.recall_skipped == "later-cache-breakpoint"

@@ -57,7 +57,7 @@ def responses_step(n):
     ("path", "field", "step", "extra"),
     [
         ("chat/completions", "messages", chat_step, {"stream_options": {"include_usage": True}}),
-        ("messages", "messages", messages_step, {"max_tokens": 99}),
+        ("messages", "messages", messages_step, {"max_tokens": 99, "cache_control": {"type": "ephemeral"}}),
         ("responses", "input", responses_step, {}),
     ],
 )

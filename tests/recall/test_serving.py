@@ -8,7 +8,6 @@ FACT, QUESTION = "The spare key is under the blue flowerpot.", "Where is the spa
 # The fact lies where the history block has no room for it.
 HISTORY = [*turns(80)[:40], user(FACT), assistant("Noted."), *turns(80)[40:-1]]
 APIS = [("/v1/chat/completions", "messages"), ("/v1/messages", "messages"), ("/v1/responses", "input")]
-CACHED = {"cache_control": {"type": "ephemeral"}}
 
 
 @pytest.fixture(scope="module")
@@ -58,18 +57,6 @@ def test_the_block_holds_through_tool_rounds_until_the_cut_moves(send):
             {"role": "tool", "tool_call_id": f"c{number}", "content": f"No spare key in room {number}. " * 30},
         ]
     assert 1 < len(questions_by_cut) < 12
-
-
-def test_it_is_skipped_where_it_would_spoil_anthropics_cache(send):
-    headers, sent = send([*HISTORY, user(QUESTION)], "/v1/messages", **CACHED)
-    assert (headers["x-trim-recall-skipped"], sent[-1]) == ("automatic-caching", user(QUESTION))
-
-    step = [
-        assistant([{"type": "tool_use", "id": "c", "name": "look", "input": {}}]),
-        user([{"type": "tool_result", "tool_use_id": "c", "content": "Dust.", **CACHED}]),
-    ]
-    headers, _ = send([*HISTORY, user(QUESTION), *step], "/v1/messages")
-    assert headers["x-trim-recall-skipped"] == "later-cache-breakpoint"
 
 
 def test_tool_results_stay_ahead_of_the_quotes(send):

@@ -129,3 +129,37 @@ ITEMS = st.builds(
 @given(st.sampled_from(list(DIALECTS)), st.lists(ITEMS, max_size=3), st.dictionaries(FIELDS, VALUES, max_size=3))
 def test_any_json_gets_an_answer_or_a_400(api, items, fields):
     assert ask(Stub(script=["One."]), [HI, *items], api, **fields)[0] in (200, 400)
+
+
+def cache_use(stub, items, api, **fields):
+    usage = DIALECTS[api].replies.usage(ask(stub, items, api, max_tokens=9, **fields)[1], None)
+    return usage.cache_read, usage.cache_write
+
+
+@pytest.mark.parametrize("api", ["messages", "chat"])
+def test_claude_caches_only_at_a_mark_and_looks_back_twenty_blocks(api):
+    def used(items, **fields):
+        return cache_use(stub, items, api, model="claude-opus-5", **fields)
+
+    stub, marked = Stub(), {"cache_control": {"type": "ephemeral"}}
+    assert [used([HI]), used([HI])] == [(0, 0), (0, 0)]
+    assert used([user([{"type": "text", "text": "Hi", **marked}]), assistant("Yes?"), HI]) == (0, 5)
+    assert used([HI, assistant("Yes?"), HI]) == (0, 0)
+    for blocks, read in ((18, 5), (19, 0)):
+        answer = assistant([{"type": "text", "text": f"{blocks}"}] * blocks)
+        assert used([HI, answer, HI], **marked)[0] == read
+
+
+@pytest.mark.parametrize("api", ["responses", "chat"])
+def test_a_newer_gpt_caches_only_at_the_newest_input_and_at_marks(api):
+    def used(items, **fields):
+        return cache_use(stub, items, api, model="gpt-5.6-sol", **fields)
+
+    stub, start = Stub(), [HI, assistant("Yes?")]
+    assert used([*start, user("Rye?")]) == (0, 15)
+    assert used([*start, user("Oat?")]) == (0, 15)
+    assert used([*start, user("Oat?"), assistant("No."), HI]) == (15, 10)
+    assert used([*start, user("Oat?")], prompt_cache_options={"mode": "explicit"}) == (0, 0)
+    part = {"type": DIALECTS[api].names.text_type, "text": "Hi", "prompt_cache_breakpoint": {"mode": "explicit"}}
+    used([user([part]), assistant("Yes?"), user("Bun?")])
+    assert used([*start, user("Pie?")]) == (5, 10)

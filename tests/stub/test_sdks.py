@@ -63,16 +63,16 @@ def test_a_tool_round_on_responses(gpt):
 
 
 def test_a_tool_round_on_messages(claude):
-    with claude.messages.stream(model="c", messages=HI, max_tokens=99) as stream:
+    with claude.messages.stream(model="c", messages=HI, max_tokens=99, cache_control={"type": "ephemeral"}) as stream:
         first = stream.get_final_message()
     text, call = first.content
     assert (text.text, call.input, first.stop_reason) == (SCRIPT[0]["text"], {"bread": "rye"}, "tool_use")
     result = user([{"type": "tool_result", "tool_use_id": call.id, "content": "4"}])
     history = [*HI, {"role": "assistant", "content": first.content}, result]
-    second = claude.messages.create(model="c", messages=history, max_tokens=99)
+    second = claude.messages.create(model="c", messages=history, max_tokens=99, cache_control={"type": "ephemeral"})
     assert (second.content[0].text, second.usage.cache_read_input_tokens) == (SCRIPT[1], 5)
     counted = claude.messages.count_tokens(model="c", messages=history).input_tokens
-    assert counted == second.usage.input_tokens + 5
+    assert counted == second.usage.cache_creation_input_tokens + 5
 
 
 def test_each_api_refuses_a_prompt_past_the_window(gpt, claude):

@@ -43,12 +43,13 @@ class SourcedBudget(NamedTuple):
 
 
 class Retry(NamedTuple):
-    """What one request's overflows have shown. It binds that request's next try, and no other request."""
+    """What one request's refusals have shown. It binds that request's next try, and no other request."""
 
     ceiling: int | None = None
     blind_cuts: int = 0
     was_doubted: bool = False  # An earlier request met the same drastic lesson.
     caps: Caps = ()  # These are guesses at what the upstream caps besides tokens. The later of two counts.
+    leaves_out_marks: bool = False  # The upstream may have refused a cache mark of the proxy's.
 
 
 def room_for_prompt(window: int, input_only: bool, max_output: int | None) -> int:

@@ -1,5 +1,6 @@
 """Gives each call its budget, and learns from the reply how to do better."""
 
+import re
 from math import inf
 
 from trimproxy.budgets.budgets import Budgets, Retry
@@ -8,13 +9,16 @@ from trimproxy.budgets.correction import Corrections
 from trimproxy.budgets.overflow import read_overflow
 from trimproxy.dialects.answers import SummedUsage
 from trimproxy.dialects.reports import Report
+from trimproxy.dialects.writing import Quirks
 from trimproxy.fitting.budget import Budget
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.result import Result
 from trimproxy.store.learnt import Learnt
 from trimproxy.upstream.call import Call
 
-AMENDMENT_SECONDS = 3600
+QUIRK_SECONDS = 3600
+
+_ABOUT_A_MARK = re.compile(rb"cache[_ ]?(?:control|breakpoint)", re.IGNORECASE)
 
 
 class Learner:
@@ -41,12 +45,7 @@ class Learner:
         )
         caps = {} if call.route.rules.budget == "none" else self._caps.caps(subject, retry)
         most_messages = caps.pop("messages", None)
-        return Budget(tokens, scale, most_messages, fixed, tuple(caps.items()))
-
-    def needs_amendment(self, call: Call) -> bool | None:
-        """Says whether this upstream has asked for the dialect's amendment, or refused it. None means neither."""
-        said = self._learnt.get(f"amend {_subject(call)}")
-        return None if said is None else bool(said)
+        return Budget(tokens, scale, most_messages, fixed, tuple(caps.items()), self._quirks(subject, retry))
 
     def learn(
         self, call: Call, prompt: Prompt, sent: Result, status: int, report: Report, retry: Retry | None
@@ -58,18 +57,22 @@ class Learner:
         if usage and not isinstance(usage, SummedUsage) and sent.is_exact and counter.correctable:
             self._corrections.observe(subject, counted=sent.counted, reported=usage.input, margin=counter.margin)
         if call.dialect.cuts_in_silence and usage and usage.input > max(sent.budget.tokens or inf, sent.tokens_after):
-            self._learnt.put(f"amend {subject}", True, AMENDMENT_SECONDS)  # It may have cut this one.
+            self._learnt.put(f"amend {subject}", True, QUIRK_SECONDS)  # It may have cut this one.
         if report.error is None and status != TOO_LARGE:
             if retry and status < 300:
                 self._caps.keep(subject, retry.caps)
+                if retry.leaves_out_marks:
+                    self._learnt.put(f"refuses marks {subject}", True, QUIRK_SECONDS)
             return None
         if sent.is_shadow:
             return None
 
         error = report.error or b""
         if sent.body and status == 400 and (is_needed := call.dialect.writing.asks_for_amendment(error)) is not None:
-            self._learnt.put(f"amend {subject}", is_needed, AMENDMENT_SECONDS)
+            self._learnt.put(f"amend {subject}", is_needed, QUIRK_SECONDS)
             return retry or Retry()
+        if sent.has_placed_mark and status in (400, 422) and _ABOUT_A_MARK.search(error):
+            return (retry or Retry())._replace(leaves_out_marks=True)
         if call.route.rules.budget == "none":
             return None
         if excess := read_excess(status, error):
@@ -92,6 +95,11 @@ class Learner:
             in_stream=status == 200,
             retry=retry,
         )
+
+    def _quirks(self, subject: str, retry: Retry | None) -> Quirks:
+        amend = self._learnt.get(f"amend {subject}")
+        refuses_marks = (retry and retry.leaves_out_marks) or self._learnt.get(f"refuses marks {subject}")
+        return Quirks(None if amend is None else bool(amend), bool(refuses_marks))
 
 
 def _subject(call: Call) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from trimproxy.dialects import raw
-from trimproxy.dialects.editing import TEXT_TYPES
+from trimproxy.dialects.editing import MARK_FIELDS, TEXT_TYPES
 from trimproxy.json_values import encode
 
 Clip = Callable[[str], str]
@@ -41,8 +41,9 @@ def clipped_content(holder: bytes, name: str, clip: Clip) -> bytes:
     texts = {at: text for at, part in enumerate(parts) if (text := _text_of(part)) is not None}
     edited = [part if at in texts else _clipped_other(part, clip) for at, part in enumerate(parts)]
     if (short := clip(whole := "\n".join(texts.values()))) != whole:
-        last = max(texts)  # It has the cache marker, if any has.
-        edited[last] = raw.with_members(parts[last], {"text": encode(short)})
+        last, fields = max(texts), [raw.members(parts[at]) for at in texts]
+        marks = {key: each[key] for each in fields for key in MARK_FIELDS if each.get(key, b"").startswith(b"{")}
+        edited[last] = raw.with_members(parts[last], {"text": encode(short), **marks})
         edited = [part for at, part in enumerate(edited) if at == last or at not in texts]
     return holder if edited == parts else raw.with_members(holder, {name: raw.array(edited)})
 

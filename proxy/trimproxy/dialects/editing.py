@@ -5,6 +5,7 @@ from collections.abc import Callable
 from trimproxy.dialects import raw
 
 TEXT_TYPES = (b'"text"', b'"input_text"', b'"output_text"')
+MARK_FIELDS = ("cache_control", "prompt_cache_breakpoint")  # These hold a cache mark: Anthropic's, and OpenAI's.
 NO_CONTENT = (b"", b"null", b'""')
 
 
@@ -31,7 +32,7 @@ def with_contents(item: bytes, text_type: str, *, before: bytes = b"null", after
     if all(content.startswith(b'"') for content in contents):
         joined = b'"%b"' % rb"\n\n".join([content[1:-1] for content in contents])
     else:
-        parts = [part for content in contents for part in _parts_of(content, text_type)]
+        parts = [part for content in contents for part in parts_of(content, text_type)]
         joined = raw.array(sorted(parts, key=lambda part: type_of(part) != b'"tool_result"'))
     return raw.with_members(item, {"content": joined}, spans)
 
@@ -56,7 +57,7 @@ def without_parts(item: bytes, *types: bytes) -> bytes:
     return raw.with_members(item, {"content": raw.array(kept)}) if 0 < len(kept) < len(parts) else item
 
 
-def _parts_of(content: bytes, text_type: str) -> list[bytes]:
+def parts_of(content: bytes, text_type: str) -> list[bytes]:
     if content.startswith(b"["):
         return raw.elements(content)
     return [b'{"type":"%b","text":%b}' % (text_type.encode(), content) if content.startswith(b'"') else content]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from trimproxy.dialects import raw
 from trimproxy.dialects.attachments import DATA_URL_IN_JSON
-from trimproxy.dialects.editing import TEXT_TYPES, with_contents, with_each
+from trimproxy.dialects.editing import MARK_FIELDS, TEXT_TYPES, with_contents, with_each
 from trimproxy.dialects.names import Names
 from trimproxy.json_values import encode
 
@@ -23,7 +23,6 @@ _MEDIA_TYPES = {
     for kind in kinds.split()
 }
 _WRITTEN_SOURCES = (b'"text"', b'"content"')  # A document with such a source is words, not a file.
-_CACHE_MARKERS = ("cache_control", "prompt_cache_breakpoint")
 
 
 def without_media(item: bytes, names: Names) -> bytes:
@@ -63,12 +62,12 @@ def _part_without_media(part: bytes, names: Names) -> bytes:
 
 
 def _marker_for(part: bytes, fields: dict[str, bytes], names: Names) -> bytes:
-    """Returns a text part that stands for this one and keeps its cache marker, or the part itself if it is no media."""
+    """Returns a text part that stands for this one and keeps its cache mark, or the part itself if it is no media."""
     name = _name_of_media(part, fields)
     if name is None:
         return part
     marker = encode({"type": names.text_type, "text": MARKER.format(name)})
-    return raw.with_members(marker, {key: fields[key] for key in _CACHE_MARKERS if key in fields})
+    return raw.with_members(marker, {key: fields[key] for key in MARK_FIELDS if key in fields})
 
 
 def _name_of_media(part: bytes, fields: dict[str, bytes]) -> str | None:

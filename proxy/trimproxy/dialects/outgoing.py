@@ -1,15 +1,16 @@
 """The request that goes upstream: the head, the opening messages, the tail, and the text that the proxy adds."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import reduce
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from trimproxy.cache import Cache
-from trimproxy.dialects import raw
+from trimproxy.dialects import marks, raw
 from trimproxy.dialects.editing import content_of, item_with, with_contents, without_parts
 from trimproxy.dialects.layout import hash_of
+from trimproxy.dialects.marks import Mark
 from trimproxy.dialects.request import Piece, Request
 from trimproxy.json_values import as_string, encode
 from trimproxy.trimming.cut import Cut
@@ -17,7 +18,7 @@ from trimproxy.trimming.history import History
 
 JSON_REMINDER = "Answer in JSON."
 _JSON = re.compile(b"json", re.IGNORECASE)
-_with_texts: Cache[tuple[int, str, str, str], bytes] = Cache(8 << 20)
+_with_texts: Cache[Hashable, bytes] = Cache(8 << 20)
 
 
 class Ordering(NamedTuple):
@@ -39,6 +40,11 @@ class Outgoing:
         self._edited: dict[int, bytes] = {}
         self._before: list[str] = []
         self._after: list[str] = []
+        # These marks end the text before the opening, the text after it, and the whole of it.
+        self._before_mark: Mark | None = None
+        self._after_mark: Mark | None = None
+        self._opening_mark: Mark | None = None
+        self.has_placed_mark = False
 
     def steps(self) -> Iterator[tuple[int, bytes]]:
         """Yields the linked messages and the tail, as they came."""
@@ -85,6 +91,32 @@ class Outgoing:
         if not any(map(_JSON.search, islice(items, self._has_instructions, None))):
             self.add_before_opening(JSON_REMINDER)
 
+    def keep_dropped_marks(self) -> None:
+        """Moves the first mark on either side of the carried messages to the text that stands for that side."""
+        if not (self._before or self._after):
+            return
+        head, start = self.history.head, self.cut.start
+        turn = start if self.cut.turn is None else self.cut.turn
+        if self._before:
+            self._before_mark = self._first_dropped_mark(head, turn)
+        if self._after:
+            self._after_mark = self._first_dropped_mark(turn, start)
+        self.has_placed_mark = bool(self._before_mark or self._after_mark)
+
+    def mark_ahead_of(self, question: int) -> None:
+        """Has a cache entry end ahead of this message, which is about to get text that the next turn will lack."""
+        first_step, names = self._first_step(), self.request.names
+        # Ahead of a question in the opening there is only what this cut wrote, and no entry is lost.
+        if question < first_step or (mark := marks.mark_for_quotes(self.request, question)) is None:
+            return
+        self.edit(question, marks.without_marks)
+        self.has_placed_mark = True
+        for at in reversed(range(first_step, question)):
+            if marked := marks.with_end_marked(self._item(at), mark, names):
+                self.replace(at, marked)
+                return
+        self._opening_mark = mark
+
     def pieces(self) -> list[Piece]:
         opening, reached = self._opening()
         pieces: list[Piece] = [self._without_outdated(self._head + opening)]
@@ -100,19 +132,36 @@ class Outgoing:
     def _item(self, at: int) -> bytes:
         return self._edited.get(at) or self.request.raw_item(at)
 
-    def _with_text(self, item: bytes, before: str = "", after: str = "") -> bytes:
-        """Between two cuts, every request adds the same text to the same item."""
-        key = hash_of(item), self.request.names.text_type, before, after
+    def _first_dropped_mark(self, start: int, end: int) -> Mark | None:
+        kept = sorted([at for at in (*self.cut.carried, *self.cut.linked) if start <= at < end])
+        for before, after in pairwise([start - 1, *kept, end]):
+            if before + 1 < after and (mark := marks.first_mark(self.request, before + 1, after)):
+                return mark
+        return None
+
+    def _with_text(self, item: bytes, before: str = "", after: str = "", mark: Mark | None = None) -> bytes:
+        """Between two cuts, every request adds the same text to the same item. A marked text is a part of its own."""
+        text_type = self.request.names.text_type
+
+        def content(text: str) -> bytes:
+            return raw.array([mark.on(encode({"type": text_type, "text": text}))]) if mark and text else encode(text)
+
+        key = hash_of(item), text_type, before, after, mark
         if (edited := _with_texts.get(key)) is None:
-            edited = with_contents(item, self.request.names.text_type, before=encode(before), after=encode(after))
+            edited = with_contents(item, text_type, before=content(before), after=content(after))
             _with_texts.put(key, edited, 400 + len(edited) + 4 * (len(before) + len(after)))
         return edited
 
+    def _first_step(self) -> int:
+        """Returns the place at which the tail goes on after the opening."""
+        history, at = self.history, self.cut.start
+        while not self.cut.linked and at < len(history) and history.is_user(at):
+            at += 1
+        return at
+
     def _opening(self) -> tuple[list[bytes], int]:
         """Returns what stands between the head and the first step of the tail, and where that step is."""
-        history, cut, reached = self.history, self.cut, self.cut.start
-        while not cut.linked and reached < len(history) and history.is_user(reached):
-            reached += 1
+        history, cut, reached = self.history, self.cut, self._first_step()
         places = [*cut.carried, *range(cut.start, reached)]
         systems = [self._item(at) for at in places if history.is_system(at)]
         users = self._merged([at for at in places if not history.is_system(at)])
@@ -120,9 +169,11 @@ class Outgoing:
         if not users and (before or after):
             users = [item_with("user", b'""')]
         if before:
-            users[0] = self._with_text(users[0], before=before)
+            users[0] = self._with_text(users[0], before=before, mark=self._before_mark)
         if after:
-            users[-1] = self._with_text(users[-1], after=after)
+            users[-1] = self._with_text(users[-1], after=after, mark=self._after_mark)
+        if users and self._opening_mark:
+            users[-1] = marks.with_end_marked(users[-1], self._opening_mark, self.request.names) or users[-1]
         opening = users + systems if self._ordering.system_follows_user else systems + users
         return opening + [self._item(at) for at in cut.linked], reached
 

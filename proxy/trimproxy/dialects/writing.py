@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
+from trimproxy.dialects import marks
 from trimproxy.dialects.clipping import Clips
 from trimproxy.dialects.names import Names
 from trimproxy.dialects.outgoing import Ordering, Outgoing
@@ -11,6 +12,13 @@ from trimproxy.dialects.request import Request
 from trimproxy.trimming.kinds import each_starts_a_step
 
 HeaderList = Sequence[tuple[bytes, bytes]]
+
+
+class Quirks(Struct, frozen=True, gc=False):
+    """What an upstream's errors have said of edited requests."""
+
+    needs_amendment: bool | None = None  # It has asked for the dialect's amendment, or refused it, or done neither.
+    refuses_marks: bool = False  # It takes no cache mark where the proxy puts one.
 
 
 class Amendment(Struct, frozen=True):
@@ -43,9 +51,15 @@ class Writing:
         """Says whether the model's reasoning is lost once anything ahead of it has changed."""
         return False
 
-    def recall_obstacle(self, request: Request, question: int) -> str | None:
+    def has_bound_reasoning(self, request: Request, quirks: Quirks) -> bool:
+        """Says whether this conversation has reasoning that would be lost if anything ahead of it changed."""
+        return False
+
+    def recall_obstacle(self, request: Request, question: int, quirks: Quirks) -> str | None:
         """Says why text that lasts only one turn must not be added to this item, if there is a reason."""
-        return None
+        if self.has_bound_reasoning(request, quirks):
+            return "signed-thinking"
+        return marks.obstacle_to_quotes(request, question, may_mark=not quirks.refuses_marks)
 
     def amend(self, outgoing: Outgoing, first_fresh: Callable[[], int], is_asked_for: bool | None) -> Amendment:
         """Has the last word on an edited request. Steps ahead of `first_fresh()` were written under another cut."""

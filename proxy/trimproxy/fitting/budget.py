@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from trimproxy.dialects.writing import Quirks
+
 # What an upstream may cap besides tokens. An attachment is an image, a file or a recording.
 Measure = Literal["messages", "bytes", "images", "pages", "pages and images", "attachments"]
 Caps = tuple[tuple[Measure, int], ...]
@@ -16,6 +18,7 @@ class Budget(Struct, frozen=True, gc=False):
     most_messages: int | None = None  # The upstream refuses a request with more messages than this.
     fixed: int = 0  # The upstream adds this many tokens to every request, as a gateway with its own prompt does.
     caps: Caps = ()  # These are the upstream's other caps, which media give way to meet.
+    quirks: Quirks = Quirks()
 
     @property
     def ours(self) -> int | None:

@@ -17,6 +17,7 @@ class Result(Struct, frozen=True, kw_only=True):
     is_exact: bool  # No part of that count is an allowance.
     body: bytes | None = None  # With None, the request goes on as it came.
     flags: HeaderList = ()
+    has_placed_mark: bool = False  # The body has a cache mark where the client put none.
     dropped: int = 0
     media_removed: int = 0  # These attachments gave way to a cap of the upstream's.
     blocks: tuple[Block, ...] = ()

@@ -32,11 +32,10 @@ def untouched(
     )
 
 
-def write(plan: Plan, blocks: Sequence[Block], needs_amendment: bool | None = None) -> Result:
-    """`needs_amendment` is what this upstream has said of the dialect's amendment, if it has said anything."""
+def write(plan: Plan, blocks: Sequence[Block]) -> Result:
     prompt, sizer, request = plan.prompt, plan.prompt.sizer, plan.prompt.request
     outgoing, budget = _edited(plan, blocks), plan.budget
-    amendment = prompt.dialect.writing.amend(outgoing, plan.first_fresh, needs_amendment)
+    amendment = prompt.dialect.writing.amend(outgoing, plan.first_fresh, budget.quirks.needs_amendment)
     pieces = outgoing.pieces()
     table, overhead = sizer.table_of_pieces(pieces, prompt.table), prompt.overhead
     if not prompt.history.systems and table.is_instructed():
@@ -60,6 +59,7 @@ def write(plan: Plan, blocks: Sequence[Block], needs_amendment: bool | None = No
         is_exact=sent.is_exact,
         body=outgoing.body(pieces, amendment.fields),
         flags=amendment.flags,
+        has_placed_mark=outgoing.has_placed_mark,
         dropped=plan.dropped,
         blocks=tuple(blocks),
     )
@@ -79,10 +79,13 @@ def _edited(plan: Plan, blocks: Sequence[Block]) -> Outgoing:
             outgoing.add_before_opening(block.text)
         elif block.place == "after opening":
             outgoing.add_after_opening(block.text)
+    if not plan.budget.quirks.refuses_marks:
+        outgoing.keep_dropped_marks()
     # This comes ahead of recall's quotes, since a word in those would come and go, and move the prefix.
     if (plan.dropped or plan.cut.shortened) and writing.must_mention_json(prompt.request):
         outgoing.mention_json()
     for block in blocks:
         if block.text and isinstance(block.place, int):
+            outgoing.mark_ahead_of(block.place)
             outgoing.add_before_words(block.place, block.text)
     return outgoing

@@ -44,7 +44,7 @@ class Recalling:
         # With nothing ahead of it, the question is an agent's one task, and all that was dropped is work on that task.
         if asked is None or asked == history.head or not plan.cut.holds(asked) or _is_command_output(prompt, asked):
             return []
-        if obstacle := prompt.dialect.writing.recall_obstacle(request, asked):
+        if obstacle := prompt.dialect.writing.recall_obstacle(request, asked, plan.budget.quirks):
             return [Block("recall", state=obstacle)]
         searcher = self._recall = self._recall or await offload(True, _load)
 

@@ -11,7 +11,7 @@ from starlette.types import Receive, Scope, Send
 from trimproxy.compression import unpack
 from trimproxy.refusal import Refusal
 from trimproxy.server.bodies import read_body
-from trimproxy.stub.upstream import JSON, Answer, Stub, refuse
+from trimproxy.stub.upstream import JSON, Stub, StubAnswer, refuse
 
 MAX_BODY = 64 << 20
 
@@ -34,7 +34,7 @@ class StubApp:
             response = Response(b"".join(answer.chunks), answer.status, media_type=answer.content_type)
         await response(scope, receive, send)
 
-    async def _answer(self, request: Request) -> Answer:
+    async def _answer(self, request: Request) -> StubAnswer:
         if request.headers.get("upgrade", "").lower() == "websocket":  # on 426 Codex falls back to HTTP at once
             raise Refusal(426, "The stub has no WebSocket API. Use HTTP.")
         packed = await read_body(request, MAX_BODY, _too_large)

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from trimproxy.compression import unpack
 from trimproxy.policy.rules import Route
 from trimproxy.policy.schema import STUB_URL
-from trimproxy.stub import Answer, Stub
+from trimproxy.stub import Stub, StubAnswer
 from trimproxy.upstream.caller import Headers
 from trimproxy.upstream.sender import Reply, Sender
 
@@ -24,14 +24,14 @@ class StubSender:
             return await self._others.send(route, method, url, headers, body)
         encoding = dict(headers).get(b"content-encoding", b"").decode("latin-1").lower()
 
-        def answer() -> Answer:
+        def answer() -> StubAnswer:
             return self._stub.answer(method, urlsplit(url).path, unpack(body, encoding, LARGEST_BODY))
 
         return _StubReply(await asyncio.to_thread(answer))
 
 
 class _StubReply:
-    def __init__(self, answer: Answer) -> None:
+    def __init__(self, answer: StubAnswer) -> None:
         self.status = answer.status
         self.headers = [(b"content-type", answer.content_type.encode())]
         if len(answer.chunks) == 1:

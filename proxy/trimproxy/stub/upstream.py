@@ -15,7 +15,7 @@ from trimproxy.refusal import Refusal
 from trimproxy.stub.apis import SERVING
 from trimproxy.stub.apis.ollama import about_server
 from trimproxy.stub.player import Player, call_id
-from trimproxy.stub.prefixes import Prefixes
+from trimproxy.stub.prompt_cache import PromptCache
 from trimproxy.stub.script import ScriptedReply
 from trimproxy.stub.serving import Completion, ReplyOptions, model_list, token_count
 from trimproxy.stub.summary import summarise
@@ -27,7 +27,7 @@ DEFAULT_SUMMARY_TOKENS = 256
 JSON = "application/json"
 
 
-class Answer(Struct):
+class StubAnswer(Struct):
     status: int
     content_type: str
     chunks: list[bytes]  # a stream has one for each event
@@ -59,47 +59,51 @@ class Stub:
         self._window = window
         scripted = [ScriptedReply(reply) if isinstance(reply, str) else reply for reply in script]
         self._player = Player(scripted, in_order=in_order)
-        self._prefixes = Prefixes()
+        self._cache = PromptCache()
         self._lock = threading.Lock()
 
-    def answer(self, method: str, path: str, body: bytes) -> Answer:
+    def answer(self, method: str, path: str, body: bytes) -> StubAnswer:
         dialect = dialect_at(path.removesuffix(COUNT_SUFFIX))
         try:
             if method == "GET" and path.endswith(MODELS_PATH):
-                return Answer(200, JSON, [encode(model_list(MODELS, self._window))])
+                return StubAnswer(200, JSON, [encode(model_list(MODELS, self._window))])
             if about := about_server(method, path, MODELS, self._window):
-                return Answer(200, JSON, [encode(about)])
+                return StubAnswer(200, JSON, [encode(about)])
             if method != "POST" or dialect is None or dialect.name not in SERVING:
                 served = ", ".join(f"POST {DIALECTS[api].base_path}{DIALECTS[api].path}" for api in SERVING)
                 raise Refusal(404, f"The stub has no {method} {path}. It serves {served} and GET /v1{MODELS_PATH}.")
             prompt = _CheckedRequest(dialect, body)
             if path.endswith(COUNT_SUFFIX):
-                return Answer(200, JSON, [encode(token_count(prompt.tokens))])
+                return StubAnswer(200, JSON, [encode(token_count(prompt.tokens))])
             return self._complete(dialect, prompt, xxh3_64_hexdigest(body))
         except RecursionError:
             return refuse(path, Refusal(400, "The request's JSON is nested too deeply."))
         except Refusal as refusal:
             return refuse(path, refusal)
 
-    def _complete(self, dialect: Dialect, prompt: _CheckedRequest, id: str) -> Answer:
+    def _complete(self, dialect: Dialect, prompt: _CheckedRequest, id: str) -> StubAnswer:
         serving, stream_type = SERVING[dialect.name], dialect.stream.content_type
         options = serving.reply_options(prompt.fields)
         if overflow := serving.overflow(prompt.fields, prompt.tokens, self._window):
-            return Answer(400, JSON, [overflow]) if isinstance(overflow, bytes) else Answer(200, stream_type, overflow)
+            return (
+                StubAnswer(400, JSON, [overflow])
+                if isinstance(overflow, bytes)
+                else StubAnswer(200, stream_type, overflow)
+            )
         with self._lock:
             place, reply = self._say(prompt, options)
-            seen = self._prefixes.longest([(prompt.model, prompt.preamble), *prompt.messages])
+            read, written = self._cache.use(prompt.request, prompt.preamble, prompt.messages, prompt.sizes)
         id = f"{id}{place}"
         text, calls = reply.text, {call_id(place, f"{id}{index}"): call for index, call in enumerate(reply.calls)}
         chars = len(text) + sum(len(call.name) + len(call.arguments) for call in reply.calls)
         room = options.max_tokens * CHARS_PER_TOKEN if options.max_tokens else chars
         if chars > room:
             text, calls = text[:room], {}
-        usage = Usage(prompt.tokens, tokens_in(min(chars, room)), sum(prompt.sizes[:seen]))
+        usage = Usage(prompt.tokens, tokens_in(min(chars, room)), read, written)
         completion = Completion(id, prompt.model, text, calls, usage, cut_off=chars > room)
         if options.stream:
-            return Answer(200, stream_type, serving.events(completion, prompt.fields))
-        return Answer(200, JSON, [encode(serving.whole(completion))])
+            return StubAnswer(200, stream_type, serving.events(completion, prompt.fields))
+        return StubAnswer(200, JSON, [encode(serving.whole(completion))])
 
     def _say(self, prompt: _CheckedRequest, options: ReplyOptions) -> tuple[int, ScriptedReply]:
         """Chooses the reply, and gives its place in the script. One that is not from the script lies past the end."""
@@ -114,7 +118,7 @@ class Stub:
         return end, ScriptedReply(receipt(prompt.messages, prompt.tokens))
 
 
-def refuse(path: str, refusal: Refusal) -> Answer:
+def refuse(path: str, refusal: Refusal) -> StubAnswer:
     """Answers in the error shape of the path's API, or else in that of Chat Completions."""
     dialect = dialect_of_client(path, ())
-    return Answer(refusal.status, JSON, [dialect.replies.error(refusal.status, refusal.message, refusal.code)])
+    return StubAnswer(refusal.status, JSON, [dialect.replies.error(refusal.status, refusal.message, refusal.code)])

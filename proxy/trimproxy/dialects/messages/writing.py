@@ -17,11 +17,12 @@ from trimproxy.dialects.media import DOCUMENT_NUMBER, SEARCH_RESULT_NUMBER, with
 from trimproxy.dialects.names import Names
 from trimproxy.dialects.outgoing import Ordering, Outgoing
 from trimproxy.dialects.request import Request
-from trimproxy.dialects.writing import Amendment, Writing
+from trimproxy.dialects.writing import Amendment, Quirks, Writing
 from trimproxy.json_values import as_object
 from trimproxy.trimming.kinds import each_starts_a_step, join_dependents, join_neighbours
 
 BINDING_BETA = (b"anthropic-beta", b"thinking-binding-controls-2026-08-01")
+BINDING_ERROR = b"bound to a different conversation"
 DROP_BLOCK = b'{"prefix_mismatch_behavior":"drop_block"}'
 FIRST_BINDING = {"fable": (5, 1), "mythos": (5, 1)}
 OTHERS_FIRST_BINDING = (5, 5)
@@ -30,7 +31,6 @@ _MODEL = re.compile(r"claude-([a-z]+)-(\d{1,2})(?:[-.](\d{1,2}))?(?!\d)")
 _WITHOUT_BINDING = ("disabled", "between_tools")  # These settings of `thinking` refuse `block_binding`.
 _CITABLE = re.compile(rb'"type"\s*:\s*"(?:document|search_result)"')
 _THINKING = re.compile(rb'"type"\s*:\s*"(?:redacted_)?thinking"')
-_BREAKPOINT = re.compile(rb'"cache_control"\s*:\s*\{')
 
 
 @lru_cache(maxsize=256)
@@ -42,7 +42,7 @@ def binds_thinking(model: str) -> bool:
 
 
 class MessagesWriting(Writing):
-    names = Names(instructions="system")
+    names = Names(instructions="system", mark="cache_control")
     removes_void_reasoning = True
     ordering = Ordering(system_follows_user=True)
 
@@ -62,14 +62,8 @@ class MessagesWriting(Writing):
     def binds_reasoning(self, request: Request) -> bool:
         return binds_thinking(request.model)
 
-    def recall_obstacle(self, request: Request, question: int) -> str | None:
-        if request.field("cache_control"):
-            return "automatic-caching"
-        if any(map(_BREAKPOINT.search, request.raw_items(question, len(request)))):
-            return "later-cache-breakpoint"
-        if binds_thinking(request.model) and _thinks(request):
-            return "signed-thinking"
-        return None
+    def has_bound_reasoning(self, request: Request, quirks: Quirks) -> bool:
+        return bool(quirks.needs_amendment or binds_thinking(request.model)) and _thinks(request)
 
     def amend(self, outgoing: Outgoing, first_fresh: Callable[[], int], is_asked_for: bool | None) -> Amendment:
         request = outgoing.request
@@ -91,7 +85,7 @@ class MessagesWriting(Writing):
         return Amendment({"thinking": raw.with_members(thinking, {"block_binding": DROP_BLOCK})}, [BINDING_BETA])
 
     def asks_for_amendment(self, error: bytes) -> bool | None:
-        if b"bound to a different conversation" in error:
+        if BINDING_ERROR in error:
             return True
         return False if b"block_binding" in error or BINDING_BETA[1] in error else None
 

@@ -5,15 +5,17 @@ import re
 from trimproxy.dialects import raw
 from trimproxy.dialects.clipping import Clips, clipped_arguments, clipped_content
 from trimproxy.dialects.editing import type_of
+from trimproxy.dialects.marks import gpt_version
 from trimproxy.dialects.names import Names
 from trimproxy.dialects.outgoing import Ordering
 from trimproxy.dialects.request import Request
-from trimproxy.dialects.writing import Writing
+from trimproxy.dialects.writing import Quirks, Writing
 from trimproxy.json_values import kind_of, value_at
 from trimproxy.trimming.kinds import each_starts_a_step, join_calls_to_reasoning, join_neighbours
 
+FIRST_BINDING_GPT = (6, 2)  # From this version on, the API discards reasoning whose prefix has changed.
+
 _ARGUMENTS = ("arguments", "input", "operation")
-_BINDS_REASONING = re.compile(r"(?:^|/)gpt-[6-9]")  # These models discard reasoning whose prefix has changed.
 _REASONING_ITEM = re.compile(rb'"type"\s*:\s*"reasoning"')
 
 
@@ -24,7 +26,14 @@ def _are_both_settings(item: bytes, following: bytes) -> bool:
 
 
 class ResponsesWriting(Writing):
-    names = Names("input", "instructions", "input_text", result="output", output_caps=("max_output_tokens",))
+    names = Names(
+        "input",
+        "instructions",
+        "input_text",
+        result="output",
+        output_caps=("max_output_tokens",),
+        mark="prompt_cache_breakpoint",
+    )
     ordering = Ordering(replaces=_are_both_settings)
 
     def join_steps(self, kinds: str) -> str:
@@ -46,7 +55,7 @@ class ResponsesWriting(Writing):
         return kind_of(value_at(request.field("text"), "format")) == "json_object"
 
     def binds_reasoning(self, request: Request) -> bool:
-        return bool(_BINDS_REASONING.search(request.model.lower()))
+        return gpt_version(request.model) >= FIRST_BINDING_GPT
 
-    def recall_obstacle(self, request: Request, question: int) -> str | None:
-        return "signed-thinking" if self.binds_reasoning(request) and _REASONING_ITEM.search(request.body) else None
+    def has_bound_reasoning(self, request: Request, quirks: Quirks) -> bool:
+        return self.binds_reasoning(request) and bool(_REASONING_ITEM.search(request.body))

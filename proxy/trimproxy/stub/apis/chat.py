@@ -118,9 +118,10 @@ def _finish_reason(completion: Completion) -> str:
 
 def _usage(completion: Completion) -> Json:
     usage = completion.usage
+    written = {"cache_write_tokens": usage.cache_write} if usage.cache_write else {}
     return {
         "prompt_tokens": usage.input,
         "completion_tokens": usage.output,
         "total_tokens": usage.input + usage.output,
-        "prompt_tokens_details": {"cached_tokens": usage.cache_read},
+        "prompt_tokens_details": {"cached_tokens": usage.cache_read, **written},
     }

@@ -4,6 +4,7 @@ from itertools import groupby
 
 from msgspec import Struct
 
+from trimproxy.dialects.marks import MOST_MARKS
 from trimproxy.dialects.messages.replies import error
 from trimproxy.json_values import Json, as_count, as_object, as_objects, as_string, parse, value_at
 from trimproxy.refusal import Refusal
@@ -16,8 +17,6 @@ from trimproxy.stub.serving import (
     output_cap,
     required_objects,
 )
-
-MAX_BREAKPOINTS = 4
 
 
 class _Run(Struct):
@@ -54,8 +53,8 @@ def check(body: Json) -> None:
         raise Refusal(400, "thinking.between_tools.block_binding: Extra inputs are not permitted")
     marked = [body, *as_objects(body.get("system")), *as_objects(body.get("tools"))]
     marked += [block for run in runs for block in run.blocks]
-    if (found := sum(bool(part.get("cache_control")) for part in marked)) > MAX_BREAKPOINTS:
-        raise Refusal(400, f"A maximum of {MAX_BREAKPOINTS} blocks with cache_control may be provided. Found {found}.")
+    if (found := sum(bool(part.get("cache_control")) for part in marked)) > MOST_MARKS:
+        raise Refusal(400, f"A maximum of {MOST_MARKS} blocks with cache_control may be provided. Found {found}.")
 
 
 def _blocks(message: Json) -> list[Json]:
