@@ -327,6 +327,40 @@ print(os.wait()[1])
     assert (done.stdout, done.stderr, len(upstream.calls)) == ("0\n", "", 2)
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.parametrize(
+    ("keys", "header", "expected"),
+    [({"budget": 1500, "summary": {"timeout": 5}}, "summary", "fresh"), ({"budget": "auto"}, "budget", "3583")],
+)
+def test_a_forked_child_does_not_wait_for_what_its_parent_had_under_way(keys, header, expected):
+    """The parent's summary, or its look-up of the window, never gets an answer."""
+    program = f"""
+import httpx2, os, threading, trimproxy
+from trimproxy.stub import Stub
+parent, is_asked, stub = os.getpid(), threading.Event(), Stub(4096)
+def upstream(request):
+    if os.getpid() == parent:
+        is_asked.set()
+        threading.Event().wait()
+    answer = stub.answer(request.method, request.url.path, request.read())
+    return httpx2.Response(answer.status, content=answer.chunks[0], headers={{"content-type": answer.content_type}})
+http = httpx2.Client(transport=trimproxy.Transport(transport=httpx2.MockTransport(upstream), **{keys!r}))
+def ask():
+    return http.post("http://127.0.0.1:1/v1/chat/completions", json={LONG | {"model": "lab"}!r})
+threading.Thread(target=ask, daemon=True).start()
+is_asked.wait()
+if os.fork() == 0:
+    print(ask().headers.get("x-trim-{header}"), flush=True)
+    http.close()
+else:
+    os.wait()
+os._exit(0)
+"""
+    command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", program]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+    assert (done.stdout, done.stderr) == (f"{expected}\n", "")
+
+
 def test_a_wrong_argument_is_named(url):
     with pytest.raises(TypeError, match="`transport` must be"):
         AsyncTransport(transport=httpx2.HTTPTransport())

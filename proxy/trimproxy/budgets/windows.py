@@ -90,6 +90,8 @@ class Windows:
 
     async def refresh(self, served: Served, route: Route, caller: Caller) -> None:
         """Starts a look-up if one is due."""
+        if served.look_up or served.load:
+            _forget_foreign_tasks(served)
         now = self._clock()
         is_due = now >= served.due or (now >= served.due_for_others and caller.tenant != served.failed_for)
         if is_due and self._fetch and not served.look_up and len(self._look_ups) < MOST_LOOK_UPS:
@@ -111,9 +113,10 @@ class Windows:
 
     async def close(self) -> None:
         self._fetch = None
-        for task in self._look_ups:
+        own = [task for task in self._look_ups if task.get_loop() is asyncio.get_running_loop()]
+        for task in own:
             task.cancel()
-        await asyncio.gather(*self._look_ups, return_exceptions=True)
+        await asyncio.gather(*own, return_exceptions=True)
 
     def _start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
@@ -157,6 +160,12 @@ class Windows:
         served.due, served.due_for_others = now + REFRESH_SECONDS, math.inf
         if not served.needs_load:  # Loads that keep failing must come ever more rarely too.
             served.retry_seconds = FIRST_RETRY_SECONDS
+
+
+def _forget_foreign_tasks(served: Served) -> None:
+    """A forked child has a new event loop, and the tasks that it inherits never end."""
+    if any(task and task.get_loop() is not asyncio.get_running_loop() for task in (served.look_up, served.load)):
+        served.look_up = served.load = None
 
 
 def _is_ollama(served: Served, route: Route) -> bool:

@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import os
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -77,7 +79,12 @@ class Summariser:
     ) -> None:
         self.record, self.admit = record, admit
         self._archive, self._back_offs = Archive(stored), BackOffs()
-        self._drafts: dict[bytes, _Draft] = {}
+        self._drafts_by_process: dict[int, dict[bytes, _Draft]] = defaultdict(dict)
+
+    @property
+    def _drafts(self) -> dict[bytes, _Draft]:
+        """A forked child must not wait for its parent's drafts, since their tasks never run there."""
+        return self._drafts_by_process[os.getpid()]
 
     def has(self, key: bytes) -> bool:
         """Says whether this summary is in memory or on its way."""
