@@ -8,6 +8,8 @@ from msgspec import Struct
 
 Api = str  # the name of a dialect
 Role = Literal["system", "user", "assistant", "tool"]
+# A provider caches a prompt by itself, or else only at marks, which a request has or lacks.
+Caching = Literal["automatic", "marked", "unmarked"]
 # Settings for which a provider may add to the prompt.
 Feature = Literal["legacy_functions", "serial_calls", "thinking", "adaptive_thinking", "pro_reasoning", "task_budget"]
 
@@ -93,6 +95,7 @@ class Preamble(Struct):
     features: Sequence[Feature] = ()
     other: Sequence[str] = ()  # what else may reach the model
     open_ended: bool = False  # the provider adds what cannot be seen here
+    keeps_reasoning: bool = False  # It asks a template to show the reasoning of earlier turns too.
 
 
 class Cost(Struct, gc=False):
@@ -110,6 +113,7 @@ class Overhead(Struct):
     per_answer: int = 0  # added to each assistant message that has words
     loadable: Mapping[str, int] = {}  # added to a message for each deferred tool that it loads
     open_ended: bool = False  # the provider adds what cannot be seen here, such as search results
+    keeps_reasoning: bool = False  # With this, no part of a message's cost is fleeting.
 
 
 class Usage(Struct, gc=False):
@@ -119,6 +123,7 @@ class Usage(Struct, gc=False):
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
+    hour_write: int = 0  # This part of `cache_write` is kept for an hour, at a higher price.
 
 
 class Counter(Protocol):

@@ -1,5 +1,6 @@
 """One call's traffic with its upstream: what was sent last, and the reply as the client gets it."""
 
+from trimproxy.dialects.marks import caching_of
 from trimproxy.dialects.reports import Report
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.result import Result
@@ -108,6 +109,8 @@ class Exchange:
         record.budget, record.dropped = result.budget.tokens, result.dropped
         record.summary, record.shadow = result.summary, result.is_shadow
         record.fixed_tokens = result.budget.theirs(prompt.overhead.tokens + sum(history.billed[: history.systems]))
+        if not record.usage.cache_read and (record.estimated or result.body):
+            record.caching = caching_of(prompt.request)
         if result.is_shadow:
             record.summariser_route = self.call.policy.summariser_of(self.call.route)
         return record

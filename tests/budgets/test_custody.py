@@ -11,12 +11,14 @@ from trimproxy.stub import Stub
 THREAD = {"type": "continue", "previous_message_id": "msg_1"}
 CHAT = turns(60)[:-1]
 ASK = "Use no tools.\n\nYour task is to create a detailed summary of the conversation so far."
+CONTINUE = "Please provide a concise summary of our conversation so far, capturing the key context. Go."
 COMPACTIONS = {
     "field": ("messages", {"messages": turns(60), "compaction": {"type": "summarize"}}),
     "item": ("responses", {"input": [*turns(60), {"type": "compaction_trigger"}]}),
     "Claude Code": ("messages", {"messages": [*CHAT, user([{"type": "text", "text": ASK}])]}),
     "before a reminder": ("messages", {"messages": [*CHAT, user(ASK), {"role": "system", "content": "Be brief."}]}),
     "Codex": ("responses", {"input": [*CHAT, user("You are performing a CONTEXT CHECKPOINT COMPACTION. Go.")]}),
+    "Continue": ("chat", {"messages": [*CHAT, user(CONTINUE)]}),
     "opencode": ("responses", {"instructions": "You are a context summarization agent. Go.", "input": turns(60)}),
 }
 

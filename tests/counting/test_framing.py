@@ -171,3 +171,38 @@ def test_a_schema_that_refers_to_itself_ends():
 def test_an_answers_schema_loses_its_constraints_but_no_property():
     schema = {"properties": {"format": {"type": "string", "format": "date"}}, "required": ["format"]}
     assert response_format(Format(schema, "day")).endswith('## day\n\n{"properties":{"format":{"type":"string"}}}')
+
+
+def earlier_reasoning(model, **fields):
+    """Returns what 500 words of reasoning in an earlier turn add to the count."""
+    thought = assistant("Yes.") | {"reasoning_content": " ".join(["hm"] * 500)}
+    return chat([*HI, thought, *HI], model, **fields) - chat([*HI, assistant("Yes."), *HI], model, **fields)
+
+
+@pytest.mark.parametrize(
+    "model", ["qwen3:8b", "Qwen/Qwen3-8B", "qwen3.5-9b", "Qwen3.6-27B", "gemma4:e4b", "gpt-oss-20b"]
+)
+def test_reasoning_that_an_open_models_template_discards_counts_only_in_its_own_turn(model):
+    assert earlier_reasoning(model) == 0
+    assert chat([*HI, *step(call(), reasoning_content="hm " * 500)], model) > 500
+
+
+@pytest.mark.parametrize(
+    ("model", "fields"),
+    [
+        ("Qwen/Qwen3.8-27B", {}),
+        ("glm-5.3", {}),
+        ("qwen3.6-27b", {"chat_template_kwargs": {"preserve_thinking": True}}),
+        ("qwen3.6-plus", {"preserve_thinking": True}),
+    ],
+)
+def test_reasoning_that_an_open_models_template_keeps_always_counts(model, fields):
+    assert earlier_reasoning(model, **fields) == 500
+
+
+@pytest.mark.parametrize(
+    ("api", "size", "tokens"),
+    [("chat", (4032, 3008), 126 * 94), ("chat", (9000, 9000), 16_384), ("ollama", (4000, 4000), 4096)],
+)
+def test_qwen_takes_a_token_for_each_32_pixels_square(api, size, tokens):
+    assert framing_for("Qwen/Qwen3-VL-8B-Instruct", api).images.tokens(*size, "") == tokens + 2

@@ -9,7 +9,7 @@ from aiohttp import web
 from tests.fitting import fit, fit_each
 from tests.harness import assistant, system, turns, user
 from trimproxy.dialects import DIALECTS
-from trimproxy.dialects.marks import gpt_version, marks_in
+from trimproxy.dialects.marks import caching_of, gpt_version, marks_in
 from trimproxy.stub import Stub
 
 HOUR = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
@@ -189,3 +189,20 @@ def test_a_server_that_refuses_the_mark_is_asked_again_once_and_gets_no_quotes(s
 )
 def test_a_gpt_is_known_by_its_version(model, version):
     assert gpt_version(model) == version
+
+
+@pytest.mark.parametrize(
+    ("api", "model", "fields", "caching"),
+    [
+        ("messages", CLAUDE, {}, "unmarked"),
+        ("messages", CLAUDE, HOUR, "marked"),
+        ("chat", f"anthropic/{CLAUDE}", {}, "unmarked"),
+        ("responses", GPT, {}, "automatic"),
+        ("responses", GPT, {"prompt_cache_options": {"mode": "explicit"}}, "unmarked"),
+        ("chat", "gpt-4o", {}, "automatic"),
+        ("ollama", CLAUDE, {}, "automatic"),
+    ],
+)
+def test_the_ledger_is_told_whether_a_request_lacks_the_mark_that_its_cache_needs(api, model, fields, caching):
+    body = json.dumps(body_of(api, model, [user('What is "cache_control"?')], **fields)).encode()
+    assert caching_of(DIALECTS[api].read(body)) == caching

@@ -46,3 +46,28 @@ def test_an_unknown_host_is_priced_only_for_models_that_nobody_runs_at_home():
     assert prices.cost(route("claude-haiku-4-5", None), Usage(1000)) > 0
     for model in ("gpt-oss-20b", "deepseek-r1:8b", "mistral", "gemma-3", "gpt-unheard-of", ""):
         assert prices.cost(route(model, None), Usage(1000)) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "url", "listed_name", "listed_url"),
+    [
+        ("anthropic/claude-sonnet-4.6", "http://gateway/v1", "claude-sonnet-4-6", HOSTS["anthropic"]),
+        ("models/gemini-2.5-pro", HOSTS["google"], "gemini-2.5-pro", HOSTS["google"]),
+        ("zai-org/GLM-5.2", "https://api.together.ai/v1", "zai-org/GLM-5.2", "https://api.together.xyz/v1"),
+    ],
+)
+def test_a_gateways_prefix_or_a_newer_host_has_the_listed_price(name, url, listed_name, listed_url):
+    usage = Usage(1000, 10)
+    assert prices.cost(route(name, None, url), usage) == prices.cost(route(listed_name, None, listed_url), usage) > 0
+
+
+def test_a_model_that_is_only_named_after_a_hosted_one_has_no_price():
+    for model in ("someone/claude-sonnet-4-6", "openai/gpt-oss-20b", "google/gemma-3"):
+        assert prices.cost(route(model, None), Usage(1000)) is None
+
+
+def test_a_cache_write_for_an_hour_costs_what_the_library_says():
+    usage = genai_prices.Usage(input_tokens=9000, cache_write_tokens=8000, cache_write_1h_tokens=5000)
+    theirs = genai_prices.calc_price(usage, "claude-sonnet-4-6", provider_id="anthropic")
+    ours = prices.cost(route("claude-sonnet-4-6", None, HOSTS["anthropic"]), Usage(9000, 0, 0, 8000, 5000))
+    assert ours == pytest.approx(float(theirs.total_price))

@@ -33,6 +33,38 @@ def test_new_tokens_are_written_to_the_cache_where_the_real_request_wrote(books)
     assert books.total()["saved_usd"] == micro((1000 + 100 * 12.5) - 600 * 12.5)
 
 
+def test_new_tokens_are_written_for_an_hour_where_the_real_requests_were(books):
+    books.write(record("hi", 1000), record("hi a", 1100, 600, dropped=4, usage=Usage(600, 10, 0, 600, 600)))
+    assert books.total()["saved_usd"] == micro((1000 + 100 * 20) - 600 * 20)
+
+
+@pytest.mark.parametrize("estimated", [False, True])
+def test_a_request_with_no_mark_saves_the_full_price_of_what_was_dropped(books, estimated):
+    fields = {"caching": "unmarked", "estimated": estimated, "dropped": 4}
+    books.write(record("hi", 1100, 600, **fields), record("hi a", 1200, 700, **fields))
+    assert books.total()["saved_usd"] == micro(2 * 5000)
+
+
+@pytest.mark.parametrize(
+    ("caching", "sent", "dropped", "is_uncached"),
+    [
+        ("automatic", 1024, 4, True),
+        ("automatic", 1023, 4, False),
+        ("marked", 4096, 4, True),
+        ("marked", 4095, 4, False),
+        ("automatic", 5000, 6, False),  # A sliding window misses by its own fault.
+    ],
+)
+def test_a_miss_shows_that_there_is_no_cache_only_if_it_extended_a_prompt_that_was_large_enough(
+    books, caching, sent, dropped, is_uncached
+):
+    books.write(record("hi", 9000, sent, dropped=4, caching=caching))
+    before = books.total()["saved_usd"]
+    books.write(record("hi a", 9100, sent + 100, dropped=dropped, caching=caching))
+    baseline = 91_000 if is_uncached else 9000 + 1000
+    assert books.total()["saved_usd"] - before == micro(baseline - 10 * (sent + 100))
+
+
 def test_our_counts_are_scaled_to_the_upstreams(books):
     books.write(record("hi", 1000), record("hi a", 1100, 600, dropped=4, usage=Usage(1200, 10)))
     assert books.total()["saved_usd"] == micro(2 * -4000)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from trimproxy.content import Api
 from trimproxy.counting.framing import Framing
-from trimproxy.counting.media import Limit, Patches, Tiles
+from trimproxy.counting.media import LargestImage, Patches, Tiles
 
 
 class Family(NamedTuple):
@@ -29,12 +29,17 @@ def _like(family: Family, **changes: Any) -> Family:
     return Family(replace(family.usual, **changes), by_api)
 
 
-def _patches(rate: float, limit: Limit, **by_detail: Limit) -> Patches:
+def _patches(rate: float, limit: LargestImage, **by_detail: LargestImage) -> Patches:
     return Patches(32, limit, rate, by_detail=by_detail)
 
 
-_LOW, _SMALL, _HIGH, _LARGE = Limit(256, 512), Limit(1536, 2048), Limit(2500, 2048), Limit(6144, 2048)
-_ORIGINAL, _UNSHRUNK = Limit(10_000, 6000), Limit(30_000, 65_535)
+_LOW, _SMALL, _HIGH, _LARGE = (
+    LargestImage(256, 512),
+    LargestImage(1536, 2048),
+    LargestImage(2500, 2048),
+    LargestImage(6144, 2048),
+)
+_ORIGINAL, _UNSHRUNK = LargestImage(10_000, 6000), LargestImage(30_000, 65_535)
 
 
 _GPT_4O = _family(
@@ -116,7 +121,7 @@ _CLAUDE = Framing(
     schema=115,
     schema_beside_tools=115,
     features={"thinking": 29, "task_budget": 36},
-    images=Patches(28, Limit(1568, 1568), base=4),
+    images=Patches(28, LargestImage(1568, 1568), base=4),
     page=3000,
 )
 _CLAUDE_4_7 = replace(
@@ -126,7 +131,7 @@ _CLAUDE_4_7 = replace(
     schema=149,
     schema_beside_tools=149,
     keeps_reasoning=True,
-    images=Patches(28, Limit(4784, 2576), base=4),
+    images=Patches(28, LargestImage(4784, 2576), base=4),
 )
 
 
@@ -141,6 +146,14 @@ _UNKNOWN = _like(_GPT_4O, margin=UNKNOWN_MARGIN, keeps_reasoning=True, call_layo
 # Open models' templates show tools as JSON, after a paragraph on how to call them. The 90 is an allowance for that.
 _ON_OLLAMA = replace(_UNKNOWN.usual, layout="json", tools=90, tools_instructed=0)
 UNKNOWN = Family(_UNKNOWN.usual, {**_UNKNOWN.by_api, "ollama": _ON_OLLAMA})
+
+
+def _qwen(*, keeps_reasoning: bool) -> Family:
+    """An image takes a token for each 32 pixels square, up to 16.7 megapixels, or on Ollama a quarter of that."""
+    family = _like(UNKNOWN, keeps_reasoning=keeps_reasoning, images=Patches(32, LargestImage(16_384, 65_535), base=2))
+    on_ollama = replace(family.by_api["ollama"], images=Patches(32, LargestImage(4096, 65_535), base=2))
+    return Family(family.usual, {**family.by_api, "ollama": on_ollama})
+
 
 # The first match wins. Names are in lower case, with dots turned into hyphens.
 _FAMILIES: list[tuple[str, Family]] = [
@@ -174,6 +187,10 @@ _FAMILIES: list[tuple[str, Family]] = [
     (r"claude-(sonnet-5|5-sonnet)", _claude(_CLAUDE_4_7, 354, 474, deferring=107)),
     (r"claude-([a-z]+-)?5", _claude(_CLAUDE_4_7, 286, 406, deferring=107)),
     (r"claude", _claude(_CLAUDE_4_7, 675, 804, margin=UNKNOWN_MARGIN)),
+    # Open models. A digit that a "b" follows is a size, as in Qwen3-8B, and no version.
+    (r"qwen-?3[-_p][7-9](?![\db])", _qwen(keeps_reasoning=True)),
+    (r"qwen-?3(?![\db])", _qwen(keeps_reasoning=False)),
+    (r"gemma-?4(?![\db])|gpt-oss", _like(UNKNOWN, keeps_reasoning=False)),
 ]
 _NAME_LIMIT = 256  # characters of a name that are looked at
 # A pattern may match anywhere in a name, as gateways add prefixes, but only at the start of a word.

@@ -29,7 +29,7 @@ class Tiles(Struct, frozen=True):
         return self.base + self.tile * _cells(width * shrink, 512) * _cells(height * shrink, 512)
 
 
-class Limit(NamedTuple):
+class LargestImage(NamedTuple):
     patches: int
     edge: int  # pixels of the long side
 
@@ -38,10 +38,10 @@ class Patches(Struct, frozen=True):
     """The image is shrunk to its limit and covered with squares of `side` pixels, each costing `rate`."""
 
     side: int
-    limit: Limit
+    limit: LargestImage
     rate: float = 1
     base: int = 0
-    by_detail: Mapping[str, Limit] = {}
+    by_detail: Mapping[str, LargestImage] = {}
 
     def tokens(self, width: int, height: int, detail: str) -> int:
         most, edge = self.by_detail.get(detail, self.limit)

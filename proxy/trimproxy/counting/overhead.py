@@ -37,7 +37,7 @@ def overhead(preamble: Preamble, framing: Framing, count: Count, *, instructed: 
         if framing.schema_answer is not None:
             per_answer = count(answer.name) + framing.schema_answer
     loadable = {tool.name: _definitions([tool], framing, count) for tool in preamble.functions if tool.deferred}
-    return Overhead(tokens, per_answer, loadable, preamble.open_ended)
+    return Overhead(tokens, per_answer, loadable, preamble.open_ended, preamble.keeps_reasoning)
 
 
 def _definitions(tools: Sequence[Tool], framing: Framing, count: Count) -> int:

@@ -95,7 +95,7 @@ class TemplatedCounter:
             tokens = self._size(opening, tools) - sum(self._stand_ins[turn["role"]] for turn in opening)
         except Unrenderable:
             tokens = self._bare - self._stand_ins["user"] + (self.text(shown(tools, spaced=True)) if tools else 0)
-        return Overhead(tokens, open_ended=preamble.open_ended)
+        return Overhead(tokens, open_ended=preamble.open_ended, keeps_reasoning=preamble.keeps_reasoning)
 
     def messages(self, messages: Sequence[Message]) -> list[Cost]:
         """Gathers all texts, so that the tokenizer is called once."""

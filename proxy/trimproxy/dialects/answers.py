@@ -3,7 +3,17 @@
 import re
 
 from trimproxy.content import Usage
-from trimproxy.json_values import Json, as_object, as_objects, as_string, encode, first_object, parse, value_at
+from trimproxy.json_values import (
+    Json,
+    as_count,
+    as_object,
+    as_objects,
+    as_string,
+    encode,
+    first_object,
+    parse,
+    value_at,
+)
 
 LONGEST_ERROR_MESSAGE = 500
 THINKING_SLACK = 8192  # reasoning is billed against the same cap as the answer
@@ -20,6 +30,11 @@ class SummedUsage(Usage):
 def openai_error(status: int, message: str, code: str | None, param: str | None = None) -> bytes:
     kind = "server_error" if status >= 500 else OPENAI_ERROR_TYPES.get(status, "invalid_request_error")
     return encode({"error": {"message": message, "type": kind, "param": param, "code": code}})
+
+
+def hour_write(writes: object) -> int:
+    """Reads Anthropic's division of the tokens that were written to the cache."""
+    return as_count(value_at(writes, "ephemeral_1h_input_tokens")) if writes else 0
 
 
 def is_error(event: Json) -> bool:

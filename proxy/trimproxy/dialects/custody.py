@@ -15,6 +15,7 @@ COMPACTION_PROMPTS = (
     "Your task is to create a detailed summary of th",  # Claude Code: "the conversation", "this conversation"
     "You are performing a CONTEXT CHECKPOINT COMPACTION",  # Codex
     "Provide a detailed prompt for continuing our conversation",  # opencode, older
+    "Please provide a concise summary of our conversation so far, capturing the key context",  # Continue
 )
 # How the instructions start when a client has an agent of its own for compaction.
 COMPACTION_INSTRUCTIONS = (

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from xxhash import xxh3_128_digest
 
 from trimproxy.cache import Cache
+from trimproxy.content import Caching
 from trimproxy.dialects import raw
 from trimproxy.dialects.editing import MARK_FIELDS, NO_CONTENT, parts_of, type_of, with_each
 from trimproxy.dialects.names import Names
@@ -57,6 +58,8 @@ def gpt_version(model: str) -> tuple[int, int]:
 
 
 def marks_in(data: bytes) -> list[Mark]:
+    if b"cache_" not in data:  # This is many times faster than the pattern.
+        return []
     return [Mark(field.decode(), value) for field, value in _MARK.findall(data)]
 
 
@@ -73,6 +76,13 @@ def field_that_caches(request: Request) -> str | None:
     if request.names.mark == ANTHROPIC_FIELD or (request.names.mark and "claude" in request.model.lower()):
         return ANTHROPIC_FIELD
     return OPENAI_FIELD if openai_mode(request) else None
+
+
+def caching_of(request: Request) -> Caching:
+    field = field_that_caches(request)
+    if field is None or (field == OPENAI_FIELD and openai_mode(request) == "implicit"):
+        return "automatic"
+    return "marked" if request.body.rfind(b'"%b"' % field.encode()) >= 0 else "unmarked"
 
 
 def first_mark(request: Request, start: int, end: int) -> Mark | None:

@@ -30,7 +30,8 @@ def history_of(table: Table, overhead: Overhead, dialect: Dialect) -> tuple[Hist
         reminders = _apply_traits(table, places, letters, sizes)
     joined = dialect.writing.join_steps(letters.replace(kinds.COMPACTION, kinds.ASSISTANT))
     compaction = letters.rfind(kinds.COMPACTION)
-    return History(kinds.tell_users_apart(joined), sizes, table.fleeting(), table.words(), compaction), reminders
+    fleeting = [] if overhead.keeps_reasoning else table.fleeting()
+    return History(kinds.tell_users_apart(joined), sizes, fleeting, table.words(), compaction), reminders
 
 
 def _apply_traits(table: Table, places: list[int], letters: str, sizes: list[int]) -> Reminders:

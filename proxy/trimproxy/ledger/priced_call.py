@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from trimproxy.content import Usage
+from trimproxy.content import Caching, Usage
 from trimproxy.ledger import names, prices
 from trimproxy.ledger.prices import MILLION, Rates
 from trimproxy.ledger.record import Record
@@ -44,6 +44,7 @@ class PricedCall(Struct, gc=False, array_like=True):
     cache_discount: float = 0  # the dollars that a token costs less when it is read from the cache
     summariser_rates: Rates | None = None  # set in shadow mode, if a cut would have called a summariser
     summary_tokens: int = 0  # the most that this summariser would have written
+    caching: Caching = "automatic"
 
     @property
     def served(self) -> bool:
@@ -79,6 +80,7 @@ def priced(record: Record) -> PricedCall:
         summary=record.summary or "",
         usage=usage,
         estimated=record.estimated,
+        caching=record.caching,
         cost=rates.cost(usage) if rates else None,
         cache_discount=(rates.input - rates.cache_read) / MILLION if rates else 0,
         unsent_tokens=unsent_tokens,

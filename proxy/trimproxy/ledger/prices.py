@@ -13,12 +13,16 @@ from trimproxy.content import Usage
 from trimproxy.policy.rules import Route
 
 if TYPE_CHECKING:
-    from genai_prices.types import Provider
+    from genai_prices.types import ModelInfo, Provider
 
 MILLION = 1e6
 PRICES_HOLD_SECONDS = 900  # listed prices change with the date, and off-peak ones on the half hour
+HOUR_WRITE_FACTOR = 2  # A cache write that lasts an hour costs this many times the input price.
 # Only their makers run these, so an unknown host is a gateway to them. Any other model there may well be free.
 HOSTED_ONLY = re.compile(r"gpt-(?!oss)|chatgpt|codex|o\d|claude|gemini|grok", re.IGNORECASE)
+# Gateways, and Google's own API, put these ahead of a model's name.
+MAKER_PREFIXES = re.compile(r"^(?:(?:openai|azure|anthropic|google|gemini|vertex_ai|models|xai|x-ai)/)+", re.IGNORECASE)
+HOSTS_AS_LISTED = {"//api.together.ai": "//api.together.xyz"}  # The list knows these hosts by an older name.
 
 
 class Rates(NamedTuple):
@@ -32,6 +36,8 @@ class Rates(NamedTuple):
     def cost(self, usage: Usage) -> float:
         uncached = max(0, usage.input - usage.cache_read - usage.cache_write)
         cached = usage.cache_read * self.cache_read + usage.cache_write * self.cache_write
+        if usage.hour_write and self.cache_write > self.input:  # Where writing costs nothing extra, nor does an hour.
+            cached += min(usage.hour_write, usage.cache_write) * (HOUR_WRITE_FACTOR * self.input - self.cache_write)
         return (uncached * self.input + cached + usage.output * self.output) / MILLION
 
 
@@ -74,8 +80,8 @@ def _listed(url: str, model: str, period: int) -> list[tuple[int, Rates]]:
     """The largest tier first. The library's own calculator is too slow for every request, and its caches only grow."""
     from genai_prices.types import TieredPrices
 
-    provider = _provider(url, model)
-    if provider is None or (found := provider.find_model(model, all_providers=load())) is None:
+    found = _listed_model(url, model) or _listed_model(url, MAKER_PREFIXES.sub("", model))
+    if found is None:
         return []
     listed = found.get_prices(datetime.fromtimestamp(period * PRICES_HOLD_SECONDS, UTC))
     if listed.input_mtok is None and not found.id.endswith(":free"):
@@ -94,8 +100,10 @@ def _listed(url: str, model: str, period: int) -> list[tuple[int, Rates]]:
     return tiers
 
 
-def _provider(url: str, model: str) -> "Provider | None":
+def _listed_model(url: str, model: str) -> "ModelInfo | None":
+    for host, as_listed in HOSTS_AS_LISTED.items():
+        url = url.replace(host, as_listed)
     hosts = [provider for provider in load() if re.match(provider.api_pattern, url)]
     if not hosts and HOSTED_ONLY.match(model):
         hosts = [maker for maker in load() if maker.model_match and maker.model_match.is_match(model.lower())]
-    return hosts[0] if hosts else None
+    return hosts[0].find_model(model, all_providers=load()) if hosts else None

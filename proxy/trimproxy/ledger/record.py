@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from trimproxy.content import Usage
+from trimproxy.content import Caching, Usage
 from trimproxy.policy.rules import Route
 
 CLIENT_LEFT = 499  # the status of a call whose client left first
@@ -37,3 +37,4 @@ class Record(Struct, gc=False, kw_only=True):
     id: str = ""  # the request's x-trim-id, which its summariser calls share
     fixed_tokens: int = 0  # of the instructions and tools, which stay in a prompt cache across a cut
     summariser_route: Route | None = None  # in shadow mode, of the model that would summarise; None for `route`
+    caching: Caching = "automatic"  # It is looked into only if the call read nothing from the cache.

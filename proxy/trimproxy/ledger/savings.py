@@ -12,6 +12,8 @@ from trimproxy.ledger.priced_call import PricedCall
 from trimproxy.store.ledger_tables import Tally
 
 SUMMARISER_PROMPT_TOKENS = 150  # its instructions, roughly
+# A provider may cache no prompt that is smaller than this, so a miss on one says nothing of a larger one.
+SMALLEST_CACHED = {"automatic": 1024, "marked": 4096}
 
 
 def tally_of(call: PricedCall, begins_conversation: bool, previous: KnownHistory | None) -> Tally:
@@ -21,7 +23,7 @@ def tally_of(call: PricedCall, begins_conversation: bool, previous: KnownHistory
     is_cut = is_trimmed and call.dropped > (previous.dropped if previous else 0)
 
     usage, cost = call.usage, call.cost or 0.0
-    if call.estimated and is_answer and previous:
+    if call.estimated and is_answer and previous and call.caching != "unmarked":
         held = previous.tokens_before if call.shadow else _cached_when_trimmed(call, previous, is_cut)
         usage = replace(usage, cache_read=min(held, usage.input))
         cost -= usage.cache_read * call.cache_discount
@@ -69,11 +71,24 @@ def _cached_when_trimmed(call: PricedCall, previous: KnownHistory | None, is_cut
 
 def _untrimmed_cost(call: PricedCall, usage: Usage, previous: KnownHistory | None) -> float:
     """What a trimmed request would have cost had it gone whole."""
-    if previous and previous.tokens_before:
+    if _has_no_cache(call, usage, previous):
+        cached = 0
+    elif previous and previous.tokens_before:
         cached = max(previous.tokens_before * usage.input // max(1, call.tokens_after), usage.cache_read)
     else:  # the history is new to the ledger, so all that was dropped counts as cached, beside what did hit
         cached = max(0, call.unsent_tokens - usage.input) + usage.cache_read
     return _unsent_cost(call, cached)
+
+
+def _has_no_cache(call: PricedCall, usage: Usage, previous: KnownHistory | None) -> bool:
+    """Says whether no cache is in use. A miss after a cut does not show that, since the cut may be what caused it."""
+    if usage.cache_read or usage.cache_write:
+        return False
+    if call.caching == "unmarked":
+        return True
+    if previous is None or call.dropped != previous.dropped:
+        return False
+    return call.tokens_after >= previous.tokens_after >= SMALLEST_CACHED[call.caching]
 
 
 def _trimmed_cost(call: PricedCall, usage: Usage, previous: KnownHistory | None, is_cut: bool) -> float:
@@ -88,7 +103,8 @@ def _unsent_cost(call: PricedCall, cached: int) -> float:
         return 0.0
     read = min(cached, call.unsent_tokens)
     written = call.unsent_tokens - read if call.usage.cache_write else 0
-    return call.unsent_rates.cost(Usage(call.unsent_tokens, call.usage.output, read, written))
+    for_an_hour = written * call.usage.hour_write // max(1, call.usage.cache_write)
+    return call.unsent_rates.cost(Usage(call.unsent_tokens, call.usage.output, read, written, for_an_hour))
 
 
 def _summary_cost(call: PricedCall, previous: KnownHistory | None) -> float:

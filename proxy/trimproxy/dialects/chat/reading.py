@@ -24,6 +24,8 @@ PREAMBLE_FIELDS = (
     "parallel_tool_calls",
     "response_format",
     "web_search_options",
+    "chat_template_kwargs",
+    "preserve_thinking",
 )
 
 _REASONING = ("reasoning_content", "reasoning")
@@ -88,12 +90,14 @@ def preamble(fields: Mapping[str, Any]) -> Preamble:
     features: dict[Feature, bool] = {"legacy_functions": bool(legacy), "serial_calls": calls_serially(fields)}
     own = [tool for tool in tools if kind_of(tool) in ("function", "custom", "")]
     built_in = [kind for tool in tools if (kind := kind_of(tool)) not in ("function", "custom", "")]
+    template = {**fields, **as_object(fields.get("chat_template_kwargs"))}  # Alibaba takes its settings at the top.
     result = Preamble(
         functions=[read_function(unwrapped(tool)) for tool in own + legacy],
         built_in=built_in,
         format=read_format(fields.get("response_format")),
         features=[feature for feature, used in features.items() if used],
         open_ended=bool(built_in) or fields.get("web_search_options") is not None,
+        keeps_reasoning=template.get("preserve_thinking") is True,
     )
     read_choice(fields.get("tool_choice") or fields.get("function_call"), result)
     return result

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from trimproxy.content import Usage
-from trimproxy.dialects.answers import THINKING_SLACK, is_error, openai_error, text_of, without_thinking
+from trimproxy.dialects.answers import THINKING_SLACK, hour_write, is_error, openai_error, text_of, without_thinking
 from trimproxy.json_values import Json, as_count, as_object, as_objects, as_string, first_object, parse
 
 ANSWER_FIELD = "choices"
@@ -73,9 +73,9 @@ def usage(event: Json, earlier: Usage | None) -> Usage | None:
     )
     written = details.get("cache_write_tokens") or counts.get("cache_creation_input_tokens")  # the latter: LiteLLM
     # Gemini and xAI bill reasoning as output but show it only in the total.
-    return Usage(
-        prompt, max(completion, as_count(counts.get("total_tokens")) - prompt), as_count(read), as_count(written)
-    )
+    output = max(completion, as_count(counts.get("total_tokens")) - prompt)
+    for_an_hour = hour_write(details.get("cache_creation_token_details"))  # LiteLLM passes this on.
+    return Usage(prompt, output, as_count(read), as_count(written), for_an_hour)
 
 
 def _timed(timings: Json) -> Usage | None:

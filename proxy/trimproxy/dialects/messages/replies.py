@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import astuple
 
 from trimproxy.content import Usage
-from trimproxy.dialects.answers import THINKING_SLACK, SummedUsage, is_error, text_of, without_thinking
+from trimproxy.dialects.answers import THINKING_SLACK, SummedUsage, hour_write, is_error, text_of, without_thinking
 from trimproxy.json_values import MAX_COUNT, Json, as_count, as_object, as_objects, as_string, encode, parse, value_at
 
 ANSWER_FIELD = "content"
@@ -81,5 +81,6 @@ def _updated(counts: Json, earlier: Usage | None) -> Usage | None:
     fresh = latest("input_tokens", known.input - known.cache_read - known.cache_write)
     output = as_count(counts.get("output_tokens")) or known.output
     if not fresh + read + written:  # look-alike servers send zeros for what they do not repeat
-        return earlier and Usage(known.input, output, known.cache_read, known.cache_write)
-    return Usage(fresh + read + written, output, read, written)
+        return earlier and Usage(known.input, output, known.cache_read, known.cache_write, known.hour_write)
+    for_an_hour = hour_write(counts.get("cache_creation")) or known.hour_write
+    return Usage(fresh + read + written, output, read, written, for_an_hour)
