@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs real agents through the proxy against the stub, with no network but loopback. Linux only.
+# Runs real agents under `trimproxy run` against the stub, with no network but loopback. Needs Linux and tmux.
 # Usage: scripts/try_agents.sh FOLDER [PYTEST OPTIONS]. Any agent that FOLDER lacks is first installed there.
 set -eu
 

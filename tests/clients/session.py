@@ -1,4 +1,4 @@
-"""A real agent at work in a small project, through the proxy with the shipped policy, against the stub."""
+"""A real agent at work in a small project, under `trimproxy run`, against the stub."""
 
 import json
 import os
@@ -7,10 +7,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-import yaml
 from aiohttp import web
 
-from tests.harness import ROOT
+from tests.harness import COMMAND
 from trimproxy.compression import unpack
 from trimproxy.dialects import COUNT_SUFFIX, dialect_at
 from trimproxy.dialects.sse import data_of
@@ -19,6 +18,7 @@ from trimproxy.stub.serving import named_event
 
 AGENTS = Path(os.environ.get("TRIMPROXY_AGENTS", ""))
 MODULES = AGENTS / "node_modules"
+KEY = "a-made-up-key"
 ROUNDS, WINDOW = 20, 1_000_000
 RULE, SKILL = "Rule: indent with tabs.", "Skill: sort the lines."
 TASKS = [
@@ -41,7 +41,7 @@ def page(number):
 class Session:
     """Each request that the upstream gets is also saved in the folder's `received/`, for people to read."""
 
-    def __init__(self, serve, upstream, folder, budget):
+    def __init__(self, upstream, folder, budget):
         self.upstream, self.budget, self.received = upstream, budget, []
         self.project, self.home, self._saved = folder / "project", folder / "home", folder / "received"
         for made in (self.project, self.home, self._saved):
@@ -49,11 +49,14 @@ class Session:
         for number in range(ROUNDS):
             self.write(f"{number}.txt", page(number))
         subprocess.run(["git", "init", "-q"], cwd=self.project, check=True)
-        policy = yaml.safe_load((ROOT / "policies.yaml").read_text())
-        for settings in policy["upstreams"].values():
-            settings["url"] = upstream.url
-        policy["defaults"]["budget"] = budget
-        self.proxy = serve(policy)
+        # The policy names the stub, so that an agent with no URL of its own does not lead to its provider's.
+        policy = {"upstreams": {"stand-in": upstream.url}, "defaults": {"upstream": "stand-in", "budget": budget}}
+        (folder / "policy.json").write_text(json.dumps(policy))
+        self.options = ["--config", str(folder / "policy.json")]
+        self.gateway = upstream.url.replace("/v1", "/gateway")
+        keys = dict.fromkeys(["OPENAI_API_KEY", "CODEX_API_KEY", "ANTHROPIC_API_KEY"], KEY)
+        ripgrep = next(MODULES.glob("@openai/*/vendor/*/codex-path"))  # opencode would download its own
+        self.variables = {"PATH": f"{ripgrep}:{os.environ['PATH']}", "HOME": str(self.home), **keys}
         upstream.handler = self._answer
 
     def write(self, path, text):
@@ -67,19 +70,19 @@ class Session:
     def play(self, replies, window=WINDOW):
         self.upstream.stub = Stub(window, replies, in_order=True)
 
-    def run(self, *command, typed="", **variables):
-        keys = dict.fromkeys(["OPENAI_API_KEY", "CODEX_API_KEY", "ANTHROPIC_API_KEY"], "any")
-        ripgrep = next(MODULES.glob("@openai/*/vendor/*/codex-path"))  # opencode would download its own
+    def run(self, *command, typed="", status=0, **variables):
+        """The agent gets nothing of this process's environment but PATH. `closing` keeps what trimproxy said."""
         done = subprocess.run(
-            command,
+            [*COMMAND, "run", *self.options, "--", *command],
             cwd=self.project,
-            env={"PATH": f"{ripgrep}:{os.environ['PATH']}", "HOME": str(self.home), **keys, **variables},
+            env=self.variables | variables,
             input=typed,
             capture_output=True,
             text=True,
             timeout=300,
         )
-        assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
+        assert done.returncode == status, done.stdout[-2000:] + done.stderr[-2000:]
+        self.closing = "\n".join(line for line in done.stderr.splitlines() if "trimproxy: " in line)
         return done.stdout
 
     def check(self, *needed):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from trimproxy.cli import advise, check, dashboard, explain, facts, init, report, serve, stub
+from trimproxy.cli import advise, check, dashboard, explain, facts, init, report, run, serve, stub
 from trimproxy.cli.chat.command import chat
 from trimproxy.cli.replay.command import replay
 from trimproxy.refusal import Refusal, SetupError
@@ -18,6 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command(context_settings=run.CONTEXT_SETTINGS)(run.run)
 for command in (
     serve.serve,
     init.init,

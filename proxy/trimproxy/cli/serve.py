@@ -6,7 +6,6 @@ import typer
 
 from trimproxy.cli.options import Budget, Config, Upstream
 
-KEEP_ALIVE_SECONDS = 75  # longer than any common client's or front proxy's, so that they are the ones to close
 SHOWN_MODELS = 12
 
 
@@ -27,7 +26,7 @@ def serve(
 
     import uvicorn
 
-    from trimproxy.cli.listening import BACKLOG, is_on_loopback, listen, origin_of
+    from trimproxy.cli.listening import check_store, is_on_loopback, listen, origin_of, server_settings
     from trimproxy.policy.live import LivePolicy
     from trimproxy.policy.loading import Overrides
 
@@ -37,34 +36,16 @@ def serve(
         live = LivePolicy(config, overrides, folder)
         policy = live.policy
         listener = stack.enter_context(listen(host, port))
-        _check_store(policy.settings.store or "")
+        check_store(policy.settings.store or "")
         _allow_many_connections()
 
         from trimproxy.server import logs
         from trimproxy.server.app import App
-        from trimproxy.server.http11 import Http11
         from trimproxy.server.services import Options
-        from trimproxy.server.workers import SILENCE_SECONDS, Workers
+        from trimproxy.server.workers import Workers
 
         options = Options(live.file, overrides, policy.settings, is_on_loopback(listener), json_logs, folder)
-        settings = uvicorn.Config(
-            partial(App, options),
-            factory=True,
-            workers=workers,
-            lifespan="on",
-            http=Http11,
-            ws="none",
-            log_config=None,
-            log_level="warning",
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            date_header=False,
-            backlog=BACKLOG,
-            timeout_keep_alive=KEEP_ALIVE_SECONDS,
-            timeout_graceful_shutdown=grace,
-            timeout_worker_healthcheck=SILENCE_SECONDS,
-        )
+        settings = server_settings(partial(App, options), workers, grace)
         origin, names = origin_of(listener), list(policy.models)
         models = [
             *names[:SHOWN_MODELS],
@@ -81,19 +62,6 @@ def serve(
                 Workers(settings, [listener]).run()
             else:
                 uvicorn.Server(settings).run([listener])
-
-
-def _check_store(location: str) -> None:
-    """Here a lasting mistake stops the start with its cause, and the tables are made before any worker wants them."""
-    import asyncio
-
-    from trimproxy.store.database import Store
-
-    store = Store(location)
-    try:
-        asyncio.run(store.open())
-    finally:
-        store.close_sync()
 
 
 def _allow_many_connections() -> None:

@@ -21,6 +21,7 @@ from trimproxy.refusal import Refusal, SetupError
 FILE_NAME = "policies.yaml"
 SECTIONS = ("upstreams", "defaults", "models", "clients")
 COMMAND_LINE = "--upstream"
+COMMANDS_OWN = "(the command's own)"  # `trimproxy run` fills this upstream in for each request.
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Overrides:
     upstream: str | None = None  # a URL or a name; for every model but the stub's
     budget: str | None = None  # likewise
     needs_keys: bool = True  # false for commands that call no upstream
+    has_commands_own_upstream: bool = False  # for every model to which the file gives no upstream
 
 
 def shipped_file() -> Path:
@@ -72,6 +74,8 @@ def _build(top: dict[str, Any], file: Path, overrides: Overrides) -> Policy:
     given = {name: mapping_at(top.pop(name, None), name) for name in SECTIONS}
     upstreams = {name: _upstream(value, f"upstreams.{name}") for name, value in given["upstreams"].items()}
     upstreams.setdefault(STUB, Upstream(STUB_URL))
+    if overrides.has_commands_own_upstream and not given["defaults"].get("upstream"):
+        given["defaults"]["upstream"], upstreams[COMMANDS_OWN] = COMMANDS_OWN, Upstream(STUB_URL)
     forced: dict[str, Any] = {} if overrides.budget is None else {"budget": overrides.budget}
     if overrides.upstream:
         forced["upstream"] = overrides.upstream if overrides.upstream in upstreams else COMMAND_LINE

@@ -24,12 +24,16 @@ class Demand:
     refused_fields: tuple[str, ...] = ()
     whole_reply: Callable[[bytes], bytes] | None = None  # This is for a backend that only streams.
     why_not_to_ask: str | None = None  # No question of the proxy's can meet the demand.
+    is_subscription: bool = False  # The header shows a plan that is not billed by the token.
 
     def holds_for(self, route: Route, dialect: Dialect, headers: Headers) -> bool:
         if dialect.name != self.api or (self.exempt_models and re.search(self.exempt_models, route.model)):
             return False
         if self.url and re.search(self.url, route.upstream.url):
             return True
+        return self.has_header(headers)
+
+    def has_header(self, headers: Headers) -> bool:
         return any(re.match(self.header, b"%b: %b" % header, re.IGNORECASE) for header in headers)
 
 
@@ -48,6 +52,7 @@ DEMANDS = (
         fields={"stream": True},
         refused_fields=("max_output_tokens",),
         whole_reply=whole_reply,
+        is_subscription=True,
     ),
     # A Claude subscription's token works only under Claude Code's own system prompt, and the proxy does not pose as
     # Claude Code. See https://github.com/anthropics/claude-code/issues/40515.
@@ -55,6 +60,7 @@ DEMANDS = (
         api="messages",
         header=rb"(?:authorization: bearer +|x-api-key: )sk-ant-oat",
         exempt_models="haiku",
+        is_subscription=True,
         why_not_to_ask=(
             "a Claude subscription's token only serves Claude Code's own requests, so none was sent. "
             "Set `summary.model` to a model on an upstream with its own `api_key_env`"
@@ -65,3 +71,7 @@ DEMANDS = (
 
 def demands_on(route: Route, dialect: Dialect, headers: Headers) -> list[Demand]:
     return [demand for demand in DEMANDS if demand.holds_for(route, dialect, headers)]
+
+
+def is_on_subscription(api: str, headers: Headers) -> bool:
+    return any(demand.is_subscription and demand.api == api and demand.has_header(headers) for demand in DEMANDS)
