@@ -1,6 +1,7 @@
 """Cache marks, judged by what the stub's cache reads: it has the providers' rules."""
 
 import json
+import re
 from random import Random
 
 import pytest
@@ -9,7 +10,7 @@ from aiohttp import web
 from tests.fitting import fit, fit_each
 from tests.harness import assistant, system, turns, user
 from trimproxy.dialects import DIALECTS
-from trimproxy.dialects.marks import caching_of, gpt_version, marks_in
+from trimproxy.dialects.marks import caching_of, gpt_version
 from trimproxy.stub import Stub
 
 HOUR = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
@@ -21,6 +22,10 @@ QUESTION = "Where is the spare key?"
 
 def text(words, **fields):
     return {"type": "text", "text": words, **fields}
+
+
+def marks_in(body):
+    return re.findall(rb'"(cache_control|prompt_cache_breakpoint)": ?\{', body)
 
 
 def chat(count):
@@ -86,7 +91,7 @@ def test_the_cache_hits_across_turns_with_and_without_quotes(api, model, fields,
         quotes = sum(len(block.text) // 4 for block in fitted.result.blocks if block.source == "recall")
         assert usage.input - usage.cache_read < quotes + 2.2 * TURN_TOKENS
     own_field = "prompt_cache_breakpoint" if model == GPT else "cache_control"
-    assert {mark.field for fitted in run for mark in marks_in(fitted.body)} == {own_field}
+    assert {mark.decode() for fitted in run for mark in marks_in(fitted.body)} == {own_field}
 
 
 def recalled(api, model, messages, **fields):
@@ -159,6 +164,21 @@ def test_a_cut_moves_the_mark_of_what_it_quotes(api, name):
         assert block["cache_control"] == HOUR["cache_control"]
         assert len(marks_in(fitted.body)) == 1
     assert all(usage.cache_read > 1000 for _, usage in between_cuts(api, run))
+
+
+def test_a_dropped_argument_with_a_marks_name_is_not_moved():
+    call = assistant([{"type": "tool_use", "id": "c", "name": "post", "input": HOUR}])
+    result = user([{"type": "tool_result", "tool_use_id": "c", "content": "Sent."}])
+    fitted = fit(
+        body_of("messages", CLAUDE, [user("Post it."), call, result, *turns(200)[1:]]), "messages", budget=3000
+    )
+    assert "<history_extract>" in fitted.text
+    assert not marks_in(fitted.body)
+
+
+def test_ollamas_content_stays_a_string_though_a_dropped_message_was_marked():
+    fitted = fit(body_of("ollama", "m", [user("Read this.") | HOUR, *turns(200)[1:]]), "ollama", budget=3000)
+    assert fitted.items[0]["content"].startswith("<history_extract>")
 
 
 def test_a_shortened_message_keeps_the_mark_of_any_of_its_texts():

@@ -7,6 +7,7 @@ a mark then goes ahead of the quotes.
 """
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import groupby, islice
 from typing import NamedTuple
@@ -28,15 +29,12 @@ MOST_ROUNDS_AFTER_QUOTES = 3
 FIRST_GPT_WITH_MARKS = (5, 6)
 
 _GPT = re.compile(r"(?<![a-z\d])gpt-(\d)(?:[.-](\d{1,2}))?(?![a-z\d])")
-# A mark is told by its value from a tool's argument or parameter that has the same name.
-_MARK = re.compile(
-    rb'"(cache_control|prompt_cache_breakpoint)"\s*:\s*(\{[^{}]{0,80}"(?:ephemeral|explicit)"[^{}]{0,80}\})'
-)
+_MARK = re.compile(rb'"(cache_control|prompt_cache_breakpoint)"\s*:\s*\{')
 _MARKABLE_PARTS = frozenset(
     b'"%b"' % kind
     for kind in b"text input_text image image_url input_image document file input_file tool_use tool_result".split()
 )
-_first_marks: Cache[bytes, tuple["Mark", ...]] = Cache(1 << 20)
+_first_marks: Cache[bytes, list["Mark"]] = Cache(1 << 20)
 
 
 class Mark(NamedTuple):
@@ -55,12 +53,6 @@ def gpt_version(model: str) -> tuple[int, int]:
     """Returns (0, 0) for any other model."""
     named = _GPT.search(model.lower())
     return (int(named[1]), int(named[2] or 0)) if named else (0, 0)
-
-
-def marks_in(data: bytes) -> list[Mark]:
-    if b"cache_" not in data:  # This is many times faster than the pattern.
-        return []
-    return [Mark(field.decode(), value) for field, value in _MARK.findall(data)]
 
 
 def openai_mode(request: Request) -> str | None:
@@ -85,12 +77,26 @@ def caching_of(request: Request) -> Caching:
     return "marked" if request.body.rfind(b'"%b"' % field.encode()) >= 0 else "unmarked"
 
 
+def marks_of(request: Request, start: int, end: int) -> list[Mark]:
+    """Lists the marks in these items. A tool's argument that only has a mark's name is none."""
+    if not request.names.mark or b"cache_" not in request.raw_array(range(start, end)):
+        return []
+    return [mark for item in request.raw_items(start, end) if b"cache_" in item for mark in _marks_within(item, 2)]
+
+
+def _marks_within(holder: bytes, depth: int) -> Iterator[Mark]:
+    fields = raw.members(holder)
+    for part in raw.elements(fields.get("content") or fields.get("output", b"")) if depth else ():
+        yield from _marks_within(part, depth - 1)
+    yield from (Mark(field, fields[field]) for field in MARK_FIELDS if fields.get(field, b"").startswith(b"{"))
+
+
 def first_mark(request: Request, start: int, end: int) -> Mark | None:
     """Finds the first mark in these items. Between two cuts the same items are dropped, so they are searched once."""
-    key = xxh3_128_digest(request.hashes[start:end].tobytes())
+    key = xxh3_128_digest(request.hashes[start:end].tobytes() + request.names.mark.encode())
     if (found := _first_marks.get(key)) is None:
-        found = tuple(marks_in(request.raw_array(range(start, end)))[:1])
-        _first_marks.put(key, found, 400)
+        found = marks_of(request, start, end)[:1]
+        _first_marks.put(key, found, 400 + sum([len(mark.value) for mark in found]))
     return found[0] if found else None
 
 
@@ -98,7 +104,7 @@ def mark_for_quotes(request: Request, question: int) -> Mark | None:
     """Returns the mark that has to go ahead of quotes in this item, or None if no cache entry would end after them."""
     if not request.names.mark:
         return None
-    if later := marks_in(request.raw_array(range(question, len(request)))):
+    if later := marks_of(request, question, len(request)):
         return later[0]
     if openai_mode(request) == "implicit":
         return OPENAI_MARK
@@ -117,7 +123,8 @@ def obstacle_to_quotes(request: Request, question: int, *, may_mark: bool) -> st
         return "long-turn"
     item = request.raw_item(question)
     can_move_its_own = without_marks(item) != item
-    taken = len(marks_in(request.body)) + (openai_mode(request) == "implicit")
+    # This count may be too high, since it takes in dropped messages and look-alikes, but it is never too low.
+    taken = len(_MARK.findall(request.body)) + (openai_mode(request) == "implicit")
     return None if can_move_its_own or taken < MOST_MARKS else "no-free-cache-mark"
 
 

@@ -13,17 +13,17 @@ class _Function(Shape):
     arguments: Any  # Ollama sends an object.
 
 
-class _Call(Shape):
+class _FunctionCall(Shape):
     function: _Function
     id: Any = None
     type: Literal["function"] = "function"
     index: Any = None
 
 
-class _Item(Shape):
+class _ChatItem(Shape):
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: str | list[TextPart] | None = None
-    tool_calls: list[_Call] | None = None
+    tool_calls: list[_FunctionCall] | None = None
     tool_call_id: Any = None
     name: str | None = None
     reasoning_content: str | None = None
@@ -34,7 +34,7 @@ class _Item(Shape):
     function_call: None = None
 
 
-def _message(item: _Item) -> Message:
+def _message(item: _ChatItem) -> Message:
     role = item.role
     if role == "tool":
         message = Message(role, (), (), (result_of(item.content),))
@@ -47,8 +47,8 @@ def _message(item: _Item) -> Message:
     return message
 
 
-def _call(call: _Call) -> ToolCall:
+def _call(call: _FunctionCall) -> ToolCall:
     return ToolCall(call.function.name, as_text(call.function.arguments))
 
 
-PLAIN = PlainReader(_Item, _message)
+PLAIN = PlainReader(_ChatItem, _message)

@@ -7,11 +7,11 @@ from trimproxy.dialects.plain import PlainReader, Shape, TextPart, result_of, wo
 from trimproxy.json_values import shown
 
 
-class _Block(Shape, tag_field="type", kw_only=True):
+class _ContentBlock(Shape, tag_field="type", kw_only=True):
     cache_control: Any = None
 
 
-class _Text(_Block, tag="text"):
+class _Text(_ContentBlock, tag="text"):
     text: str
     citations: Any = None
 
@@ -20,30 +20,30 @@ class _DirectCaller(Shape):
     type: Literal["direct"]
 
 
-class _ToolUse(_Block, tag="tool_use"):
+class _ToolUse(_ContentBlock, tag="tool_use"):
     name: str
     input: Any
     id: Any = None
     caller: _DirectCaller | None = None
 
 
-class _ToolResult(_Block, tag="tool_result"):
+class _ToolResult(_ContentBlock, tag="tool_result"):
     content: str | list[TextPart] | None = None
     tool_use_id: Any = None
     is_error: Any = None
 
 
-class _Thinking(_Block, tag="thinking"):
+class _Thinking(_ContentBlock, tag="thinking"):
     thinking: str
     signature: str = ""
 
 
-class _Item(Shape):
+class _MessagesItem(Shape):
     role: Literal["system", "user", "assistant"]
     content: str | list[_Text | _ToolUse | _ToolResult | _Thinking]
 
 
-def _message(item: _Item) -> Message:
+def _message(item: _MessagesItem) -> Message:
     if isinstance(item.content, str):
         return Message(item.role, words_of(item.content))
     texts: list[str] = []
@@ -62,4 +62,4 @@ def _message(item: _Item) -> Message:
     return Message(item.role, tuple(texts), tuple(calls), tuple(results), reasoning=tuple(reasoning), sealed=sealed)
 
 
-PLAIN = PlainReader(_Item, _message)
+PLAIN = PlainReader(_MessagesItem, _message)

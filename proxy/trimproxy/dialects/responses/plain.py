@@ -10,25 +10,25 @@ from trimproxy.dialects.plain import PlainReader, Shape, result_of, words_of
 STORED_ITEM = 2500  # An item that is given by its id is taken to have this many encrypted characters: some 240 tokens.
 
 
-class _Part(Shape):
+class _ContentPart(Shape):
     type: Literal["input_text", "output_text", "summary_text", "reasoning_text"]
     text: str
     annotations: Any = None
     logprobs: Any = None
 
 
-class _Item(Shape):
+class _ResponsesItem(Shape):
     type: Literal["message", "function_call", "function_call_output", "reasoning"] = "message"
     id: Any = None
     call_id: Any = None
     status: Any = None
     role: Literal["system", "developer", "user", "assistant"] | None = None
     phase: str | None = None
-    content: str | list[_Part] | None = None
+    content: str | list[_ContentPart] | None = None
     name: str = ""
     arguments: str = ""
-    output: str | list[_Part] | None = None
-    summary: list[_Part] | None = None
+    output: str | list[_ContentPart] | None = None
+    summary: list[_ContentPart] | None = None
     encrypted_content: str | None = None
 
 
@@ -37,7 +37,7 @@ def sealed_reasoning(encrypted: str, in_full: Sequence[str]) -> int:
     return len(encrypted) or (0 if in_full else STORED_ITEM)
 
 
-def _message(item: _Item) -> Message:
+def _message(item: _ResponsesItem) -> Message:
     """A field of another type's is as good as unknown."""
     kind, role, content, output = item.type, item.role, item.content, item.output
     speaks, calls, thinks = role or item.phase, item.name or item.arguments, item.summary or item.encrypted_content
@@ -54,4 +54,4 @@ def _message(item: _Item) -> Message:
     raise ValueError("The item's fields do not go with its type.")
 
 
-PLAIN = PlainReader(_Item, _message)
+PLAIN = PlainReader(_ResponsesItem, _message)
