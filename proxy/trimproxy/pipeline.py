@@ -116,14 +116,9 @@ class Pipeline:
     async def _trim(self, call: Call, prompt: Prompt, budget: Budget, *, is_edited: bool = False) -> Result:
         """Plans, remembers and writes. `is_edited` says that the prompt is no longer what the client sent."""
         rules, is_large = call.route.rules, len(prompt.request.body) > LARGE_TO_SCAN
-        blocks: list[Block] = []
-        if self._facts and rules.facts:
-            blocks += await _remember(self._facts.source, self._facts.blocks(call))
-        # Facts go into every request, cut or not, so the history has to make room for them.
-        standing = blocks[0].text if blocks else ""
-        plan = await offload(is_large, Plan, prompt, rules, budget, standing)
-        if standing and not plan.fits:
-            plan, blocks = await offload(is_large, Plan, prompt, rules, budget), [Block("facts", missing=("facts",))]
+        facts = await _remember("facts", self._facts.blocks(call)) if self._facts and rules.facts else ()
+        plan = await offload(is_large, Plan, prompt, rules, budget, facts)
+        blocks = [*plan.facts]
         for memory in self._memories:
             if memory.applies(plan):
                 blocks += await _remember(memory.source, memory.blocks(call, plan, blocks))
@@ -189,7 +184,7 @@ def refuse_if_over_budget(call: Call, result: Result) -> None:
         raise Refusal(
             400,
             f"The prompt is too long: what cannot be dropped takes {result.tokens_after} tokens, and the budget is "
-            f"{result.budget.tokens}. Shorten the instructions, the tools or the last message, or raise `budget`.",
+            f"{result.budget.tokens}. {result.budget.advice}",
             "context_length_exceeded",
         )
 
@@ -216,7 +211,8 @@ async def _remember(source: Source, blocks: Awaitable[Sequence[Block]]) -> Seque
 
 def _is_worth_sending(refitted: Result, refused: Result) -> bool:
     """A retry must be smaller than what was refused, or be amended otherwise."""
-    is_stuck = refitted.over_budget and refitted.budget.tokens == refused.budget.tokens
+    limits = [(result.budget.tokens, result.budget.spare_window) for result in (refitted, refused)]
+    is_stuck = refitted.over_budget and limits[0] == limits[1]
     is_smaller = refitted.counted < refused.counted and not is_stuck
     has_less_media = refitted.media_removed > refused.media_removed and refitted.body != refused.body
     is_changed = (refitted.body, refitted.flags) != (refused.body, refused.flags)

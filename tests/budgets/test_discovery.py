@@ -117,7 +117,7 @@ def test_the_loaded_window_is_found(upstream, name):
 
 @pytest.mark.parametrize("name", SILENT_SERVERS)
 def test_a_window_is_never_guessed(upstream, name):
-    assert Server(upstream, SILENT_SERVERS[name]).budget() == (None, "no window known")
+    assert Server(upstream, SILENT_SERVERS[name]).budget()[:2] == (None, "no window known")
 
 
 def test_anthropic_is_asked_with_the_callers_key_and_wins_over_the_table(upstream):
@@ -129,7 +129,7 @@ def test_anthropic_is_asked_with_the_callers_key_and_wins_over_the_table(upstrea
 
 def test_the_table_stands_in_for_a_null(upstream):
     server = Server(upstream, {"/v1/models/claude-haiku-4-5": {"max_input_tokens": None}})
-    assert server.budget("claude-haiku-4-5") == (183_615, "built-in table")
+    assert server.budget("claude-haiku-4-5")[:2] == (183_615, "built-in table")
 
 
 def test_a_beta_header_that_may_widen_the_window_leaves_it_unknown(upstream):
@@ -139,9 +139,9 @@ def test_a_beta_header_that_may_widen_the_window_leaves_it_unknown(upstream):
 
 def test_a_window_caps_a_number_and_none_asks_nothing(upstream):
     server = Server(upstream, SERVERS["vllm"])
-    assert server.budget(wanted="none") == (None, "policy") and not upstream.calls
-    assert server.budget(wanted=1000) == (1000, "policy")
-    assert server.budget(wanted=9000) == (ROOM, "the upstream's model list")
+    assert server.budget(wanted="none")[:2] == (None, "policy") and not upstream.calls
+    assert server.budget(wanted=1000)[:2] == (1000, "policy")
+    assert server.budget(wanted=9000)[:2] == (ROOM, "the upstream's model list")
 
 
 def test_a_models_name_stays_inside_its_path(upstream):
@@ -178,7 +178,7 @@ def test_a_model_that_its_first_request_loads_has_a_budget_on_the_second(upstrea
         async with server.asked() as budget:
             assert (await budget()).tokens is None
             server.routes, server.now = SERVERS["lm studio"], 5
-            assert await budget() == (ROOM, "LM Studio's /api/v1/models")
+            assert (await budget())[:2] == (ROOM, "LM Studio's /api/v1/models")
 
     asyncio.run(scenario())
 
@@ -187,7 +187,7 @@ def test_a_server_that_hangs_does_not_hold_the_request(upstream, monkeypatch):
     monkeypatch.setattr(windows, "WAIT_SECONDS", 0.05)
     server = Server(upstream, {})
     upstream.handler = lambda call: asyncio.Event().wait()
-    assert server.budget(wanted=1000) == (1000, "policy")
+    assert server.budget(wanted=1000)[:2] == (1000, "policy")
 
 
 def test_check_shows_each_budget_and_its_source(upstream, tmp_path):

@@ -13,7 +13,7 @@ from trimproxy.store.learnt import Learnt
 from trimproxy.upstream.caller import Caller
 
 ROUTE = Route("gpt-5", "*", ModelPolicy(), Upstream("http://127.0.0.1:1/v1"))
-TABLE = (272_000, "built-in table")
+TABLE = (272_000, "built-in table", 0)
 BLIND = Overflow(Limit.WINDOW)
 
 
@@ -44,7 +44,7 @@ def test_one_conversations_retry_does_not_bind_another_in_the_same_task(budgets)
 
 def test_a_lesson_expires(budgets, monkeypatch):
     refused(budgets, Overflow(Limit.INPUT, 131_072), 200_000)
-    assert later(budgets) == (131_072, LEARNT)
+    assert later(budgets) == (131_072, LEARNT, 0)
     then = time.time() + LEARNT_SECONDS + 1
     monkeypatch.setattr(time, "time", lambda: then)
     assert later(budgets) == TABLE
@@ -54,12 +54,12 @@ def test_a_drastic_lesson_waits_for_a_second_request(budgets):
     retry = refused(budgets, BLIND, 20_000)
     assert 13_000 < retry <= 14_000 and later(budgets) == TABLE
     refused(budgets, BLIND, 20_000)
-    assert later(budgets) == (retry, LEARNT)
+    assert later(budgets) == (retry, LEARNT, 0)
 
 
 def test_a_lesson_from_an_inexact_count_binds_its_conversation_alone(budgets):
     retry = refused(budgets, BLIND, 260_000, conversation=b"one", is_exact=False)
-    assert later(budgets, conversation=b"one") == (retry, LEARNT)
+    assert later(budgets, conversation=b"one") == (retry, LEARNT, 0)
     assert later(budgets, conversation=b"other") == TABLE
 
 

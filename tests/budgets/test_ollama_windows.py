@@ -61,7 +61,7 @@ def test_requests_wait_for_one_load_however_slow(upstream, monkeypatch):
     ollama = Ollama(upstream)
 
     async def scenario():
-        assert await ollama.budget(loads_with=None) == (None, UNLOADED) and not ollama.loads
+        assert (await ollama.budget(loads_with=None))[:2] == (None, UNLOADED) and not ollama.loads
         monkeypatch.setattr(windows, "WAIT_SECONDS", 0.001)
         ollama.load_seconds = 0.05
         asked = [ollama.tokens(loads_with={"num_gpu": 3}) for _ in range(10)]

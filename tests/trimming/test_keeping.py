@@ -64,7 +64,7 @@ def test_the_answer_that_a_question_refers_to_outlasts_an_older_paste(api):
 
 
 @each_api
-@pytest.mark.parametrize(("size", "is_whole"), [(7600, True), (9000, False)])
+@pytest.mark.parametrize(("size", "is_whole"), [(6800, True), (7600, False), (9000, False)])
 def test_a_document_and_a_word_about_it_stay_together(api, size, is_whole):
     document = text(size, "DOCUMENT")
     events = [*said(text(900), text(900)), Said("user", document), Said("user", "Summarise the above.")]

@@ -11,6 +11,7 @@ that ceiling binds one conversation.
 import math
 import time
 from collections.abc import Callable
+from operator import itemgetter
 from typing import NamedTuple
 
 from trimproxy.budgets.correction import HIGHEST_SCALE
@@ -19,10 +20,10 @@ from trimproxy.budgets.known_windows import Window
 from trimproxy.budgets.overflow import Limit, Overflow
 from trimproxy.budgets.windows import Served, ServedModels, Windows
 from trimproxy.fitting.budget import Caps
+from trimproxy.fitting.ladder import rung_below
 from trimproxy.json_values import Json
 from trimproxy.policy.rules import Route
 from trimproxy.store.learnt import Learnt
-from trimproxy.trimming.ladder import rung_below
 from trimproxy.upstream.caller import Caller
 
 LEARNT = "learnt from an overflow"
@@ -40,6 +41,7 @@ USUAL_SURPRISE = 1.6  # how far another tokenizer is likely to exceed our count
 class SourcedBudget(NamedTuple):
     tokens: int | None  # the upstream's; None: do not trim for size
     source: str
+    spare_window: int | None = None  # The upstream would take this many tokens more, if that is known.
 
 
 class Retry(NamedTuple):
@@ -100,20 +102,22 @@ class Budgets:
             await self._windows.load(served, route, caller, loads_with)
         window = served.window_for(asked_window)
 
-        tokens, source = (
-            (None, UNLOADED if served.needs_load else "no window known") if wanted == "auto" else (wanted, "policy")
-        )
+        limits = []  # These are the upstream's own, each with its source.
         if window and not _is_widened(window, caller):
-            room = room_for_prompt(window.tokens, window.input_only, max_output)
-            if tokens is None or room < tokens:
-                tokens, source = room, window.source
-        key = _key(served, window, caller.tenant)
-        rooms = self._learnt_rooms(key, conversation, max_output, scale, fixed) if self._learnt.get(key) else []
+            limits.append((room_for_prompt(window.tokens, window.input_only, max_output), window.source))
+        if self._learnt.get(key := _key(served, window, caller.tenant)):
+            limits += [(room, LEARNT) for room in self._learnt_rooms(key, conversation, max_output, scale, fixed)]
         if retry and retry.ceiling:
-            rooms.append(max(1, math.floor(retry.ceiling * scale)) + fixed)
-        if rooms and (tokens is None or min(rooms) < tokens):
-            tokens, source = min(rooms), LEARNT
-        return SourcedBudget(tokens, source)
+            limits.append((max(1, math.floor(retry.ceiling * scale)) + fixed, LEARNT))
+        most, source = min(limits, key=itemgetter(0)) if limits else (None, "")
+        if most is not None and (wanted == "auto" or most < wanted):
+            return SourcedBudget(most, source, 0)
+        if wanted == "auto":
+            return SourcedBudget(None, UNLOADED if served.needs_load else "no window known")
+        # What has overflowed once gets nothing beyond its budget on the next try.
+        return SourcedBudget(
+            wanted, "policy", None if most is None else 0 if retry and retry.ceiling else most - wanted
+        )
 
     def learn(
         self,

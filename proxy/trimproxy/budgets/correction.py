@@ -14,8 +14,8 @@ from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from trimproxy.cache import Cache
+from trimproxy.fitting.ladder import rung_above
 from trimproxy.store.learnt import Learnt
-from trimproxy.trimming.ladder import rung_above
 
 LOWEST_SCALE = 0.7
 HIGHEST_SCALE = 4.0

@@ -32,7 +32,7 @@ class Learner:
         if counter.correctable:
             scale, fixed = self._corrections.scale(subject, counter.margin), self._corrections.fixed(subject)
         needs = call.dialect.needs(prompt.request)
-        tokens, _ = await self._budgets.budget(
+        tokens, _, spare_window = await self._budgets.budget(
             call.route,
             call.caller,
             max_output=needs.output,
@@ -45,7 +45,8 @@ class Learner:
         )
         caps = {} if call.route.rules.budget == "none" else self._caps.caps(subject, retry)
         most_messages = caps.pop("messages", None)
-        return Budget(tokens, scale, most_messages, fixed, tuple(caps.items()), self._quirks(subject, retry))
+        quirks = self._quirks(subject, retry)
+        return Budget(tokens, scale, most_messages, fixed, tuple(caps.items()), quirks, spare_window)
 
     def learn(
         self, call: Call, prompt: Prompt, sent: Result, status: int, report: Report, retry: Retry | None

@@ -70,7 +70,7 @@ async def _rows(policy: "Policy", models: list[str] | None) -> list[list[str]]:
         if is_glob(name) and not models:
             tokens, source = str(rules.budget), "each model's window" if rules.budget == "auto" else "policy"
         else:
-            found, source = await budgets.budget(policy.route(name), Caller("check", []), max_output=None, scale=1)
+            found, source, _ = await budgets.budget(policy.route(name), Caller("check", []), max_output=None, scale=1)
             tokens = "none" if found is None else f"{found:,}"
         return [name, rules.upstream or "", tokens, source, rules.tokenizer or "by name", _features(rules)]
 
@@ -95,7 +95,7 @@ def _features(rules: "ModelPolicy") -> str:
         "facts": rules.facts,
         "no extract": rules.summary is False,
         "keep_first" if rules.keep_first else "no keep_first": rules.keep_first is not None,
-        "reject": rules.over_budget == "reject",
+        rules.over_budget: rules.over_budget != "forward",
         "shadow": rules.shadow,
     }
     return ", ".join(name for name, value in used.items() if value)

@@ -19,6 +19,14 @@ class Budget(Struct, frozen=True, gc=False):
     fixed: int = 0  # The upstream adds this many tokens to every request, as a gateway with its own prompt does.
     caps: Caps = ()  # These are the upstream's other caps, which media give way to meet.
     quirks: Quirks = Quirks()
+    spare_window: int | None = None  # The upstream would take this many tokens beyond the budget, if that is known.
+
+    @property
+    def advice(self) -> str:
+        """Says what to do about a request that cannot be made to fit."""
+        if self.spare_window == 0:
+            return "The model takes no more, so shorten the instructions, the tools or the last message."
+        return "Shorten the instructions, the tools or the last message, or raise `budget`."
 
     @property
     def ours(self) -> int | None:

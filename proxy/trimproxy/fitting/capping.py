@@ -148,4 +148,4 @@ def _lowered(budget: Budget, prompt: Prompt, amounts: Sequence[int], cap: int) -
         cap -= amount
         tokens += size
     lowered = max(1, budget.theirs(tokens))
-    return replace(budget, tokens=min(lowered, budget.tokens or lowered))
+    return replace(budget, tokens=min(lowered, budget.tokens or lowered), spare_window=0)

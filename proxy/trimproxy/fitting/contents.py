@@ -1,16 +1,17 @@
 """Reads from a prompt's messages what a cut needs to know beyond their sizes. Little of it is asked of most."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from xxhash import xxh3_128_digest
 
 from trimproxy.content import Message
-from trimproxy.fitting.clients import SKILL_TOOLS, USER_TOOLS, purpose_of
+from trimproxy.fitting.clients import SKILL_TOOLS, purpose_of
+from trimproxy.fitting.extract import Extract
 from trimproxy.fitting.linking import links_of, results_of
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.quoting import is_one_line, quote_frame
 from trimproxy.fitting.shortening import shortened
-from trimproxy.trimming.cut import Link, Part, Pin
+from trimproxy.trimming.cut import LineWriter, Link, Part, Pin
 
 
 def quotable(message: Message, number: int) -> str:
@@ -21,8 +22,8 @@ def quotable(message: Message, number: int) -> str:
 class PromptContents:
     """A part's size includes what its quote adds to it."""
 
-    def __init__(self, prompt: Prompt, *, is_stepped: bool) -> None:
-        self._prompt, self._is_stepped = prompt, is_stepped
+    def __init__(self, prompt: Prompt, *, is_stepped: bool, is_summarised: bool) -> None:
+        self._prompt, self._is_stepped, self._is_summarised = prompt, is_stepped, is_summarised
         self._own_words: dict[int, Sequence[Part]] = {}
 
     def pins(self) -> Sequence[Pin]:
@@ -53,6 +54,9 @@ class PromptContents:
 
     def shortened_tokens(self, at: int, aim: int) -> int:
         return shortened(self._prompt, at, aim)[1]
+
+    def extract(self, dropped: range, point: int, shown: Collection[int]) -> LineWriter:
+        return Extract(self._prompt, dropped, point, shown, is_summarised=self._is_summarised).lines
 
     def _pins_from(self, at: int) -> Iterator[Pin]:
         """Yields the pins in this message, and the results of the skills that it loads."""
@@ -92,14 +96,6 @@ class PromptContents:
             tokens + quote_frame(self._prompt.counter, is_one_line(text)),
             index >= len(message.texts),
         )
-
-
-def answers_of_user(prompt: Prompt, start: int, end: int) -> Iterator[tuple[int, str]]:
-    """Yields the place and the text of each tool result in this span by which the user spoke."""
-    for at in prompt.table.asking_user():
-        if start <= at < end:
-            for place, message, index in results_of(prompt, at, USER_TOOLS):
-                yield place, quotable(message, index)
 
 
 def _place(pin: Pin) -> tuple[int, int]:

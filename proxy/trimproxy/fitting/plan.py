@@ -1,42 +1,56 @@
 """The second step: decides what is kept of a prompt, and how much room is left for blocks."""
 
 from bisect import bisect_left
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from trimproxy.fitting.block import Block
 from trimproxy.fitting.budget import Budget
 from trimproxy.fitting.contents import PromptContents
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.reserves import limits_for
+from trimproxy.fitting.shortening import aims_to_fit, shortened
 from trimproxy.fitting.sizer import RememberedCut
 from trimproxy.policy.schema import ModelPolicy
+from trimproxy.trimming.claims import cut_at
 from trimproxy.trimming.cut import Cut, Limits
-from trimproxy.trimming.cutter import cut_at
-from trimproxy.trimming.schedule import Period, first_period, foreseen_start, latest_cut
-from trimproxy.trimming.shares import coarse_room
+from trimproxy.trimming.schedule import (
+    Period,
+    earliest_for_messages,
+    earliest_for_turns,
+    first_period,
+    foreseen_start,
+    latest_cut,
+)
 from trimproxy.trimming.survey import Survey
-from trimproxy.trimming.turns import earliest_for_messages, earliest_for_turns
 
 UNLIMITED = 1 << 50
 
 
 class Allowances(NamedTuple):
-    record: int  # This is for the summary or the extract.
+    summary: int
     recall: int
 
 
 class Plan:
-    """`standing` is text that the proxy adds whether or not anything is dropped."""
+    """`facts` go into a request whether or not anything is dropped. The plan makes room for them if it can."""
 
-    def __init__(self, prompt: Prompt, rules: ModelPolicy, budget: Budget, standing: str = "") -> None:
-        self.prompt, self.rules, self.budget, self._standing = prompt, rules, budget, standing
-        history, limit = prompt.history, budget.ours
-        taken = prompt.overhead.tokens + history.head_tokens
-        taken += prompt.counter.text(standing) + prompt.joining_tokens() if standing else 0
-        self._room = (UNLIMITED if limit is None else limit) - taken
+    def __init__(self, prompt: Prompt, rules: ModelPolicy, budget: Budget, facts: Sequence[Block] = ()) -> None:
+        self.prompt, self.rules, self.budget = prompt, rules, budget
+        room = (UNLIMITED if budget.ours is None else budget.ours) - prompt.overhead.tokens
+        for_facts = sum([prompt.counter.text(block.text) + prompt.joining_tokens() for block in facts if block.text])
+        has_room = not for_facts or prompt.history.head_tokens + prompt.question_tokens() + for_facts <= room
+        room -= for_facts if has_room else 0
+
+        # The cut is made as if the instructions and the question had come at the size that they are shortened to.
+        self._aims = aims_to_fit(prompt, budget, room) if rules.over_budget == "shorten" else {}
+        sizes = {at: shortened(prompt, at, aim)[1] for at, aim in self._aims.items()}
+        self._sized = replace(prompt, history=prompt.history.resized(sizes)) if sizes else prompt
+        history = self._sized.history
+        self._room = room - history.head_tokens
         self._earliest = max(
             earliest_for_turns(history, rules.max_turns, rules.keep_turns),
             earliest_for_messages(history, budget.most_messages),
@@ -44,28 +58,32 @@ class Plan:
         self._period: Period | None = None  # A stepped cut stands for a period. Any other is made for one request.
 
         whole = history.tokens - history.head_tokens
-        is_whole = whole + prompt.reminders.live <= self._room and self._earliest == history.head
-        self.cut = Cut(history.head, whole) if is_whole or history.head == len(history) else self._cut()
-        self.fits = self.cut.tokens + prompt.reminders.live <= self._room
-        self.dropped = self.cut.dropped(history.head)
-        self.trims = bool(self.dropped or self.cut.shortened or self.cut.tokens < whole)
+        is_whole = self._earliest == history.head and (
+            whole + prompt.reminders.live <= self._room or whole <= self.limits.room
+        )
+        cut = Cut(history.head, whole) if is_whole or history.head == len(history) else self._cut()
+        self.cut = replace(cut, shortened=self._aims | cut.shortened) if sizes else cut
+        self.dropped = cut.dropped(history.head)
+        self.trims = bool(self.dropped or self.cut.shortened or cut.tokens < whole)
+        fits = not for_facts or (has_room and cut.tokens + prompt.reminders.live <= self._room)
+        self.facts = facts if fits else [Block("facts", missing=("facts",))]
 
     @cached_property
     def limits(self) -> Limits:
         # Room is kept for the largest reminder, since keeping it for the present one would move the cut.
-        return limits_for(self.prompt, self.rules, self.budget, self._room - self.prompt.reminders.largest)
+        return limits_for(self._sized, self.rules, self.budget, self._room - self.prompt.reminders.largest)
 
     def allowances(self) -> Allowances:
         """Returns the reserves, less what the messages that cannot be dropped have taken of them."""
         spare = max(0, self.limits.room - self.cut.tokens)
-        record = min(self.cut.record, spare)
-        return Allowances(record, min(self.limits.recall, spare - record))
+        summary = min(self.cut.summary, spare)
+        return Allowances(summary, min(self.limits.recall, spare - summary))
 
     def next_start(self) -> int | None:
         """Says where the next cut will start, if that cut is near and can be foreseen."""
-        history, rules = self.prompt.history, self.rules
+        history, rules = self._sized.history, self.rules
         start = earliest_for_turns(history, rules.max_turns, rules.keep_turns, turns_ahead=1)
-        if self.limits.step and (self._period or not self.trims):
+        if self.limits.freed_share and (self._period or not self.trims):
             period = self._period or first_period(history, self.limits)
             if history.tokens_from(period.point) > period.free // 2:
                 start = max(start, foreseen_start(self._survey, period, len(history)) or 0)
@@ -77,14 +95,14 @@ class Plan:
 
     @cached_property
     def _first_fresh(self) -> int:
-        history = self.prompt.history
-        if self._period and self._earliest == history.head:
+        history = self._sized.history
+        if self._period and self._earliest == history.head and not self._aims:
             # A cut's period can begin a little before the history first outgrew the room, and was first trimmed.
-            first_trimmed = Period(history.head, self._room).next_point(history)
+            first_trimmed = Period(history.head, max(self._room, self.limits.room)).next_point(history)
             return max(self._period.point, first_trimmed or 0)
 
         def is_fresh(step: int) -> bool:
-            then = Plan(self.prompt.until(step), self.rules, self.budget, self._standing).cut
+            then = Plan(self.prompt.until(step), self.rules, self.budget, self.facts).cut
             return then == replace(self.cut, tokens=then.tokens)
 
         steps = [answer.start for answer in history.answers() if answer.start > self.cut.start]
@@ -92,38 +110,46 @@ class Plan:
 
     @cached_property
     def _survey(self) -> Survey:
-        is_stepped = bool(self.limits.step) and self._earliest == self.prompt.history.head
-        contents = PromptContents(self.prompt, is_stepped=is_stepped)
-        return Survey(self.prompt.history, contents, self.limits, self._earliest)
+        history = self._sized.history
+        is_stepped = bool(self.limits.freed_share) and self._earliest == history.head
+        contents = PromptContents(self._sized, is_stepped=is_stepped, is_summarised=bool(self.limits.summary))
+        return Survey(history, contents, self.limits, self._earliest)
 
     def _cut(self) -> Cut:
-        history, limits, end = self.prompt.history, self.limits, len(self.prompt.history)
-        if not limits.step or self._earliest > history.head:
-            cut = cut_at(self._survey, end, self._earliest, 0)
-            if not limits.step or (cut.start == self._earliest and not cut.shortened):
+        history, limits, end = self._sized.history, self.limits, len(self.prompt.history)
+        if not limits.freed_share or self._earliest > history.head:
+            cut = cut_at(self._survey, end, self._earliest, replace(limits, freed_share=0))
+            if not limits.freed_share or (cut.start == self._earliest and not cut.shortened):
                 return cut
         period, cut = self._stepped_cut()
         cut = replace(cut, tokens=cut.tokens + history.tokens_from(period.point))
-        if period.point < end and (cut.tokens + cut.record > limits.room or self._splits_link(cut)):
+        if period.point < end and (cut.tokens + cut.summary > limits.room or self._splits_link(cut)):
             # Sizes alone could not foresee this, so a cut is made out of turn.
-            period, cut = Period(end, 0), cut_at(self._survey, end, self._earliest, limits.step)
+            period, cut = Period(end, 0), cut_at(self._survey, end, self._earliest, limits)
         self._period = period
         return cut
 
     def _stepped_cut(self) -> tuple[Period, Cut]:
         """Remembers each conversation's latest cut. That only saves time: the walk would find the same one."""
-        prompt, cache = self.prompt, self.prompt.sizer.caches.cuts
-        limits = replace(self.limits, room=coarse_room(self.limits))
-        key: Hashable = prompt.sizer.key(0), prompt.conversation, prompt.history.head, self._earliest, limits
+        prompt, history, cache = self.prompt, self._sized.history, self.prompt.sizer.caches.cuts
+        key: Hashable = (
+            prompt.sizer.key(0),
+            prompt.conversation,
+            history.head,
+            self._earliest,
+            self.limits,
+            prompt.overhead.per_answer,
+            *self._aims.items(),
+        )
         known = None
         if (remembered := cache.get(key)) and remembered.digest == prompt.digest_until(remembered.period.point):
-            if remembered.period.stands_for(prompt.history):
+            if remembered.period.stands_for(history):
                 return remembered.period, remembered.cut
-            known = remembered.period if self._earliest == prompt.history.head else None
+            known = remembered.period if self._earliest == history.head else None
         period, cut = latest_cut(self._survey, self._earliest, known)
-        # A cut that frees nothing may have used all the room, and links go by ids, which rows do not hold.
-        if period.free and not self._survey.links:
+        if not self._survey.links:  # Links go by ids, which the digest does not cover.
             size = 1000 + 200 * (len(cut.quotes) + len(cut.carried) + len(cut.shortened))
+            size += sum([200 + 2 * len(line.text) for line in cut.lines])
             cache.put(key, RememberedCut(prompt.digest_until(period.point), period, cut), size)
         return period, cut
 

@@ -46,6 +46,11 @@ class Prompt(Struct, frozen=True):
         """Whether no part of the count is an allowance, such as a file's."""
         return not (self.overhead.open_ended or self.table.has_allowance())
 
+    def question_tokens(self) -> int:
+        """Returns the size of the newest user message, without any tool results that it holds."""
+        at = self.history.last_spoken(self.history.head, len(self.history))
+        return 0 if at is None else min(self.history.sizes[at], self.table[at].spoken)
+
     def until(self, end: int) -> "Prompt":
         """Returns the prompt as it was when it had this many messages."""
         return Prompt.of(self.request.until(end), self.sizer, self.table.part(0, end), self.overhead)

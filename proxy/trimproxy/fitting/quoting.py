@@ -80,10 +80,10 @@ def history_block(body: str, note: Note) -> str:
 
 
 @lru_cache(maxsize=64)
-def block_frame(counter: Counter, has_extract: bool, parts: int = 2) -> int:
-    """Returns the tokens that the history block adds to its lines. It may stand in two parts, around the opener."""
-    notes: Sequence[Note] = ("earlier", "progress") if has_extract else ("brief", "brief")
-    return sum([counter.text(history_block(GAP, note)) for note in notes[:parts]])
+def block_frame(counter: Counter, has_extract: bool) -> int:
+    """Returns the tokens that one history block adds to its lines."""
+    notes: Sequence[Note] = ("earlier", "progress") if has_extract else ("brief",)
+    return max([counter.text(history_block(GAP, note)) for note in notes])
 
 
 def escaped(text: str) -> str:

@@ -5,63 +5,21 @@ from functools import lru_cache
 from trimproxy.content import Counter
 from trimproxy.dialects.outgoing import JSON_REMINDER
 from trimproxy.fitting.budget import Budget
+from trimproxy.fitting.ladder import rung_below
 from trimproxy.fitting.prompt import BLANK_LINE_TOKENS, Prompt
-from trimproxy.fitting.quoting import block_frame, quote_frame
+from trimproxy.fitting.quoting import block_frame
 from trimproxy.policy.schema import ModelPolicy, Summary
 from trimproxy.trimming.cut import Limits
-from trimproxy.trimming.ladder import rung_below
 
 NOMINAL_ROOM = 8000  # Where there is no budget, shares are taken of this.
-DEFAULT_STEP = 0.5
+DEFAULT_FREED_SHARE = 0.5
 SMALLEST_STEPPED_BUDGET = 2048
+ROOM_RUNGS = 32  # The room is rounded down by up to 2%, so that a clock in the instructions moves no cut.
+WORKING_SHARE = 1 / 4  # Beside a question that exceeds the budget, the history gets this share of the budget.
 
 EXTRACT_SHARE, SMALLEST_EXTRACT = 0.2, 600
 SUMMARY_LABEL_TOKENS = 24  # A summary has tags, and a message may have to be made for it.
-RECORD_CAP, RECALL_CAP, RESERVES_CAP = 0.45, 0.6, 0.75  # These are shares of the room.
-
-
-def wants_extract(rules: ModelPolicy, budget: Budget) -> bool:
-    return rules.summary == "extract" or (rules.summary is None and not textbook_setting(rules, budget))
-
-
-def limits_for(prompt: Prompt, rules: ModelPolicy, budget: Budget, room: int) -> Limits:
-    """`room` is what the budget leaves for the history while nothing is dropped."""
-    if prompt.dialect.writing.must_mention_json(prompt.request):
-        room -= prompt.counter.text(JSON_REMINDER) + prompt.joining_tokens()
-    return _limits(rules, budget, room, prompt.counter, prompt.sizer.message_frame)
-
-
-@lru_cache(maxsize=1024)  # All the requests of a conversation have the same limits, as a rule.
-def _limits(rules: ModelPolicy, budget: Budget, room: int, counter: Counter, message_frame: int) -> Limits:
-    is_textbook, has_extract = bool(textbook_setting(rules, budget)), wants_extract(rules, budget)
-    keeps_first = not is_textbook if rules.keep_first is None else rules.keep_first
-
-    basis = room if budget.ours is not None else NOMINAL_ROOM
-    recall = min(int(rules.recall * (budget.ours or NOMINAL_ROOM)), _coarse(RECALL_CAP * basis))
-    record = 0
-    if isinstance(rules.summary, Summary):
-        record = min(rules.summary.max_tokens + SUMMARY_LABEL_TOKENS, _coarse(RECORD_CAP * room))
-    elif has_extract:
-        least = 0 if rules.summary is None else SMALLEST_EXTRACT
-        record = min(max(int(rung_below(EXTRACT_SHARE * basis, 16)), least), _coarse(RECORD_CAP * basis))
-
-    return Limits(
-        room=room,
-        step=_step(rules, budget),
-        keeps_context=not is_textbook and bool(keeps_first or record),
-        keeps_first=keeps_first,
-        record=record,
-        is_summarised=isinstance(rules.summary, Summary),
-        recall=max(0, min(recall, _coarse(RESERVES_CAP * room) - record)),
-        block_frame=block_frame(counter, has_extract) + message_frame + 2 * BLANK_LINE_TOKENS,
-        quote_frame=quote_frame(counter, False),
-    )
-
-
-def _step(rules: ModelPolicy, budget: Budget) -> float:
-    if rules.step is not None:
-        return rules.step
-    return DEFAULT_STEP if (budget.tokens or 0) >= SMALLEST_STEPPED_BUDGET else 0
+SUMMARY_CAP, RECALL_CAP, RESERVES_CAP = 0.45, 0.6, 0.75  # These are shares of the room.
 
 
 def textbook_setting(rules: ModelPolicy, budget: Budget) -> str | None:
@@ -72,6 +30,65 @@ def textbook_setting(rules: ModelPolicy, budget: Budget) -> str | None:
         return "`step: 0`"
     is_small = budget.tokens is not None and budget.tokens < SMALLEST_STEPPED_BUDGET
     return f"a budget under {SMALLEST_STEPPED_BUDGET:,}" if is_small else None
+
+
+def wants_extract(rules: ModelPolicy, budget: Budget) -> bool:
+    return rules.summary == "extract" or (rules.summary is None and not textbook_setting(rules, budget))
+
+
+def limits_for(prompt: Prompt, rules: ModelPolicy, budget: Budget, room: int) -> Limits:
+    """`room` is what the budget leaves for the history while nothing is dropped."""
+    is_over_anyway = (question := prompt.question_tokens()) > room
+    if prompt.dialect.writing.must_mention_json(prompt.request):
+        room -= prompt.counter.text(JSON_REMINDER) + prompt.joining_tokens()
+    rounded = int(rung_below(room, ROOM_RUNGS)) if _freed_share(rules, budget) else room
+    if is_over_anyway and rules.over_budget == "forward" and _keeps_context(rules, budget):
+        rounded = max(rounded, _room_when_over(budget, room, question))
+    return _limits(rules, budget, rounded, prompt.counter, prompt.sizer.message_frame)
+
+
+def _room_when_over(budget: Budget, room: int, question: int) -> int:
+    """The request exceeds its budget whatever is dropped, so it may as well hold enough for the model to go on."""
+    working = int(WORKING_SHARE * (budget.ours or 0))
+    # The question is rounded down, so that each new question of a chat does not move the cut.
+    wanted = question - question % max(1, working // 8) + working
+    if budget.spare_window is None:
+        return wanted
+    return min(wanted, int(rung_below(room + budget.spare_window / budget.scale, ROOM_RUNGS)))
+
+
+@lru_cache(maxsize=1024)  # All the requests of a conversation have the same limits, as a rule.
+def _limits(rules: ModelPolicy, budget: Budget, room: int, counter: Counter, message_frame: int) -> Limits:
+    basis = room if budget.ours is not None else NOMINAL_ROOM
+    summary = extract = 0
+    if isinstance(rules.summary, Summary):
+        summary = min(rules.summary.max_tokens + SUMMARY_LABEL_TOKENS, _coarse(SUMMARY_CAP * room))
+    elif wants_extract(rules, budget):
+        least = 0 if rules.summary is None else SMALLEST_EXTRACT
+        extract = min(max(int(EXTRACT_SHARE * basis), least), _coarse(SUMMARY_CAP * basis))
+    recall = min(int(rules.recall * (budget.ours or NOMINAL_ROOM)), _coarse(RECALL_CAP * basis))
+    return Limits(
+        room=room,
+        freed_share=_freed_share(rules, budget),
+        keeps_context=_keeps_context(rules, budget),
+        keeps_first=not textbook_setting(rules, budget) if rules.keep_first is None else rules.keep_first,
+        extract=extract,
+        summary=summary,
+        recall=max(0, min(recall, _coarse(RESERVES_CAP * room) - summary - extract)),
+        block_frame=block_frame(counter, has_extract=bool(extract)) + BLANK_LINE_TOKENS,
+        message_frame=message_frame,
+    )
+
+
+def _freed_share(rules: ModelPolicy, budget: Budget) -> float:
+    if rules.step is not None:
+        return rules.step
+    return DEFAULT_FREED_SHARE if (budget.tokens or 0) >= SMALLEST_STEPPED_BUDGET else 0
+
+
+def _keeps_context(rules: ModelPolicy, budget: Budget) -> bool:
+    is_plain_dropping = rules.summary is False and rules.keep_first is False
+    return not (is_plain_dropping or textbook_setting(rules, budget))
 
 
 def _coarse(tokens: float) -> int:

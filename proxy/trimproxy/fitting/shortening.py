@@ -4,13 +4,18 @@ from functools import partial
 
 from trimproxy.dialects.clipping import Clips
 from trimproxy.dialects.media import without_media
+from trimproxy.fitting.budget import Budget
+from trimproxy.fitting.ladder import rung_above, rung_below
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.quoting import ends_of
+from trimproxy.fitting.reserves import WORKING_SHARE
+from trimproxy.trimming.squeezing import squeeze
 
 TRIES = 8
 CAUTION = 0.97
 NEAR_ENOUGH = 0.9
 CHARACTERS_A_TOKEN = 4
+AIM_RUNGS = 32
 RESULT_ADVICE = " A narrower call returns them."
 ARGUMENT_ADVICE = " The call ran in full."
 
@@ -22,6 +27,30 @@ def shortened(prompt: Prompt, at: int, aim: int) -> tuple[bytes, int]:
         found = _search(prompt, at, aim)
         cache.put(key, found, 300 + len(found[0]))
     return found
+
+
+def aims_to_fit(prompt: Prompt, budget: Budget, room: int) -> dict[int, int]:
+    """Says how far to shorten the instructions and the newest user message, if they leave too little of the room.
+
+    The largest is shortened first. The aims are rounded, so that they hold while the conversation grows.
+    """
+    history, working = prompt.history, int(WORKING_SHARE * (budget.ours or 0))
+    question = history.last_spoken(history.head, len(history))
+    sizes = {at: history.sizes[at] for at in range(history.systems)}
+    room -= history.head_tokens - sum(sizes.values()) + prompt.reminders.largest
+    newest_step = 0
+    if question is not None:
+        sizes[question], newest_step = prompt.question_tokens(), history.tokens_from(question + 1)
+    if sum(sizes.values()) + min(newest_step, working // 4) <= room:
+        return {}
+    rest = history.tokens - history.head_tokens - prompt.question_tokens()
+    space = room - min(working, int(rung_above(rest, 1)), room // 2)
+
+    def rounded(aim: int) -> int:
+        return int(rung_below(aim, AIM_RUNGS))
+
+    aims, _ = squeeze(sizes, space, lambda at, aim: shortened(prompt, at, rounded(aim))[1])
+    return {at: rounded(aim) for at, aim in aims.items()}
 
 
 def _search(prompt: Prompt, at: int, aim: int) -> tuple[bytes, int]:

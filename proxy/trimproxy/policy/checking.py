@@ -26,7 +26,7 @@ _FORMS = {
     "summary": "`true`, `false`, `extract` or a mapping",
     "recall": "`true`, `false` or a share between 0 and 1",
     "step": "a share from 0 to 1",
-    "over_budget": "`forward` or `reject`",
+    "over_budget": "`forward`, `shorten` or `reject`",
     "into": "`system` or `user`",
     "api": API_CHOICES,
 }

@@ -93,8 +93,11 @@ class ModelPolicy(Section, frozen=True):
         tuple[str, ...], doc("Regular expressions for texts to keep across cuts, beside the built-in ones")
     ] = ()
     over_budget: Annotated[
-        Literal["forward", "reject"],
-        doc("What to do when what cannot be dropped exceeds the budget: send and flag it, or answer 400"),
+        Literal["forward", "shorten", "reject"],
+        doc(
+            "If the instructions, tools and newest user message exceed the budget: `forward` sends and flags them, "
+            "`shorten` keeps the start and end of the largest, and `reject` answers 400"
+        ),
     ] = "forward"
     summary: Annotated[
         Summary | Literal["extract"] | bool | None,

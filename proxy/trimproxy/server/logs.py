@@ -6,9 +6,13 @@ import logging
 import sys
 import time
 import traceback
+from collections.abc import Sequence
 from functools import lru_cache
+from heapq import nlargest
 
+from trimproxy.content import Tool
 from trimproxy.exchange import Exchange
+from trimproxy.json_values import shown
 from trimproxy.ledger.record import Record
 from trimproxy.ledger.recording import conversation_mark
 from trimproxy.policy import tenants
@@ -18,6 +22,7 @@ log = logging.getLogger("trimproxy")
 
 _as_json = False
 _waiting: list[str] = []
+TOOLS_NAMED = 3
 MAX_WAITING = 50_000
 SHOWN_OF_A_TENANT = 12
 # The server leaves a broken stream unfinished on purpose, so that the client sees it break.
@@ -69,9 +74,17 @@ def log_request(record: Record, exchange: Exchange) -> None:
         _line("info", f"{record.status} {record.api} {_plain(model)}: {tokens}{notes}, {milliseconds} ms; {whose}", {})
     if "over-budget" in figures and not result.passes_whole:
         log.warning(
-            "%s is %d tokens over its budget of %d with all dropped that may be. Raise `budget`.",
-            _plain(model), result.over_budget, result.budget.tokens,
+            "%s is %d tokens over its budget of %d, since too much cannot be dropped. %s%s%s",
+            _plain(model), result.over_budget, result.budget.tokens, result.budget.advice,
+            "" if record.route.rules.over_budget == "shorten" else " `over_budget: shorten` would shorten the texts.",
+            _largest_tools(exchange.prompt.request.preamble().functions),
         )  # fmt: skip
+
+
+def _largest_tools(tools: Sequence[Tool]) -> str:
+    sent = [tool for tool in tools if not tool.deferred]
+    largest = nlargest(TOOLS_NAMED, sent, key=lambda tool: len(tool.description) + len(shown(tool.parameters)))
+    return f" The largest tools are {', '.join([_plain(tool.name) for tool in largest])}." if largest else ""
 
 
 def log_relayed(connection: Connection, path: str, status: int) -> None:

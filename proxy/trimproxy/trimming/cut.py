@@ -1,6 +1,6 @@
 """What a cut is, what limits it, and what it needs to know of the messages beyond their sizes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple, Protocol
 
 from msgspec import Struct
@@ -12,14 +12,14 @@ class Limits(Struct, frozen=True, kw_only=True):
     """Sizes are in our own tokens."""
 
     room: int
-    step: float = 0  # A cut frees this share of the room.
+    freed_share: float = 0  # A cut frees this share of the room. The policy calls it `step`.
     keeps_context: bool = False  # Without this, a cut does no more than drop the oldest messages.
     keeps_first: bool = False
-    record: int = 0  # This much is set aside for the extract or the summary.
-    is_summarised: bool = False  # A model writes the record, so each cut has to be foreseen.
+    extract: int = 0  # These three are the most that the policy gives to each.
+    summary: int = 0
     recall: int = 0
-    block_frame: int = 0  # The history block's own tags and note take this much.
-    quote_frame: int = 0
+    block_frame: int = 0  # A history block's own tags and note take this much.
+    message_frame: int = 0  # So much is taken by a message that may have to be made for the blocks.
 
 
 class Part(NamedTuple):
@@ -29,6 +29,20 @@ class Part(NamedTuple):
     number: int | None
     tokens: int
     is_result: bool = False  # A carried message leaves its tool results behind.
+
+
+class Line(NamedTuple):
+    """One line of the history block. Lines sort in the order of the history."""
+
+    at: int
+    order: int  # This orders the lines of one message.
+    text: str
+    tokens: int
+    is_whole: bool = False  # It holds all that its message says.
+
+
+# A writer takes the name of a source and the most tokens that it may take. It returns lines, the best first.
+LineWriter = Callable[[str, int], list[Line]]
 
 
 class Pin(NamedTuple):
@@ -65,16 +79,20 @@ class Contents(Protocol):
     def shortened_tokens(self, at: int, aim: int) -> int:
         """Returns the size of the message once it is shortened. It is over the aim only if it can be no smaller."""
 
+    def extract(self, dropped: range, point: int, shown: Collection[int]) -> LineWriter:
+        """Returns a writer of lines about the dropped messages. The words of those in `shown` are sent otherwise."""
+
 
 class Cut(Struct, frozen=True):
     start: int
-    tokens: int  # This covers all that is sent but the head, the record and recall.
+    tokens: int  # This covers all that is sent but the head, a summary and recall.
     carried: tuple[int, ...] = ()  # These user and system messages go ahead of the tail, with no tool results.
     linked: tuple[int, ...] = ()  # These whole steps go between the carried messages and the tail.
     quotes: tuple[Part, ...] = ()  # Each has the size that it may take.
-    quoted_tokens: int = 0  # The quotes and their block take this much of `tokens`.
+    lines: tuple[Line, ...] = ()  # These are the extract's, the best first.
+    block_tokens: int = 0  # The history block takes this much of `tokens`.
     shortened: dict[int, int] = {}  # This gives the size that was aimed for, by place.
-    record: int = 0
+    summary: int = 0  # This much is set aside for a model's summary.
     turn: int | None = None  # The turn that is cut into starts here.
     loses_pin: bool = False
 

@@ -40,6 +40,7 @@ class History:
             sizes = sizes[: self.head] + [0] * (compaction - self.head) + sizes[compaction:]
             fleeting = fleeting and [0] * compaction + fleeting[compaction:]
             self.head = _end_of(_REST_OF_STEP, kinds, compaction + 1)
+        self._compaction = compaction
         self._kinds, self.sizes, self._fleeting, self._words = kinds, sizes, fleeting, words
         lapsed = fleeting[: self.last_spoken(0, len(kinds)) or 0] if fleeting else []
         self.billed = [*map(sub, sizes, lapsed), *sizes[len(lapsed) :]] if lapsed else sizes
@@ -100,6 +101,14 @@ class History:
 
     def has_results(self, start: int, end: int) -> bool:
         return self._kinds.find("R", start, end) >= 0 or self._kinds.find("M", start, end) >= 0
+
+    def makes_calls(self, at: int, point: int) -> bool:
+        """Says whether this is the assistant's and results follow it, even in the form of a user message."""
+        if not self.is_assistant(at):
+            return False
+        end = min(point, self.unit_from(at + 1))
+        is_answered_by_client = end < point and self.is_user(end) and self._words[end] == Words.NONE
+        return is_answered_by_client or self.has_results(at, end)
 
     # Searches. Each gives None where the span holds no such message.
 
@@ -190,9 +199,6 @@ class History:
     def count_with_words(self, start: int, end: int) -> int:
         return end - start - self._words.count(Words.NONE, start, end)
 
-    def count_assistants(self, start: int, end: int) -> int:
-        return self._kinds.count("A", start, end) + self._kinds.count("a", start, end)
-
     def turn_starts(self) -> list[int]:
         """Lists where turns start. In a history with no answer at all, each user message is a turn."""
         opens = "U" if "A" in self._kinds else "[Uu]"
@@ -217,6 +223,11 @@ class History:
         history._fleeting, history._fleeting_totals = reasoning, [0, *accumulate(reasoning)]
         history._lapses_at_once = True
         return history
+
+    def resized(self, sizes: dict[int, int]) -> "History":
+        """Returns the history with these messages at other sizes."""
+        resized = [sizes.get(at, size) for at, size in enumerate(self.sizes)]
+        return History(self._kinds, resized, self._fleeting, self._words, self._compaction)
 
     def with_openers_split(self, should_split: Callable[[int, int], bool]) -> "History":
         """Returns a history in which each message of the chosen openers starts a turn of its own."""

@@ -3,7 +3,17 @@
 from collections.abc import Callable, Iterable, Mapping
 from operator import itemgetter
 
-from trimproxy.trimming.cut import SMALLEST_SHORTENED, Part
+from trimproxy.trimming.cut import SMALLEST_SHORTENED, Line, Part
+
+
+def tokens_of(texts: Iterable[Part | Line]) -> int:
+    return sum([text.tokens for text in texts])
+
+
+def halves(first: int, second: int, space: int) -> tuple[int, int]:
+    """Shares a space between two sizes. Each is sure of half, and may have what the other leaves."""
+    first = max(0, min(first, max(space // 2, space - second)))
+    return first, max(0, min(second, space - first))
 
 
 def squeeze(
@@ -32,5 +42,7 @@ def fill(newest_first: Iterable[Part], space: int, largest_claim: float) -> list
         if (claimed := claimed + min(part.tokens, largest)) > space:
             break
         picked.append(part)
+    if tokens_of(picked) <= space:
+        return picked
     aims, _ = squeeze({number: part.tokens for number, part in enumerate(picked)}, space, lambda _, aim: aim)
     return [part._replace(tokens=aims[number]) if number in aims else part for number, part in enumerate(picked)]

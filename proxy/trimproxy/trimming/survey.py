@@ -1,85 +1,103 @@
 """Looks a history over once, so that what a cut must keep can be asked at any point."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from trimproxy.trimming.cut import SMALLEST_SHORTENED, Contents, Limits, Part, Pin
-from trimproxy.trimming.history import History
+from trimproxy.trimming.history import History, Words
 from trimproxy.trimming.live import Live, linked_steps, live_at
-from trimproxy.trimming.shares import Sharer, Wants
-from trimproxy.trimming.standing import Standing
 
 LONGEST_OPENER = 8  # More user messages than this in a row are a conversation of their own, as in a group chat.
 DOCUMENT = 1 / 4  # A message with this share of the room is worth shortening, rather than dropping.
-OPEN_LINKS = 1 / 4
+OPEN_LINKS = 1 / 4  # Calls that still wait for their results are kept, up to this share of the room.
+LEAST_SHORTENED = 1 / 16  # An older unit that is shortened keeps this share of the room at least.
+
+
+class Wants(NamedTuple):
+    """The tokens that each would take whole."""
+
+    question: int
+    opener: int
+    step: int
+    lead: int  # No step can open a history. This part of `step` is for the user message that has to lead it.
+    older: int  # This is all that lies ahead of the live request.
+
+
+class Lasting:
+    """Pins or system messages. One ends where a newer copy appears, and a skill also at the user's next request."""
+
+    def __init__(self, history: History, pins: Iterable[Pin]) -> None:
+        self._events: list[tuple[int, bool, int, Part]] = []  # Each has a place, and says whether a part ends there.
+        latest: dict[bytes, tuple[int, Part]] = {}
+        for number, (part, key, is_skill) in enumerate(pins):
+            self._events.append((part.at, False, number, part))
+            if key in latest:
+                self._events.append((part.at, True, *latest[key]))
+            latest[key] = number, part
+            # A request in the same unit as the skill is the one that the skill serves, so the search starts past it.
+            if is_skill and (end := history.first_with(Words.REQUEST, history.unit_from(part.at + 1), len(history))):
+                self._events.append((end, True, number, part))
+        self._events.sort()
+        self._in_force: dict[int, Part] = {}
+        self._played = 0
+
+    def in_force(self, point: int, start: int, end: int) -> Iterator[Part]:
+        """Yields those that hold at the point and lie in this span, newest first. Rising points cost the least."""
+        if self._played and self._events[self._played - 1][0] >= point:
+            self._in_force, self._played = {}, 0
+        while self._played < len(self._events) and self._events[self._played][0] < point:
+            _, has_ended, number, part = self._events[self._played]
+            self._played += 1
+            if has_ended:
+                self._in_force.pop(number, None)
+            else:
+                self._in_force[number] = part
+        for part in reversed(self._in_force.values()):
+            if part.at < start:
+                return
+            if part.at < end:
+                yield part
 
 
 class Survey:
     def __init__(self, history: History, contents: Contents, limits: Limits, earliest: int) -> None:
-        self.contents, self.limits, self.sharer = contents, limits, Sharer(limits)
-        self.room = self.sharer.room
+        self.contents, self.limits, self.least = contents, limits, int(LEAST_SHORTENED * limits.room)
         # Growth is measured on `billed`. A cut is made from `history`, where it has made earlier reasoning free.
         self.billed = history.with_openers_split(
             lambda start, end: start < earliest < end or self._is_too_long(history, start, end)
         )
         self.history = self.billed.with_reasoning_discarded(contents.discarded_reasoning())
         pins = contents.pins()
-        self.pins = Standing(history, pins)
+        self.pins = Lasting(history, pins)
         pinned = {pin.part.at for pin in pins}
         systems = (at for at in history.later_systems() if history.sizes[at] and at not in pinned)
-        self.systems = Standing(
-            history, (Pin(Part(at, None, history.sizes[at]), contents.digest(at)) for at in systems)
-        )
+        self.systems = Lasting(history, (Pin(Part(at, None, history.sizes[at]), contents.digest(at)) for at in systems))
         self.first = self._first_opener() if limits.keeps_first else []
         self._first_places = {part.at for part in self.first}
         self.links = contents.links()
 
     def live(self, point: int, earliest: int = 0) -> Live:
         live = live_at(self.history, point, earliest, with_context=self.limits.keeps_context)
-        if not self._first_places.isdisjoint(live.context):  # The first opener has a larger share of its own.
+        if not self._first_places.isdisjoint(live.context):  # The first opener is claimed apart from the context.
             live = replace(live, context=[at for at in live.context if at not in self._first_places])
-        return self.with_links(live, int(OPEN_LINKS * self.room)) if self.links else live
+        return self.with_links(live, int(OPEN_LINKS * self.limits.room))
 
     def with_links(self, live: Live, spare: int) -> Live:
+        if not self.links:
+            return live
         linked = linked_steps(self.history, self.links, live, spare)
         return replace(live, linked=linked, carried=[at for at in live.carried if at not in linked])
 
     def wants(self, live: Live) -> Wants:
-        history, point, start = self.history, live.point, live.start
+        history, point = self.history, live.point
         question = 0 if live.question is None else self.spoken_tokens(live.question)
-        opener = history.size_of(live.opener)
-        whole = history.tokens_in(start, point, point) + sum(map(self.spoken_tokens, live.carried))
-        for at in live.linked:
-            whole += history.tokens_in(at, at + 1, point)
-        paid, first = [*live.carried, *live.linked], 0
-        for part in self.first:
-            first += part.tokens if part.at < start and part.at not in paid else 0
-        return Wants(
-            question,
-            opener,
-            whole - question - opener + self.lead_tokens(live),
-            sum(map(self._quoted_tokens, live.context)),
-            self.pins.tokens(point, start, paid),
-            first,
-            self.systems.tokens(point, start, paid),
-            history.tokens_in(history.head, point, point) - whole,
-            is_under_way=bool(live.carried),
-        )
-
-    def freed_at(self, point: int, earliest: int = 0) -> int:
-        """Says how much room a cut at this point leaves free."""
-        return self.sharer.shares(self.wants(self.live(point, earliest)), self.limits.step).free
-
-    def lead_tokens(self, live: Live) -> int:
-        """No step can open a history. An answer needs some of its opener ahead of it, and a linked step a block."""
-        if live.linked and self.history.starts_turn(live.start):
-            return self.limits.block_frame
-        if live.turn is None or live.start >= live.turn:
-            return 0
-        opener = self.opener_ahead_of(live.start)
-        least = max(SMALLEST_SHORTENED * len(opener), self.sharer.least)
-        return min(least, self.history.size_of(opener))
+        opener, lead = history.size_of(live.opener), self._lead_tokens(live)
+        whole = history.tokens_in(live.start, point, point) + sum(map(self.spoken_tokens, live.carried))
+        whole += sum([history.tokens_in(at, at + 1, point) for at in live.linked])
+        older = history.tokens_in(history.head, point, point) - whole
+        return Wants(question, opener, whole - question - opener + lead, lead, older)
 
     def opener_ahead_of(self, start: int) -> Sequence[int]:
         """Lists the opener of the turn that a tail with this start cuts into."""
@@ -87,19 +105,23 @@ class Survey:
         return () if turn is None else self.history.opener(turn, start)
 
     def spoken_tokens(self, at: int) -> int:
-        return self.history.sizes[at] if self.history.is_user(at) else self.contents.spoken_tokens(at)
+        size = self.history.sizes[at]
+        return size if self.history.is_user(at) else min(size, self.contents.spoken_tokens(at))
 
-    def _quoted_tokens(self, at: int) -> int:
-        """Only a large message is worth reading, to see how much of it is its speaker's own words."""
-        if self.history.sizes[at] <= self.sharer.least:
-            return self.history.sizes[at] + self.limits.quote_frame
-        return sum([part.tokens for part in self.contents.own_words(at)])
+    def _lead_tokens(self, live: Live) -> int:
+        """An answer needs some of its opener ahead of it, and a linked step a block."""
+        if live.linked and self.history.starts_turn(live.start):
+            return 2 * self.limits.block_frame + self.limits.message_frame
+        if live.turn is None or live.start >= live.turn:
+            return 0
+        opener = self.opener_ahead_of(live.start)
+        return min(max(SMALLEST_SHORTENED * len(opener), self.least), self.history.size_of(opener))
 
     def _is_too_long(self, history: History, start: int, end: int) -> bool:
         """An opener that cannot fit is cut between its messages, unless it is a document and a word about it."""
         if history.totals[end] - history.totals[start] <= self.limits.room:
             return False
-        document = max(DOCUMENT * self.room, 4 * SMALLEST_SHORTENED)
+        document = max(DOCUMENT * self.limits.room, 4 * SMALLEST_SHORTENED)
         return end - start > LONGEST_OPENER or max(history.sizes[start : end - 1]) < document
 
     def _first_opener(self) -> list[Part]:

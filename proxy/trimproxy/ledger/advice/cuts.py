@@ -1,6 +1,6 @@
 """Has the planner cut a thread, of which only the sizes are known."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,11 +13,13 @@ from trimproxy.fitting.reserves import limits_for
 from trimproxy.ledger.advice.threads import LONGEST_USUAL_OPENER, Thread
 from trimproxy.policy.rules import Route
 from trimproxy.trimming import kinds
-from trimproxy.trimming.cut import SMALLEST_SHORTENED, Link, Part, Pin
-from trimproxy.trimming.cutter import cut_at
+from trimproxy.trimming.claims import cut_at, freed_at
+from trimproxy.trimming.cut import SMALLEST_SHORTENED, Line, LineWriter, Link, Part, Pin
 from trimproxy.trimming.history import History, Words
 from trimproxy.trimming.schedule import Period, first_period
 from trimproxy.trimming.survey import Survey
+
+TOKENS_A_STEP = 40  # The extract seldom needs more than this for one call.
 
 
 class Sent(NamedTuple):
@@ -58,7 +60,7 @@ class Planner:
         due, made_at = period.next_point(history), None
         for point, request in zip(range(4, len(history) + 1, 2), thread.requests, strict=True):
             if due is not None and point >= due:
-                period = Period(point, survey.freed_at(point))
+                period = Period(point, freed_at(survey, point))
                 due = period.next_point(history)
             if request.whole <= budget:
                 yield Sent(request.whole, held)
@@ -66,8 +68,8 @@ class Planner:
                 continue
             is_cut, removed_before = made_at != period.point, removed
             if is_cut:
-                cut = cut_at(survey, period.point, start, limits.step)
-                removed = history.tokens_in(history.head, period.point, period.point) - cut.tokens - cut.record
+                cut = cut_at(survey, period.point, start, limits)
+                removed = history.tokens_in(history.head, period.point, period.point) - cut.tokens - cut.summary
                 made_at, start, held = period.point, cut.start, min(held, thread.head)
             tokens = history.totals[point] - removed
             yield Sent(tokens, held, True, is_cut, max(0, removed - removed_before))
@@ -119,3 +121,10 @@ class _Sizes:
 
     def shortened_tokens(self, at: int, aim: int) -> int:
         return min(self._sizes[at], max(aim, SMALLEST_SHORTENED))
+
+    def extract(self, dropped: range, point: int, shown: Collection[int]) -> LineWriter:
+        def lines(source: str, most: int) -> list[Line]:
+            tokens = min(most, TOKENS_A_STEP * len(dropped) // 2) if source == "other_words_and_trail" else 0
+            return [Line(dropped.start + 1, 1, "", tokens)] if tokens else []
+
+        return lines

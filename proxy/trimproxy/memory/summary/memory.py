@@ -49,7 +49,7 @@ class Summaries:
 
     async def _current(self, call: Call, plan: Plan, rules: Summary) -> Block:
         prompt, history = plan.prompt, plan.prompt.history
-        allowance = plan.allowances().record - prompt.joining_tokens()
+        allowance = plan.allowances().summary - prompt.joining_tokens()
         if (writer := self._writer(call, prompt, rules, allowance)) is None:
             return Block("summary", missing=("summary",))
         before_cut = plan.cut.start - history.head
@@ -77,7 +77,7 @@ class Summaries:
         if not (start := await offload(len(plan.prompt.history) > MANY_ITEMS, plan.next_start)):
             return
         prompt = plan.prompt
-        if writer := self._writer(call, prompt, rules, plan.limits.record - prompt.joining_tokens()):
+        if writer := self._writer(call, prompt, rules, plan.limits.summary - prompt.joining_tokens()):
             covered, assignment = await self._choose(call, prompt, writer, start - prompt.history.head)
             if covered.start == 0:  # The next cut of a sliding window cannot be foreseen.
                 await self._summariser.prefetch(assignment)

@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice, pairwise
 
-from msgspec import Struct
-
 from trimproxy.content import Message
-from trimproxy.fitting.contents import answers_of_user
+from trimproxy.fitting.clients import USER_TOOLS
+from trimproxy.fitting.extract.lines import actions, ends_in_line, remark, start_of, user_words
+from trimproxy.fitting.linking import results_of
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.quoting import escaped
-from trimproxy.memory.history_block.lines import actions, ends_in_line, remark, start_of, user_words
+from trimproxy.trimming.cut import Line
 from trimproxy.trimming.squeezing import squeeze
 
 USER_SHARE = 3 / 4
@@ -24,28 +24,26 @@ BATCH = 16
 MISSES = 3  # After this many lines have failed to fit, the allowance counts as full.
 
 
-class Line(Struct, gc=False, order=True):
-    """Lines sort in the order of the history."""
-
-    at: int
-    order: int
-    text: str
-    tokens: int = 0
-
-
 class Extract:
     """Covers the messages from `start` to `end`, except those that are `shown` in some other way."""
 
-    def __init__(self, prompt: Prompt, start: int, end: int, shown: Collection[int]) -> None:
+    def __init__(
+        self, prompt: Prompt, dropped: range, point: int, shown: Collection[int], *, is_summarised: bool = False
+    ) -> None:
+        start, end = dropped.start, dropped.stop
         self._prompt, self._history, self._start, self._end, self._shown = prompt, prompt.history, start, end, shown
         self._messages: dict[int, Message] = {}
         self._said = prompt.history.with_words(start, end)  # The user says something in these.
         self._lines: list[Line] = []
         self._left = 0
 
-    def lines(self, allowance: int) -> list[Line]:
+    def lines(self, source: str, most: int) -> list[Line]:
+        lines: list[Line] = getattr(self, source)(most)
+        return lines
+
+    def other_words_and_trail(self, allowance: int) -> list[Line]:
         """Returns the lines that fit, the most wanted first."""
-        self._left = allowance
+        self._left = allowance = int(CAUTION * allowance)
         said = self._add_user_words(int(USER_SHARE * allowance))
         answers = self._answers(said)
         # The answers get their least room ahead of the calls, and whatever the calls leave over.
@@ -68,14 +66,15 @@ class Extract:
             places = places[: most_lines // 4] + places[-most_lines:] if most_lines else []
         self._read(places)
         words = {at: user_words(self._messages[at]) for at in places}
-        for at, text in answers_of_user(self._prompt, self._start, self._end):
-            if at < self._end:
-                words[at] = f"{text}\n{words.get(at, '')}"
+        for asked in self._prompt.table.asking_user():
+            for at, message, index in results_of(self._prompt, asked, USER_TOOLS) if asked >= self._start else ():
+                if at < self._end:
+                    words[at] = f"{message.results[index - len(message.texts)]}\n{words.get(at, '')}"
 
         clips = self._clips(words, share, USER_CHARACTERS)
 
         def lines(places: Iterable[int]) -> Iterator[Line]:
-            return (Line(at, 0, f"user: {ends_in_line(words[at], clips[at])}") for at in places if words[at].strip())
+            return (Line(at, 0, f"user: {ends_in_line(words[at], clips[at])}", 0) for at in places if words[at].strip())
 
         places, before = sorted(words), self._left
         oldest = self._add(lines(places[:1]), share)  # The very first may exceed the share of the oldest.
@@ -99,7 +98,7 @@ class Extract:
     def _add_starts(self, texts: dict[int, str], share: int, least: int) -> None:
         """Adds a line with the start of each of the assistant's texts, as long as the share allows."""
         clips = self._clips(texts, share, least)
-        self._add((Line(at, 0, f"assistant: {start_of(text, clips[at])}") for at, text in texts.items()), share)
+        self._add((Line(at, 0, f"assistant: {start_of(text, clips[at])}", 0) for at, text in texts.items()), share)
 
     def _clips(self, texts: dict[int, str], share: int, least: int) -> dict[int, int]:
         """Says how many characters each text may keep: short texts stay whole, and long ones split the rest."""
@@ -119,7 +118,7 @@ class Extract:
             for order, text in reversed(list(enumerate(lines, 1))):
                 if text not in seen:
                     seen.add(text)
-                    yield Line(at, order, text)
+                    yield Line(at, order, text, 0)
 
     def _remarks(self, answers: Collection[int]) -> dict[int, str]:
         """Finds the assistant's other words, newest first, and no more of them than might fit."""
@@ -142,8 +141,7 @@ class Extract:
         """Adds lines until the share is spent, and returns their places."""
         count, added = self._prompt.counter.text, []
         for line in lines if share >= LINE_TOKENS else ():
-            line.text = escaped(line.text)
-            line.tokens = count(f"{line.text}\n")
+            line = line._replace(text=escaped(line.text), tokens=count(f"{escaped(line.text)}\n"))
             if line.tokens <= share:
                 self._lines.append(line)
                 added.append(line.at)
