@@ -20,10 +20,10 @@ def test_each_model_has_its_advice(visit, serve_ledger):
     page = visit(at=proxy, viewport=PHONE)
     rows = page.locator("#advice tbody tr")
     expect(rows).to_contain_text(["No trimming", *[f"{bill['budget']:,}" for bill in advice["budgets"]]])
-    expect(rows.first).to_contain_text(f"≈ ${advice['untrimmed']['cost_usd']:.2f}")
-    expect(rows.filter(has_text="Saves most")).to_contain_text(re.compile(rf"^{advice['best']:,}.*% less"))
+    expect(rows.first).to_contain_text(f"${advice['untrimmed']['cost_usd']:.2f}")
+    expect(rows.filter(has_text="Suggested")).to_contain_text(re.compile(rf"^{advice['best']:,}.*% less"))
     expect(rows.filter(has_text="Now")).to_contain_text("20,000")
-    expect(page.locator("#advice-verdict")).to_have_text(advice["verdict"])
+    expect(page.locator("#advice-verdict")).to_have_text(advice["verdict"].replace("`", ""))
 
     page.locator("#advice-model").select_option(MARKUP)
     expect(page.locator("#advice-verdict")).to_contain_text("No price is known")

@@ -70,16 +70,66 @@ def test_advice_is_near_what_the_budget_then_costs_however_the_traffic_went(serv
             assert bill["cost_usd"] == pytest.approx(real[str(bill["budget"])], rel=0.15), (model, bill)
 
 
+def sent_through(serve, tmp_path, models, key=None, **settings):
+    """Sends one chat to each model, and returns what each cost and a function that gives advice."""
+    defaults = {"upstream": "stub", "tokenizer": "chars4", "price": PRICE | {"cache_write": 10}}
+    proxy = serve({"store": str(tmp_path / "store.sqlite"), "defaults": defaults, "models": models, **settings})
+    for model in models:
+        for messages in chat(random.Random(1)):
+            messages = [{"role": "system", "content": f"{model}. {messages[0]['content']}"}, *messages[1:]]
+            assert proxy.chat(messages, model, {"authorization": f"Bearer {key or model}"}).status_code == 200
+    booked = proxy.http.get("/trim/api/overview", headers=proxy.admin).json()["models"]
+
+    def advice(model, *budgets):
+        options = [f"--budget={budget}" for budget in budgets]
+        return run(proxy.folder / "policies.yaml", "--model", model, *options, "--json")
+
+    return {row["model"]: row["cost_usd"] for row in booked}, advice
+
+
+def test_summaries_are_priced_at_the_size_that_they_really_had(serve, tmp_path):
+    real, advice = sent_through(serve, tmp_path, {f"m{n}": {"budget": n, "summary": True} for n in (4000, 8000)})
+    larger, in_force = advice("m4000", 4000, 8000)["budgets"]
+    assert in_force["cost_usd"] == pytest.approx(real["m4000"]) and in_force["summariser_calls"] > 0
+    assert larger["cost_usd"] == pytest.approx(real["m8000"], rel=0.1)
+    assert (in_force["is_estimate"], larger["is_estimate"]) == (False, True)
+
+
+def test_a_clients_budget_holds_in_every_row(serve, tmp_path):
+    (tmp_path / "key").write_text("a-key-for-the-bot")
+    clients = {"bot": {"key_file": str(tmp_path / "key"), "budget": 6000}}
+    real, advice = sent_through(serve, tmp_path, {"m": {"budget": 16_000}}, "a-key-for-the-bot", clients=clients)
+    found = advice("m")
+    assert [bill["budget"] for bill in found["budgets"]] == [16_000, 4000, 3000]
+    assert found["budgets"][0]["cost_usd"] == found["untrimmed"]["cost_usd"] == pytest.approx(real["m"])
+    assert found["best"] != 16_000 and "client has a `budget`" in found["notes"][0]
+
+
+def test_what_max_turns_saves_is_not_promised_again(serve, tmp_path):
+    models = {f"m{n}": {"budget": n, "max_turns": 16} for n in (3000, 5000, 16_000)}
+    real, advice = sent_through(serve, tmp_path, models)
+    found = advice("m16000", 5000, 12_000, 16_000)
+    assert found["untrimmed"]["cost_usd"] == pytest.approx(real["m16000"])
+    assert [bill["saved_usd"] for bill in found["budgets"][:2]] == [0, 0]
+    assert found["budgets"][2]["cost_usd"] == pytest.approx(real["m5000"], rel=0.2)
+    hidden = advice("m3000")
+    assert hidden["best"] is None and "`max_turns` alone" in hidden["verdict"]
+
+
 def test_the_table_has_budgets_that_suit_the_traffic_and_names_the_best(each_books, advise):
     each_books.write(*growing(100), record("failed", status=500))
     advice = advise(each_books, "--json", budget=20_000)
     assert [bill["budget"] for bill in advice["budgets"]] == [32_000, 20_000, 16_000, 8000, 4000]
     assert advice["untrimmed"]["cost_usd"] == pytest.approx(each_books.total()["cost_usd"])
     assert advice["requests"] == 100 and advice["budgets"][0]["trimmed"] == 36
-    assert advice["best"] == min(advice["budgets"], key=lambda bill: bill["cost_usd"])["budget"]
+    shares = [bill["saved_usd"] / advice["budgets"][-1]["saved_usd"] for bill in advice["budgets"]]
+    assert 0.25 < shares[1] < 0.5 <= shares[2] < 1 and advice["best"] == 16_000
+    sent = [bill["history_sent"] for bill in (advice["untrimmed"], *advice["budgets"])]
+    assert sent == sorted(sent, reverse=True) and sent[0] == 1 and sent[-1] < 4000 / 25_000
     lines = advise(each_books, budget=20_000).splitlines()
     assert next(line for line in lines if line.startswith("20,000")).endswith("now")
-    assert lines[-1].startswith(f"A budget of {advice['best']:,} saves most")
+    assert lines[-1].startswith("A budget of 16,000 would save about") and "estimate of cost alone" in lines[-1]
+    assert "trimproxy replay" in lines[-1] and "history sent" in lines[2]
 
 
 def test_a_cut_near_the_end_costs_more_than_it_saves(books, advise):

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from trimproxy.ledger.advice.advising import Advice
     from trimproxy.ledger.advice.bills import BudgetBill
 
-HEADINGS = ("budget", "cost", "vs none", "tokens", "cached", "trimmed", "cuts", "")
+HEADINGS = ("budget", "cost", "vs none", "history sent", "tokens", "cached", "trimmed", "cuts", "")
 MOST_MODELS = 10
 
 
@@ -105,11 +105,12 @@ def _row(advice: "Advice", bill: "BudgetBill") -> list[str]:
     from trimproxy.ledger.printing import dollars
 
     whole = advice.untrimmed.cost_usd
-    marks = {"saves most": advice.best, "now": advice.current_budget}
+    marks = {"suggested": advice.best, "in shadow mode" if advice.shadow else "now": advice.current_budget}
     return [
         f"{bill.budget:,}" if bill.budget else "none",
-        "unknown" if bill.cost_usd is None else f"~{dollars(bill.cost_usd)}",
+        "unknown" if bill.cost_usd is None else "~" * bill.is_estimate + dollars(bill.cost_usd),
         f"{bill.cost_usd / whole - 1:+z.0%}" if bill.budget and bill.cost_usd is not None and whole else "",
+        f"{bill.history_sent:.0%}",
         f"{bill.input_tokens:,}",
         f"{bill.cache_read_tokens / max(1, bill.input_tokens):.0%}",
         f"{bill.trimmed / advice.requests:.0%}",

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -22,10 +21,9 @@ def routes(services: Services) -> list[Route]:
             raise Refusal(400, "Name a model, as in ?model=gpt-5.5.")
         await services.ledger.flush()
         await catch_up(services.store, wait=query.wait)
-        policy = services.live.policy
-        read = partial(advise, policy=policy, model=storable(model), since=query.since)
+        read = partial(advise, policy=services.live.policy, model=storable(model), since=query.since)
         if (advice := await services.store.run(read, timeout=READ_SECONDS)) is None:
             raise Refusal(404, "The ledger has no answered requests for this model in this period.")
-        return json_response(msgspec.to_builtins(advice) | {"shadow": policy.entry_for(model)[1].shadow})
+        return json_response(advice)
 
     return [Route("/trim/api/advice", endpoint)]

@@ -1,12 +1,14 @@
 """Reads a model's latest requests from the ledger, and sorts them into threads."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec import Struct
 from sqlalchemy import Connection, func, select
 
+from trimproxy.content import Usage
 from trimproxy.ledger.booking import DAY
 from trimproxy.store import ledger_tables as tables
 
@@ -16,13 +18,20 @@ LEAST_AFTER_SHRINKING = 0.8  # An edit, or reasoning that lapses, leaves at leas
 LONGEST_USUAL_OPENER = 2000
 MOST_COUNTING_ERROR = 1.1
 MOST_BILLED_TO_SENT = 4  # No tokenizer differs this much, so the upstream has added a history of its own.
+LEAST_FILL_FOR_A_CUT = 0.9  # A budget makes no cut in a request that would fill less of it.
 
 
 class CallColumns(NamedTuple):
     """The columns that are read of a call."""
 
+    id: str
     conversation: int
+    tenant: str
     at: float
+    budget: int
+    shadowed: int
+    trimmed: int
+    cuts: int
     tokens_before: int
     tokens_after: int
     shadow_removed_tokens: int
@@ -41,15 +50,25 @@ class AnsweredRequest(Struct, gc=False):
     hit_rate: float  # The upstream's cache gave back this share of what it could have held.
     is_counted: bool  # An earlier request only sets the stage for the later ones.
     is_estimated: bool
-    output: int
-    cache_read: int
-    cache_write: int
+    billed: Usage  # This and the rest say what really became of it.
+    budget: int | None
+    is_trimmed: bool
+    is_cut: bool
+    is_over_budget: bool
+    summaries: Sequence[Usage]
+
+    @property
+    def output(self) -> int:
+        return self.billed.output
 
 
 class Thread(Struct, gc=False):
     conversation: int
+    tenant: str
     head: int
     is_held_upstream: bool  # The upstream keeps its history, so no budget can trim it.
+    has_outgrown_limits: bool  # Something of it was trimmed, or would have been but for shadow mode.
+    is_cut_by_turns: bool  # No budget explains most of its cuts, so `max_turns` made them.
     requests: list[AnsweredRequest]
 
 
@@ -72,17 +91,38 @@ def latest_threads(connection: Connection, model: str, since: int) -> list[Threa
     conversations: dict[int, list[CallColumns]] = defaultdict(list)
     for row in map(CallColumns._make, connection.execute(query.order_by(call.conversation, call.at))):
         conversations[row.conversation].append(row)
-    return [thread for rows in conversations.values() for thread in _threads_of(rows, found[-1].at)]
+    summaries = _summaries(connection, set(conversations))
+    return [thread for rows in conversations.values() for thread in _threads_of(rows, summaries, found[-1].at)]
 
 
-def _threads_of(rows: Sequence[CallColumns], counted_from: float) -> Iterator[Thread]:
+def _summaries(connection: Connection, conversations: set[int]) -> dict[str, list[Usage]]:
+    """Returns the usage of each summary, by the id of the request that needed it. Release 0.1 kept no ids."""
+    call, found = tables.calls.c, defaultdict(list)
+    query = select(call.id, call.input_tokens, call.output_tokens, call.cache_read_tokens, call.cache_write_tokens)
+    is_summary = (call.summariser_calls > 0) & (call.input_tokens > 0) & (call.id != "")
+    for id, *usage in connection.execute(query.where(is_summary, call.conversation.in_(conversations))):
+        found[id].append(Usage(*usage))
+    return found
+
+
+def _threads_of(
+    rows: Sequence[CallColumns], summaries: Mapping[str, list[Usage]], counted_from: float
+) -> Iterator[Thread]:
     for run in _runs(rows):
         if run[-1].at < counted_from:
             continue
-        requests = list(_requests_of(run[-2 * MOST_REQUESTS :], counted_from))
+        requests = list(_requests_of(run[-2 * MOST_REQUESTS :], summaries, counted_from))
         head = min(_head_of(rows[0], run), requests[0].whole)
         is_held = run[-1].input_tokens > MOST_BILLED_TO_SENT * run[-1].tokens_after + LONGEST_USUAL_OPENER
-        yield Thread(run[0].conversation, head, is_held, requests)
+        has_outgrown = any(row.trimmed or row.shadow_removed_tokens for row in run)
+        are_forced = [_fills_budget(row, last) for last, row in pairwise(run) if row.cuts]
+        is_by_turns = are_forced.count(False) > are_forced.count(True)
+        yield Thread(run[0].conversation, run[0].tenant, head, is_held, has_outgrown, is_by_turns, requests)
+
+
+def _fills_budget(row: CallColumns, last: CallColumns) -> bool:
+    uncut = last.tokens_after + row.tokens_before - last.tokens_before
+    return bool(row.budget) and uncut >= LEAST_FILL_FOR_A_CUT * row.budget
 
 
 def _head_of(first: CallColumns, run: Sequence[CallColumns]) -> int:
@@ -113,7 +153,9 @@ def _runs(rows: Sequence[CallColumns]) -> list[list[CallColumns]]:
     return runs
 
 
-def _requests_of(run: Sequence[CallColumns], counted_from: float) -> Iterator[AnsweredRequest]:
+def _requests_of(
+    run: Sequence[CallColumns], summaries: Mapping[str, list[Usage]], counted_from: float
+) -> Iterator[AnsweredRequest]:
     """Works out each request's untrimmed size, and how well the cache served it."""
     hit_rate, whole = 1.0, 0
     last_before = last_removed = last_billed = 0
@@ -131,6 +173,17 @@ def _requests_of(run: Sequence[CallColumns], counted_from: float) -> Iterator[An
             whole += round(max(0, min((before - last_before) * scale, most)))
         if extends_last and not row.estimated:  # Any other request says nothing of the cache, so the last rate stays.
             hit_rate = min(1.0, row.cache_read_tokens / min(last_billed, billed))
-        usage = row.output_tokens, row.cache_read_tokens, row.cache_write_tokens
-        yield AnsweredRequest(whole, hit_rate, row.at >= counted_from, bool(row.estimated), *usage)
+        budget = None if row.shadowed else row.budget or None
+        yield AnsweredRequest(
+            whole=whole,
+            hit_rate=hit_rate,
+            is_counted=row.at >= counted_from,
+            is_estimated=bool(row.estimated),
+            billed=Usage(billed, row.output_tokens, row.cache_read_tokens, row.cache_write_tokens),
+            budget=budget,
+            is_trimmed=bool(row.trimmed),
+            is_cut=bool(row.cuts),
+            is_over_budget=budget is not None and sent > budget,
+            summaries=summaries.get(row.id, ()),
+        )
         last_before, last_removed, last_billed = before, removed, billed

@@ -124,12 +124,16 @@ export function budgets(table, { untrimmed, budgets: bills, requests, best, curr
       "div",
       { class: "title label" },
       row.budget ? count(row.budget) : "No trimming",
-      row.budget && row.budget === best && tag("Saves most", "gain"),
+      row.budget && row.budget === best && tag("Suggested", "gain"),
       row.budget && row.budget === current && tag(shadow ? "In shadow mode" : "Now", "quiet"),
       !row.budget && shadow && tag("Now", "quiet"),
     ),
     bar(row[measure], most),
   ];
+  const cost = ({ cost_usd: usd, is_estimate: isEstimate }) => {
+    if (usd === null) return "unknown";
+    return isEstimate ? format.about(dollars(usd)) : dollars(usd);
+  };
   const against = ({ budget, saved_usd: saved }) => {
     if (!budget || saved === null || !untrimmed.cost_usd) return "–";
     const share = percent(Math.abs(saved), untrimmed.cost_usd);
@@ -137,11 +141,12 @@ export function budgets(table, { untrimmed, budgets: bills, requests, best, curr
   };
   const columns = [
     ["Budget", "name", about],
+    ["History sent", "number optional", (row) => percent(row.history_sent, 1)],
     ["Trimmed", "number optional", (row) => percent(row.trimmed, requests)],
     ["Cuts", "number optional", (row) => count(row.cuts)],
     ["Tokens", "number optional", (row) => compact(row.input_tokens)],
     ["Cached", "number optional", cacheHits],
-    ["Cost", "number strong", (row) => (row.cost_usd === null ? "unknown" : format.about(dollars(row.cost_usd)))],
+    ["Cost", "number strong", cost],
     ["Against none", "number", against],
   ];
   draw(table, columns, rows);
