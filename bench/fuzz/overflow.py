@@ -5,7 +5,7 @@ import re
 from random import Random
 
 from bench.fuzz.mutation import damaged, mutated, spelled
-from trimproxy.budgets.overflow import CODES, STATUSES, WORDINGS, read_overflow
+from trimproxy.budgets.overflow import CODES, STATUSES, WORDINGS, guess_overflow, read_overflow
 
 NUMBERS = ("0", "1", "4096", "8,192", "128000", "131,073", "999999999,999,999", "9" * 30, "-5", "1.5", "٤٠٩٦")
 PREFIXES = ("", "", "", "litellm.BadRequestError: ", "Error code: 400 - {'message': '", "You said: ", "error: " * 130)
@@ -37,9 +37,10 @@ async def case(dice: Random) -> str:
     body = spelled(dice, mutated(dice, dice.choice(envelopes), dice.choice((0, 0, 1, 3))))
     if dice.random() < 0.15:
         body = damaged(dice, body)
-    if (overflow := read_overflow(dice.choice((400, 429, *sorted(STATUSES))), body)) is None:
+    status = dice.choice((400, 429, *sorted(STATUSES)))
+    if (overflow := read_overflow(status, body) or guess_overflow(status, body, 128_000)) is None:
         return "other errors"
-    _, limit, prompt, output = overflow
+    _, limit, prompt, output, _ = overflow
     assert all(number is None or (type(number) is int and number > 0) for number in (limit, prompt, output))
     assert prompt is None or (limit and prompt + (output or 0) >= limit), "the count does not explain the refusal"
     return "overflows with a limit" if limit else "overflows"

@@ -5,9 +5,9 @@ A refusal is a function of the prompt's tokens, the limit and the output asked f
 
 import json
 
-from trimproxy.budgets.overflow import Limit
+from trimproxy.budgets.overflow import Measured
 
-WINDOW, WITH_OUTPUT, INPUT, OTHER = Limit.WINDOW, Limit.WITH_OUTPUT, Limit.INPUT, Limit.OTHER
+WINDOW, WITH_OUTPUT, INPUT, OTHER = Measured.WINDOW, Measured.WITH_OUTPUT, Measured.INPUT, Measured.OTHER
 
 
 def openai(message, code=None, type="invalid_request_error"):
@@ -230,6 +230,18 @@ REFUSALS = {
         WINDOW,
         "li",
     ),
+    "xai-sampling": (
+        400,
+        lambda message: {"code": "invalid-argument", "error": message},
+        "Failed to start sampling: [input_too_large] The prompt is too long for this model's context window "
+        "({input} tokens > {limit} tokens)",
+        WINDOW,
+        "li",
+    ),
+    "fireworks": (400, openai, "The prompt is too long: {input}, model maximum context length: {limit}", WINDOW, "li"),
+    "mistral-short": (400, flat, "Prompt {input} > {limit} maximum context length", WINDOW, "li"),
+    "z.ai-tokens": (400, openai, "tokens in request more than max tokens allowed", WINDOW, ""),
+    "lm-studio-shared": (400, bare, "Context size has been exceeded.", OTHER, ""),
     "bedrock": (400, lambda message: {"message": message}, "Input is too long for requested model.", WINDOW, ""),
     "bedrock-claude": (
         400,
@@ -277,6 +289,16 @@ LOOK_ALIKES = {
         "bedrock-throttle": (400, {"message": "Too many tokens, please wait before trying again."}),
         "output-cap": (400, openai("`max_tokens` must be at most `8192`, which is less than the `context_window`")),
         "anthropic-output-cap": (400, anthropic("max_tokens: 90000 > 64000, which is the maximum allowed")),
+        "token-quota": (400, openai("You exceeded your monthly limit of 9000 tokens: 9500 used.")),
+        "coded-rate-limit": (400, openai("Too many tokens.", "rate_limit_exceeded")),
+        "answer-too-long": (422, openai("max_new_tokens of 9500 exceeds the context length of 8192")),
+        "named-output-cap": (400, openai("Invalid input: max_completion_tokens is too large and over the context.")),
+        "go-timeout": (400, openai("context deadline exceeded")),
+        "long-key": (400, openai("The access token is too long.")),
+        "long-name": (400, openai("Invalid 'messages[3].name': string too long. Expected at most 64 characters.")),
+        "echoed-in-quotes": (400, openai('Unknown tool "my context is too long, it\'s over 9000 tokens".')),
+        "echoed-in-part": (400, openai("Cannot parse `too many tokens in the context")),
+        "server-fault": (500, openai("The context overflowed: 9500 tokens for 8192.")),
         "echoed-cap": (400, openai("Invalid value: 'Too many images'.")),
         "message-quota": (400, openai("Too many messages. Your quota resets at noon.")),
         "echoed-value": (400, openai(f"Invalid value: '{_QUOTED}'. Supported values are: 'user' and 'system'.")),

@@ -28,6 +28,9 @@ PLAIN = listing({"id": "m"})
 OLLAMA_CEILING = {"general.architecture": "qwen3", "qwen3.context_length": 40960}
 SERVERS = {
     "vllm": listing({"id": "other", "max_model_len": 99}, {"id": "m", "max_model_len": 4096}),
+    "a vllm adapter": listing(
+        {"id": "base", "max_model_len": 4096}, {"id": "m", "max_model_len": None, "parent": "base"}
+    ),
     "llama.cpp under any name": listing({"id": "file.gguf", "meta": {"n_ctx": 4096, "n_ctx_train": 131072}}),
     "older llama.cpp": listing({"id": "file.gguf", "meta": {"n_ctx_train": 131072}})
     | {"/props": {"default_generation_settings": {"n_ctx": 4096}}},
@@ -118,6 +121,17 @@ def test_the_loaded_window_is_found(upstream, name):
 @pytest.mark.parametrize("name", SILENT_SERVERS)
 def test_a_window_is_never_guessed(upstream, name):
     assert Server(upstream, SILENT_SERVERS[name]).budget()[:2] == (None, "no window known")
+
+
+def test_a_routing_suffix_has_its_models_window_and_a_variant_has_its_own(upstream):
+    server = Server(upstream, listing({"id": "a/m", "context_length": 4096}, {"id": "a/m:free", "context_length": 800}))
+    found = [server.budget(f"a/m:{suffix}").tokens for suffix in ("nitro", "online:floor", "free", "70b")]
+    assert found == [ROOM, ROOM, room_for_prompt(800, False, None), None]
+
+
+@pytest.mark.parametrize("field", ["max_input_tokens", "max_input_length"])
+def test_tgis_cap_on_the_input_binds_where_it_is_the_lower(upstream, field):
+    assert Server(upstream, PLAIN | {"/info": {field: 4096, "max_total_tokens": 16_384}}).budget().tokens == 4096
 
 
 def test_anthropic_is_asked_with_the_callers_key_and_wins_over_the_table(upstream):

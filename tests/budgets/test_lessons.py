@@ -6,7 +6,7 @@ import time
 import pytest
 
 from trimproxy.budgets.budgets import LEARNT, LEARNT_SECONDS, Budgets
-from trimproxy.budgets.overflow import Limit, Overflow
+from trimproxy.budgets.overflow import Measured, Overflow
 from trimproxy.policy.rules import Route
 from trimproxy.policy.schema import ModelPolicy, Upstream
 from trimproxy.store.learnt import Learnt
@@ -14,7 +14,7 @@ from trimproxy.upstream.caller import Caller
 
 ROUTE = Route("gpt-5", "*", ModelPolicy(), Upstream("http://127.0.0.1:1/v1"))
 TABLE = (272_000, "built-in table", 0)
-BLIND = Overflow(Limit.WINDOW)
+BLIND = Overflow(Measured.WINDOW)
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def test_one_conversations_retry_does_not_bind_another_in_the_same_task(budgets)
 
 
 def test_a_lesson_expires(budgets, monkeypatch):
-    refused(budgets, Overflow(Limit.INPUT, 131_072), 200_000)
+    refused(budgets, Overflow(Measured.INPUT, 131_072), 200_000)
     assert later(budgets) == (131_072, LEARNT, 0)
     then = time.time() + LEARNT_SECONDS + 1
     monkeypatch.setattr(time, "time", lambda: then)
@@ -65,10 +65,10 @@ def test_a_lesson_from_an_inexact_count_binds_its_conversation_alone(budgets):
 
 def test_a_count_that_no_tokenizer_explains_binds_only_the_retry(budgets):
     for _ in range(3):
-        assert refused(budgets, Overflow(Limit.INPUT, 272_000, 900_000), 20_000) < 20_000
+        assert refused(budgets, Overflow(Measured.INPUT, 272_000, 900_000), 20_000) < 20_000
     assert later(budgets) == TABLE
 
 
 def test_a_correction_learnt_later_is_not_charged_twice(budgets):
-    assert refused(budgets, Overflow(Limit.INPUT, 272_000, 300_000), 250_000) < 272_000 / 1.2
+    assert refused(budgets, Overflow(Measured.INPUT, 272_000, 300_000), 250_000) < 272_000 / 1.2
     assert later(budgets, scale=1.2).tokens > 0.9 * 272_000

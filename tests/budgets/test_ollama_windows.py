@@ -7,7 +7,7 @@ from aiohttp import web
 from tests.budgets.rig import budgets_over_http
 from trimproxy.budgets import windows
 from trimproxy.budgets.budgets import UNLOADED, room_for_prompt
-from trimproxy.budgets.overflow import Limit, Overflow
+from trimproxy.budgets.overflow import Measured, Overflow
 from trimproxy.policy.rules import Route
 from trimproxy.policy.schema import ModelPolicy, Upstream
 from trimproxy.upstream.caller import Caller
@@ -148,7 +148,7 @@ def test_an_overflow_in_one_window_teaches_nothing_of_another(upstream):
     async def scenario():
         await ollama.tokens()
         refused = {"counted": 7000, "scale": 1, "max_output": None, "asked_window": 8192}
-        ollama.budgets.learn(ollama.route, "tenant", Overflow(Limit.WINDOW), **refused)
+        ollama.budgets.learn(ollama.route, "tenant", Overflow(Measured.WINDOW), **refused)
         assert await ollama.tokens(asked_window=8192) < 7000
         assert await ollama.tokens(asked_window=32_000) == room(32_000)
 

@@ -30,6 +30,33 @@ def test_each_servers_refusal_is_recovered_from(rig, name):
     assert (len(rig.calls) == 1) == (REFUSALS[name][3] is not OTHER or REFUSALS[name][0] == 413)
 
 
+def refuse_with(rig, wording, most, status=422):
+    async def handler(call):
+        if size(call) <= most:
+            return await rig.upstream.as_stub(call)
+        return web.json_response({"error": {"message": wording.format(size(call))}}, status=status)
+
+    rig.upstream.handler = handler
+
+
+@pytest.mark.parametrize(
+    ("wording", "teaches"), [("Your {} tokens do not fit into 6000.", True), ("The context is too long.", False)]
+)
+@pytest.mark.parametrize("status", [400, 413, 422])
+def test_an_unknown_wording_earns_a_retry_and_only_its_numbers_teach(rig, wording, teaches, status):
+    refuse_with(rig, wording, WINDOW, status)
+    assert rig.ask(LONG).status_code == 200 and len(rig.calls) > 1
+    assert rig.ask(LONG).status_code == 200
+    assert (len(rig.calls) == 1) == teaches
+
+
+def test_an_unknown_wording_teaches_nothing_if_the_retry_fails(rig):
+    refuse_with(rig, "Your {} tokens do not fit into 6000.", 0)
+    assert rig.ask(LONG).status_code == 422
+    rig.upstream.handler = None
+    assert rig.ask(LONG).headers["x-trim-dropped"] == "0"
+
+
 @pytest.mark.parametrize("api", APIS)
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_growing_chat_outlives_an_unknown_window(rig, api, stream):

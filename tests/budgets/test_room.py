@@ -42,6 +42,7 @@ def test_a_max_tokens_that_varies_a_little_keeps_the_budget():
     [
         ("gpt-4o-mini-2024-07-18", 128_000, False),
         ("openai/GPT-4.1", 1_047_576, False),
+        ("openai/gpt-4o:nitro", 128_000, False),
         ("gpt-5-chat-latest", 128_000, False),
         ("gpt-5.4-mini", 272_000, True),
         ("gpt-6.1-sol", 922_000, True),

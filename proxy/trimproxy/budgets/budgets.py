@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 from trimproxy.budgets.correction import HIGHEST_SCALE
 from trimproxy.budgets.discovery import Fetch
-from trimproxy.budgets.known_windows import Window
-from trimproxy.budgets.overflow import Limit, Overflow
+from trimproxy.budgets.known_windows import Window, usual_reserve
+from trimproxy.budgets.overflow import USUAL_SURPRISE, Measured, Overflow
 from trimproxy.budgets.windows import Served, ServedModels, Windows
 from trimproxy.fitting.budget import Caps
 from trimproxy.fitting.ladder import rung_below
@@ -30,12 +30,10 @@ LEARNT = "learnt from an overflow"
 UNLOADED = "known once Ollama loads it"
 LEARNT_SECONDS = 3600
 DOUBT_SECONDS = 600
-LARGEST_RESERVE_STEP = 16_384
 HOPELESS_OUTPUT_SHARE = 15 / 16
 BLIND_SHARES = (0.7, 0.5, 0.35)  # of a refused request, at each refusal that gives nothing to go by
 SMALL_WINDOW = 4096  # few models have less, so only the gentlest blind share goes below it
 COUNT_SLACK = 0.97  # the messages that are kept may be denser than those dropped
-USUAL_SURPRISE = 1.6  # how far another tokenizer is likely to exceed our count
 
 
 class SourcedBudget(NamedTuple):
@@ -51,6 +49,7 @@ class Retry(NamedTuple):
     blind_cuts: int = 0
     was_doubted: bool = False  # An earlier request met the same drastic lesson.
     caps: Caps = ()  # These are guesses at what the upstream caps besides tokens. The later of two counts.
+    guesses: tuple[tuple[str, str, int], ...] = ()  # These are kept as lessons if the retry succeeds.
     leaves_out_marks: bool = False  # The upstream may have refused a cache mark of the proxy's.
 
 
@@ -58,7 +57,7 @@ def room_for_prompt(window: int, input_only: bool, max_output: int | None) -> in
     """The answer's share grows in coarse steps, so that a `max_tokens` that varies a little does not move the cut."""
     if input_only:
         return window
-    step = min(window // 8, LARGEST_RESERVE_STEP) or 1
+    step = usual_reserve(window)
     if max_output is None or max_output <= step:
         reserve = step
     elif 4 * max_output > 3 * window:  # this means "as much as there is"
@@ -139,15 +138,15 @@ class Budgets:
         served = self._windows.served(route)
         known = served.window_for(asked_window)
         key = _key(served, known, tenant)
-        stated = overflow.limit and Window(overflow.limit, LEARNT, overflow.kind is Limit.INPUT)
+        stated = overflow.limit and Window(overflow.limit, LEARNT, overflow.kind is Measured.INPUT)
         window = stated or known
         room = room_for_prompt(window.tokens, window.input_only, max_output) if window else None
-        if window and room and overflow.kind is Limit.WITH_OUTPUT:
+        if window and room and overflow.kind is Measured.WITH_OUTPUT:
             output = overflow.output_tokens or max_output or 0
             if output >= HOPELESS_OUTPUT_SHARE * window.tokens:
                 return None
             room = max(1, min(room, window.tokens - output - 1))
-        if stated:
+        if stated and not overflow.is_guess:
             self._keep(key, _limit_key(key, stated.input_only), stated.tokens)
 
         scope = b"" if is_exact else conversation
@@ -169,8 +168,11 @@ class Budgets:
         ceiling = max(1, min(ceiling, counted - 1))
         retry = retry._replace(ceiling=ceiling, blind_cuts=retry.blind_cuts + is_blind)
 
-        if overflow.kind is Limit.OTHER or reported > HIGHEST_SCALE * counted:
+        if overflow.kind is Measured.OTHER or reported > HIGHEST_SCALE * counted:
             return retry  # This is not the tokenizer's doing, but most likely an attachment's.
+        if stated and overflow.is_guess:
+            limit = key, _limit_key(key, stated.input_only), stated.tokens
+            return retry._replace(guesses=(limit, (key, _ceiling_key(key, scope, max_output), ceiling)))
         is_usual = ceiling * scale * USUAL_SURPRISE >= room if room else ceiling >= SMALL_WINDOW / 2
         if is_usual or retry.was_doubted:
             self._keep(key, _ceiling_key(key, scope, max_output), ceiling)
@@ -179,6 +181,11 @@ class Budgets:
             if in_stream:  # the retry may then be the client's
                 self._keep(key, _ceiling_key(key, conversation, max_output), ceiling)
         return retry
+
+    def confirm(self, retry: Retry) -> None:
+        """Keeps what was guessed from an unknown wording, now that a retry has borne it out."""
+        for guess in retry.guesses:
+            self._keep(*guess)
 
     async def close(self) -> None:
         await self._windows.close()

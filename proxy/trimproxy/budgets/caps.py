@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple, get_args
 
 from trimproxy.budgets.budgets import BLIND_SHARES, LEARNT_SECONDS, Retry
-from trimproxy.budgets.overflow import Limit, errors_in, find_wording, read_overflow
+from trimproxy.budgets.overflow import Measured, errors_in, find_wording, guess_overflow, read_overflow
 from trimproxy.dialects import Dialect
 from trimproxy.fitting.budget import Budget, Caps, Measure
 from trimproxy.fitting.capping import amounts_of
@@ -62,8 +62,9 @@ def read_excess(status: int, body: bytes) -> Excess | None:
                 return Excess(measure, int(stated.replace(",", "")) if stated else unsaid)
     if status != TOO_LARGE:
         return None
-    overflow = read_overflow(status, body)
-    return Excess("bytes") if overflow is None or overflow.kind is Limit.OTHER else None
+    if overflow := read_overflow(status, body):
+        return Excess("bytes") if overflow.kind is Measured.OTHER else None
+    return None if guess_overflow(status, body, 0) else Excess("bytes")
 
 
 class LearntCaps:

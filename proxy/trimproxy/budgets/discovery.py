@@ -1,15 +1,16 @@
 """Asks an upstream what window a model is loaded with. The most that a model could be loaded with is never used."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from trimproxy.budgets.known_windows import Window
+from trimproxy.budgets.known_windows import ROUTING_SUFFIXES, Window, usual_reserve
 from trimproxy.budgets.listings import entries_of, is_named, least, size_at
 from trimproxy.budgets.ollama import OllamaModel, described
 from trimproxy.dialects import DIALECTS
-from trimproxy.json_values import Json, value_at
+from trimproxy.json_values import Json, as_string, value_at
 from trimproxy.policy.rules import Route
 from trimproxy.upstream.caller import Caller
 from trimproxy.upstream.target import base_url, root_url
@@ -64,21 +65,25 @@ async def discover(fetch: Fetch, route: Route, caller: Caller) -> Window | Ollam
         ("llama.cpp's /props", _from_props, ask(f"{root}/props?model={escaped}&autoload=false")),
         ("LM Studio's /api/v1/models", _from_lm_studio, ask(f"{root}/api/v1/models")),
         ("LM Studio's /api/v0/models", _from_older_lm_studio, ask(f"{root}/api/v0/models")),
-        ("TGI's /info", _from_tgi, ask(f"{root}/info")),
     ]
-    running, *replies = await asyncio.gather(ask(f"{root}/api/ps"), *(reply for _, _, reply in probes))
+    asked = [ask(f"{root}/api/ps"), ask(f"{root}/info"), *(reply for _, _, reply in probes)]
+    running, info, *replies = await asyncio.gather(*asked)
     for (source, read, _), reply in zip(probes, replies, strict=True):
         if tokens := read(reply, model):
             return Window(tokens, source)
+    if window := _from_tgi(info):
+        return window
     # Below a gateway's prefix, nothing is posted unless the server there has answered as Ollama does.
     may_be_ollama = isinstance(value_at(running, "models"), list) or not urlsplit(root).path
     return described(model, running, await ask(f"{root}/api/show", {"model": model})) if may_be_ollama else None
 
 
 def _from_list(entries: list[dict[str, Any]], model: str) -> int | None:
-    for entry in entries:
-        if is_named(entry, model, "id"):
-            return _listed_size(entry)
+    def named(name: str) -> Json | None:
+        return next((entry for entry in entries if is_named(entry, name, "id")), None)
+
+    if entry := named(model) or named(re.sub(f"{ROUTING_SUFFIXES}$", "", model)):
+        return _listed_size(entry) or _listed_size(named(as_string(entry.get("parent"))))  # A vLLM adapter has none.
     if len(entries) == 1 and "status" not in entries[0]:  # llama.cpp, unless a router, answers to any name
         return size_at(entries[0], "meta", "n_ctx")
     return None
@@ -100,8 +105,13 @@ def _from_older_lm_studio(reply: object, model: str) -> int | None:
     return least(*(size_at(e, "loaded_context_length") for e in entries_of(reply, "data") if is_named(e, model, "id")))
 
 
-def _from_tgi(reply: object, model: str) -> int | None:
-    return size_at(reply, "max_total_tokens")
+def _from_tgi(reply: object) -> Window | None:
+    """TGI caps the input as well as the total. The input's cap binds if it leaves the answer its usual room."""
+    total = size_at(reply, "max_total_tokens")
+    most_input = size_at(reply, "max_input_tokens") or size_at(reply, "max_input_length")
+    if total and most_input and most_input < total - usual_reserve(total):
+        return Window(most_input, "TGI's /info", input_only=True)
+    return Window(total, "TGI's /info") if total else None
 
 
 def _listed_size(entry: object) -> int | None:

@@ -11,6 +11,8 @@ class Window(NamedTuple):
 
 
 TABLE = "built-in table"
+LARGEST_USUAL_RESERVE = 16_384
+ROUTING_SUFFIXES = r"(?::(?:nitro|floor|exacto|online)){1,4}"  # On OpenRouter, these leave the model as it is.
 
 # Whole names, less a vendor's prefix and a date: a new sibling may well have another window.
 KNOWN_WINDOWS = {
@@ -44,6 +46,11 @@ _DATE = r"(?:-latest|-\d{4}-\d\d-\d\d|[-@]\d{8})?"
 
 def known_window(model: str) -> Window | None:
     for names, window in KNOWN_WINDOWS.items():
-        if re.fullmatch(f"{_VENDOR}(?:{names}){_DATE}", model, re.IGNORECASE):
+        if re.fullmatch(f"{_VENDOR}(?:{names}){_DATE}(?:{ROUTING_SUFFIXES})?", model, re.IGNORECASE):
             return window
     return None
+
+
+def usual_reserve(window: int) -> int:
+    """Returns the room that is kept for the answer, unless the request asks for more."""
+    return min(window // 8, LARGEST_USUAL_RESERVE) or 1

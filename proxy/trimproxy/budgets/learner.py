@@ -6,7 +6,7 @@ from math import inf
 from trimproxy.budgets.budgets import Budgets, Retry
 from trimproxy.budgets.caps import TOO_LARGE, LearntCaps, read_excess
 from trimproxy.budgets.correction import Corrections
-from trimproxy.budgets.overflow import read_overflow
+from trimproxy.budgets.overflow import guess_overflow, read_overflow
 from trimproxy.dialects.answers import SummedUsage
 from trimproxy.dialects.reports import Report
 from trimproxy.dialects.writing import Quirks
@@ -62,6 +62,7 @@ class Learner:
         if report.error is None and status != TOO_LARGE:
             if retry and status < 300:
                 self._caps.keep(subject, retry.caps)
+                self._budgets.confirm(retry)
                 if retry.leaves_out_marks:
                     self._learnt.put(f"refuses marks {subject}", True, QUIRK_SECONDS)
             return None
@@ -79,7 +80,8 @@ class Learner:
         if excess := read_excess(status, error):
             refused = sent.body or prompt.request.body
             return self._caps.learn(subject, excess, call.dialect, refused, sent.budget, retry)
-        if not (overflow := read_overflow(status, error)):
+        overflow = read_overflow(status, error) or guess_overflow(status, error, sent.budget.theirs(sent.counted))
+        if not overflow:
             return None
         needs = call.dialect.needs(prompt.request)
         return self._budgets.learn(

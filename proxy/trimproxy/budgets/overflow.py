@@ -1,14 +1,17 @@
-"""Recognises an upstream's refusal of a prompt that is too long, and reads the numbers in it."""
+"""Recognises an upstream's refusal of a prompt that is too long, and reads the numbers in it.
+
+A table has the wordings that are known. They change every few months, so a general rule guesses at any other.
+"""
 
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from trimproxy.json_values import parse
+from trimproxy.json_values import as_string, parse
 
 
-class Limit(Enum):
+class Measured(Enum):
     """What the upstream measured."""
 
     WINDOW = auto()  # the prompt alone, against a window that the answer must share
@@ -18,10 +21,11 @@ class Limit(Enum):
 
 
 class Overflow(NamedTuple):
-    kind: Limit
+    kind: Measured
     limit: int | None = None
     input_tokens: int | None = None  # only a true count, never a lower bound
     output_tokens: int | None = None
+    is_guess: bool = False  # The general rule read it, so nothing is learnt until a retry has succeeded.
 
 
 # Each starts where its message starts, and the first match wins. In braces: limit, input, output, total.
@@ -29,84 +33,100 @@ _MAXIMUM = r"This (?:model|endpoint)'s maximum context length is {limit} tokens"
 _REQUESTED = _MAXIMUM + r"[.,] However,? you requested "
 WORDINGS = (
     # OpenAI, Azure, DeepSeek, OpenRouter, older vLLM
-    (Limit.WINDOW, _MAXIMUM + r"\. However, your messages resulted in {input} tokens"),
-    (Limit.WITH_OUTPUT, _REQUESTED + r"(?:about )?{total} tokens \([^)]*?\b{output} (?:in|for) the (?:compl|output)"),
-    (Limit.WINDOW, _REQUESTED + r"(?:about )?{input} tokens"),
+    (Measured.WINDOW, _MAXIMUM + r"\. However, your messages resulted in {input} tokens"),
     (
-        Limit.INPUT,
+        Measured.WITH_OUTPUT,
+        _REQUESTED + r"(?:about )?{total} tokens \([^)]*?\b{output} (?:in|for) the (?:compl|output)",
+    ),
+    (Measured.WINDOW, _REQUESTED + r"(?:about )?{input} tokens"),
+    (
+        Measured.INPUT,
         r"Input tokens exceed the configured limit of {limit} tokens(?:\. Your messages resulted in {input})?",
     ),
-    (Limit.WINDOW, r"Your input exceeds the context window"),
+    (Measured.WINDOW, r"Your input exceeds the context window"),
     # vLLM. Its "at least" is merely the limit plus one
     (
-        Limit.WITH_OUTPUT,
+        Measured.WITH_OUTPUT,
         r"'max_tokens' or 'max_completion_tokens' is too large: {output}\. "
         + _MAXIMUM
         + " and your request has {input}",
     ),
-    (Limit.WITH_OUTPUT, _REQUESTED + r"{output} output tokens(?: and your prompt contains {input} input tokens)?"),
-    (Limit.WINDOW, _MAXIMUM + r"(?:\. However, your (?:prompt contains|request has) {input} input tokens)?"),
+    (Measured.WITH_OUTPUT, _REQUESTED + r"{output} output tokens(?: and your prompt contains {input} input tokens)?"),
+    (Measured.WINDOW, _MAXIMUM + r"(?:\. However, your (?:prompt contains|request has) {input} input tokens)?"),
     (
-        Limit.WINDOW,
+        Measured.WINDOW,
         r"The (?:decoder )?prompt \((?:total )?length {input}\) (?:is longer than the maximum model length of"
         r"|is too long to fit into the model \(context length) {limit}",
     ),
-    (Limit.WINDOW, r"Input length \({input}\) exceeds model's maximum context length \({limit}\)"),
-    (Limit.WINDOW, r"Input prompt \({input} tokens\) is too long and exceeds limit of {limit}"),
-    (Limit.WINDOW, r"You passed \d+ input tokens [^.]*\. However, the model's context length is only {limit}"),
+    (Measured.WINDOW, r"Input length \({input}\) exceeds model's maximum context length \({limit}\)"),
+    (Measured.WINDOW, r"Input prompt \({input} tokens\) is too long and exceeds limit of {limit}"),
+    (Measured.WINDOW, r"You passed \d+ input tokens [^.]*\. However, the model's context length is only {limit}"),
     # Anthropic, Bedrock
-    (Limit.WINDOW, r"prompt is too long(?:: {input} tokens > {limit} maximum)?"),
-    (Limit.WITH_OUTPUT, r"input length and `max_tokens` exceed context limit: {input} \+ {output} > {limit}"),
-    (Limit.OTHER, r"Request exceeds the maximum size"),
-    (Limit.WINDOW, r"Input is too long for requested model"),
+    (Measured.WINDOW, r"prompt is too long(?:: {input} tokens > {limit} maximum)?"),
+    (Measured.WITH_OUTPUT, r"input length and `max_tokens` exceed context limit: {input} \+ {output} > {limit}"),
+    (Measured.OTHER, r"Request exceeds the maximum size"),
+    (Measured.WINDOW, r"Input is too long for requested model"),
     # Gemini
-    (Limit.INPUT, r"The input token count (?:\({input}\) )?exceeds the maximum number of tokens allowed \(?{limit}"),
+    (Measured.INPUT, r"The input token count (?:\({input}\) )?exceeds the maximum number of tokens allowed \(?{limit}"),
     # llama.cpp
-    (Limit.WINDOW, r"request \({input} tokens\) exceeds the available context size \({limit} tokens\)"),
-    (Limit.WINDOW, r"the request exceeds the available context size"),
+    (Measured.WINDOW, r"request \({input} tokens\) exceeds the available context size \({limit} tokens\)"),
+    (Measured.WINDOW, r"the request exceeds the available context size"),
     # SGLang, TGI, Together
-    (Limit.WINDOW, r"The input \({input} tokens\) is longer than the model's context length \({limit} tokens\)"),
+    (Measured.WINDOW, r"The input \({input} tokens\) is longer than the model's context length \({limit} tokens\)"),
     (
-        Limit.WITH_OUTPUT,
+        Measured.WITH_OUTPUT,
         r"Requested token count exceeds the model's maximum context length of {limit} tokens"
         r"(?:\. You requested a total of \d+ tokens: {input} tokens from the input messages and {output} tokens)?",
     ),
     (
-        Limit.WITH_OUTPUT,
+        Measured.WITH_OUTPUT,
         r"`inputs` tokens \+ `max_new_tokens` must be <= {limit}\. Given: {input} `inputs` tokens and {output}",
     ),
-    (Limit.INPUT, r"Input length \({input} tokens\) exceeds the maximum allowed length \({limit} tokens\)"),
-    (Limit.INPUT, r"`inputs` must have less than {limit} tokens\. Given: {input}"),
+    (Measured.INPUT, r"Input length \({input} tokens\) exceeds the maximum allowed length \({limit} tokens\)"),
+    (Measured.INPUT, r"`inputs` must have less than {limit} tokens\. Given: {input}"),
     # LM Studio. The tokens that it would keep need not be the whole prompt
-    (Limit.WINDOW, r"Trying to keep the first \d+ tokens when [^.]*\. However, [^.]* context length of only {limit}"),
-    (Limit.WINDOW, r"Cannot truncate prompt with n_keep \(\d+\) >= n_ctx \({limit}\)"),
-    (Limit.WINDOW, r"The number of tokens to keep from the initial prompt is greater (?:[^.]*n_ctx: {limit})?"),
+    (
+        Measured.WINDOW,
+        r"Trying to keep the first \d+ tokens when [^.]*\. However, [^.]* context length of only {limit}",
+    ),
+    (Measured.WINDOW, r"Cannot truncate prompt with n_keep \(\d+\) >= n_ctx \({limit}\)"),
+    (Measured.WINDOW, r"The number of tokens to keep from the initial prompt is greater (?:[^.]*n_ctx: {limit})?"),
+    (Measured.OTHER, r"Context size has been exceeded"),  # llama.cpp too. A parallel request may have filled it
     # Ollama. The second follows its own truncation, but also a request that never had a user message
-    (Limit.WINDOW, r"prompt too long; exceeded (?:max )?context length|the input length exceeds the context length"),
-    (Limit.OTHER, r"no user query found in messages"),
-    # Groq, Mistral, xAI
-    (Limit.WITH_OUTPUT, r"Please reduce the length of the messages or completion"),
-    (Limit.WINDOW, r"Prompt contains {input} tokens[^.]* too large for model with {limit} maximum context length"),
-    (Limit.WINDOW, r"This model's maximum prompt length is {limit} but the request contains {input} tokens"),
+    (Measured.WINDOW, r"prompt too long; exceeded (?:max )?context length|the input length exceeds the context length"),
+    (Measured.OTHER, r"no user query found in messages"),
+    # Groq, Mistral, xAI, Fireworks
+    (Measured.WITH_OUTPUT, r"Please reduce the length of the messages or completion"),
+    (Measured.WINDOW, r"Prompt contains {input} tokens[^.]* too large for model with {limit} maximum context length"),
+    (Measured.WINDOW, r"This model's maximum prompt length is {limit} but the request contains {input} tokens"),
+    (Measured.WINDOW, r"Prompt {input} > {limit} maximum context length"),
+    (
+        Measured.WINDOW,
+        r"(?:Failed to start sampling: \[input_too_large\] )?The prompt is too long for this model's context window"
+        r"(?: \({input} tokens > {limit} tokens\))?",
+    ),
+    (Measured.WINDOW, r"The prompt is too long: {input}, model maximum context length: {limit}"),
     # Kimi, DashScope, Copilot, MiniMax, Poolside, DS4, LiteLLM
-    (Limit.WINDOW, r"Your request exceeded model token limit(?:: {limit})?"),
-    (Limit.INPUT, r"Range of input length should be \[1, ?{limit}\]"),
-    (Limit.INPUT, r"prompt token count of {input} exceeds the limit of {limit}"),
-    (Limit.WINDOW, r"context window exceeds limit"),
-    (Limit.INPUT, r"Input length {input} exceeds the maximum allowed input length of {limit}"),
-    (Limit.WINDOW, r"Prompt has {input} tokens, but the configured context size is {limit}"),
-    (Limit.WINDOW, r"Context Window exceeded for given call"),
+    (Measured.WINDOW, r"Your request exceeded model token limit(?:: {limit})?"),
+    (Measured.INPUT, r"Range of input length should be \[1, ?{limit}\]"),
+    (Measured.INPUT, r"prompt token count of {input} exceeds the limit of {limit}"),
+    (Measured.WINDOW, r"context window exceeds limit"),
+    (Measured.INPUT, r"Input length {input} exceeds the maximum allowed input length of {limit}"),
+    (Measured.WINDOW, r"Prompt has {input} tokens, but the configured context size is {limit}"),
+    (Measured.WINDOW, r"Context Window exceeded for given call"),
     # MLX servers, Z.ai
-    (Limit.WINDOW, r"Prompt too long(?:: {input} tokens exceeds max context window of {limit})?"),
-    (Limit.WINDOW, r"Prompt exceeds max(?:imum context)? length"),
+    (Measured.WINDOW, r"Prompt too long(?:: {input} tokens exceeds max context window of {limit})?"),
+    (Measured.WINDOW, r"Prompt exceeds max(?:imum context)? length"),
+    (Measured.WINDOW, r"tokens in request more than max tokens allowed"),
 )
 # An error's `code` or `type`, for wordings that the table lacks.
 CODES = {
-    "context_length_exceeded": Limit.WINDOW,
-    "exceed_context_size_error": Limit.WINDOW,
-    "model_context_window_exceeded": Limit.WINDOW,
-    "model_max_prompt_tokens_exceeded": Limit.INPUT,
-    "request_too_large": Limit.OTHER,
+    "context_length_exceeded": Measured.WINDOW,
+    "exceed_context_size_error": Measured.WINDOW,
+    "invalid_request_prompt_too_long": Measured.WINDOW,
+    "model_context_window_exceeded": Measured.WINDOW,
+    "model_max_prompt_tokens_exceeded": Measured.INPUT,
+    "request_too_large": Measured.OTHER,
 }
 # Where frameworks and gateways put an error, or its text, besides `error`.
 ENVELOPE_FIELDS = (
@@ -123,6 +143,9 @@ ENVELOPE_FIELDS = (
 STATUSES = {200, 400, 413, 422, 500}
 LONGEST_MESSAGE = 1000
 DEEPEST_NESTING = 5
+GUESSED_STATUSES = {400, 413, 422}
+SMALLEST_GUESSED_SIZE = 600  # A smaller number is more likely a status or an index.
+USUAL_SURPRISE = 1.6  # Another tokenizer's count is likely to be within this factor of ours.
 
 _NUMBERS = {name: rf"(?P<{name}>\d{{1,9}}(?:,\d{{3}}){{0,2}})(?!\d)" for name in ("limit", "input", "output", "total")}
 _PATTERNS = [(kind, re.compile(wording.format_map(_NUMBERS), re.IGNORECASE)) for kind, wording in WORDINGS]
@@ -134,6 +157,28 @@ _WRAPPER = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 
+# The general rule: an overflow says that something is too long, and that it is tokens or the context.
+_TOO_LONG = re.compile(
+    r"too[ _](?:long|large|big|many)|exceed|overflow|(?:long|larg|bigg|great)er than|more than|\d(?: tokens)? ?>=? ?\d"
+    r"|(?:over|above|beyond|past) (?:the|this|its)\b|(?:not|n't) fit|limit (?:was |has been )?reached|at most|is full"
+)
+_OF_TOKENS = re.compile(r"tokens|token[ _](?:limit|count|length)|context")
+_OF_SOMETHING_ELSE = re.compile(
+    r"\brate[ _-]?limit|\b[io]?[tr]p[mhd]\b|(?:per|/|\ba|this) ?(?:sec|second|min|minute|hour|day|week|month)\b"
+    r"|daily|monthly|throttl|please wait|(?:retry|try again) (?:in \d|after \d|later)|too many requests"
+    r"|quota|credit|balance|billing|afford|deadline|timeout"
+)
+_OF_THE_ANSWER = re.compile(
+    r"max_?(?:completion|output|new)?_?tokens|(?:completion|output|new|budget)[ _]tokens|for the (?:output|completion)"
+)
+_ADDS_THE_PROMPT = re.compile(
+    r"(?:prompt|input|messages)[^.:]{0,60}(?:\+|\bplus\b|\band\b)|(?:\+|\bplus) \W?(?:prompt|input)"
+)
+_INNER_MESSAGE = re.compile(r"""['"](?:message|detail|error)['"]: ?['"]""")
+_QUOTATION = re.compile(r"""(?<!\w)(['"`]).*?(?:\1(?!\w)|\Z)|“[^”]*|‘[^’]*""", re.DOTALL)
+# A number that follows "by" is an excess, and one that touches a letter, a dot or a hyphen is part of a name.
+_SIZE = re.compile(r"(?<!by )(?<![\w.,-])\d{1,9}(?:,\d{3}){0,2}(?!\w|[.,]\d|-(?!token))")
+
 
 def read_overflow(status: int, body: bytes) -> Overflow | None:
     """`body` is an error reply, or the data of a stream's event with status 200. None: any other reply."""
@@ -142,6 +187,25 @@ def read_overflow(status: int, body: bytes) -> Overflow | None:
         for error in errors:
             if overflow := read(error):
                 return overflow
+    return None
+
+
+def guess_overflow(status: int, body: bytes, sent_tokens: int) -> Overflow | None:
+    """Applies the general rule to an error that `read_overflow` does not know. `sent_tokens` is our own count."""
+    errors = errors_in(status, body) if status in GUESSED_STATUSES else []
+    fields = [as_string(error.get(name)) for error in errors for name in ("message", "code", "type", "param")]
+    everything = ". ".join([field[:LONGEST_MESSAGE] for field in fields]).lower()
+    is_of_the_answer = _OF_THE_ANSWER.search(everything)
+    if _OF_SOMETHING_ELSE.search(everything) or (is_of_the_answer and not _ADDS_THE_PROMPT.search(everything)):
+        return None
+    for words in map(_own_words, errors):
+        if _TOO_LONG.search(words) and _OF_TOKENS.search(words):
+            numbers = {int(digits.replace(",", "")) for digits in _SIZE.findall(words)}
+            sizes = sorted(number for number in numbers if number >= SMALLEST_GUESSED_SIZE)
+            is_near = bool(sizes) and sent_tokens / USUAL_SURPRISE <= sizes[-1] <= sent_tokens * USUAL_SURPRISE
+            if len(sizes) == 2 and is_near and not is_of_the_answer:
+                return Overflow(Measured.WINDOW, sizes[0], sizes[1], is_guess=True)
+            return Overflow(Measured.OTHER, is_guess=True)
     return None
 
 
@@ -156,6 +220,13 @@ def find_wording(pattern: re.Pattern[str], error: dict[str, Any]) -> re.Match[st
         return None
     match = pattern.search(message, 0, LONGEST_MESSAGE)
     return match if match and _WRAPPER.fullmatch(message, 0, match.start()) else None
+
+
+def _own_words(error: dict[str, Any]) -> str:
+    """Returns an error's message in lower case, without what it quotes. A gateway's wrapper is no quotation."""
+    message = as_string(error.get("message"))[:LONGEST_MESSAGE]
+    starts = [inner.end() for inner in _INNER_MESSAGE.finditer(message) if _WRAPPER.fullmatch(message, 0, inner.end())]
+    return _QUOTATION.sub(" ", message[max(starts, default=0) :]).lower()
 
 
 def _json_or_text(data: bytes) -> object:
@@ -186,7 +257,7 @@ def _errors(value: object, is_error: bool, depth: int = 0) -> Iterator[dict[str,
 def _from_fields(error: dict[str, Any]) -> Overflow | None:
     limit, count = error.get("n_ctx"), error.get("n_prompt_tokens")  # llama.cpp
     if type(limit) is int and type(count) is int and 0 < limit <= count < 10**9:
-        return Overflow(Limit.WINDOW, limit, count)
+        return Overflow(Measured.WINDOW, limit, count)
     return None
 
 
