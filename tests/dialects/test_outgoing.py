@@ -5,6 +5,7 @@ import json
 import pytest
 from msgspec.structs import replace
 
+from tests.counting.totals import call, step
 from tests.fitting import fit
 from tests.harness import assistant, user
 from trimproxy.dialects.outgoing import Outgoing
@@ -23,6 +24,25 @@ def test_json_mode_keeps_its_word_when_a_message_is_only_shortened(api):
     assert (fitted.result.dropped, fitted.result.shortened) == (0, 1)
     assert "Here is the JSON" not in fitted.text
     assert "Answer in JSON." in fitted.text
+
+
+THOUGHT = "Let me think. " * 600
+
+
+@pytest.mark.parametrize(("model", "is_whole"), [("z-ai/GLM-5.3", True), ("deepseek-v4-pro", False)])
+def test_glms_open_round_keeps_its_reasoning_whole_and_the_result_gives_way(model, is_whole):
+    messages = [user("Go."), *step(call(), reasoning_content=THOUGHT, result="A line.\n" * 4000)]
+    fitted = fit({"model": model, "messages": messages}, budget=4000, tokenizer="o200k_base")
+    assert (fitted.items[1]["reasoning_content"] == THOUGHT) == is_whole
+    assert not fitted.result.over_budget
+
+
+@pytest.mark.parametrize(("thought", "sent"), [("Easy.", "Easy."), (THOUGHT * 3, None)], ids=["short", "long"])
+def test_glms_finished_reasoning_is_sent_whole_or_not_at_all(thought, sent):
+    messages = [user("Go."), assistant("Some words. " * 4000) | {"reasoning_content": thought}, user("Why?")]
+    fitted = fit({"model": "glm-5.3", "messages": messages}, budget=4000, tokenizer="o200k_base")
+    assert fitted.result.shortened and not fitted.result.over_budget
+    assert fitted.items[1].get("reasoning_content") == sent
 
 
 def joined(first_speaker, last_speaker):

@@ -20,7 +20,7 @@ class Clips(NamedTuple):
     text: Clip
     result: Clip
     argument: Clip
-    reasoning: Clip
+    reasoning: Clip | None  # With None, reasoning is never edited.
     characters: int  # This is about how much each clip keeps.
 
 

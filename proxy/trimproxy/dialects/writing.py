@@ -41,6 +41,9 @@ class Writing:
         """Shortens an item's long texts. What the user says beside tool results is left whole."""
         raise NotImplementedError
 
+    def may_clip_reasoning(self, request: Request) -> bool:
+        return True
+
     def may_omit_model(self, request: Request) -> bool:
         return False
 

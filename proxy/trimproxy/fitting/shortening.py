@@ -22,9 +22,11 @@ ARGUMENT_ADVICE = " The call ran in full."
 
 def shortened(prompt: Prompt, at: int, aim: int) -> tuple[bytes, int]:
     """Returns the item and its tokens. It is within the aim, or else as small as it can be."""
-    cache, key = prompt.sizer.caches.shortened, (prompt.sizer.key(prompt.request.hashes[at]), aim)
+    clips_reasoning = prompt.dialect.writing.may_clip_reasoning(prompt.request)
+    cache = prompt.sizer.caches.shortened
+    key = prompt.sizer.key(hash((prompt.request.hashes[at], clips_reasoning))), aim
     if (found := cache.get(key)) is None:
-        found = _search(prompt, at, aim)
+        found = _search(prompt, at, aim, clips_reasoning)
         cache.put(key, found, 300 + len(found[0]))
     return found
 
@@ -53,7 +55,7 @@ def aims_to_fit(prompt: Prompt, budget: Budget, room: int) -> dict[int, int]:
     return {at: rounded(aim) for at, aim in aims.items()}
 
 
-def _search(prompt: Prompt, at: int, aim: int) -> tuple[bytes, int]:
+def _search(prompt: Prompt, at: int, aim: int, clips_reasoning: bool) -> tuple[bytes, int]:
     item, row = prompt.request.raw_item(at), prompt.table[at]
 
     def attempt(characters: int, keeps_media: bool) -> tuple[bytes, int]:
@@ -62,7 +64,7 @@ def _search(prompt: Prompt, at: int, aim: int) -> tuple[bytes, int]:
             text=clip,
             result=partial(clip, advice=RESULT_ADVICE),
             argument=partial(clip, advice=ARGUMENT_ADVICE),
-            reasoning=partial(ends_of, characters=characters // 4),
+            reasoning=partial(ends_of, characters=characters // 4) if clips_reasoning else None,
             characters=characters,
         )
         short = prompt.dialect.writing.shortened(

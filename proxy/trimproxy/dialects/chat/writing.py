@@ -26,11 +26,12 @@ _SIGNED = re.compile(rb'"(?:thinking_blocks|reasoning_details)"\s*:\s*\[\s*\{|"(
 class ChatWriting(Writing):
     names = Names(output_caps=("max_completion_tokens", "max_tokens"), mark="prompt_cache_breakpoint")
     removes_void_reasoning = True
-    # Reasoning is clipped and never removed, because DeepSeek refuses a message that has lost it.
+    # As a rule reasoning is clipped and not removed, because DeepSeek refuses a message that has lost it.
     reasoning_fields: tuple[str, ...] = ("reasoning_content", "reasoning")
 
     def shortened(self, item: bytes, clips: Clips) -> bytes:
-        if raw.members(item).get("role") in (b'"tool"', b'"function"'):
+        members = raw.members(item)
+        if members.get("role") in (b'"tool"', b'"function"'):
             return clipped_content(item, "content", clips.result)
 
         def function(fields: bytes) -> bytes:
@@ -41,9 +42,16 @@ class ChatWriting(Writing):
             return with_member(fields, "function", function)
 
         for name in self.reasoning_fields:
-            item = clipped_string(item, name, clips.reasoning)
+            if clips.reasoning:
+                item = clipped_string(item, name, clips.reasoning)
+            elif len(members.get(name, b"")) > clips.characters and not raw.elements(members.get("tool_calls", b"")):
+                item = raw.without_member(item, name)  # Only a round of calls, which may be open, has to keep it.
         item = with_member(with_each(item, "tool_calls", call), "function_call", function)
         return clipped_content(item, "content", clips.text)
+
+    def may_clip_reasoning(self, request: Request) -> bool:
+        """Z.ai's models want their reasoning back unedited."""
+        return "glm" not in request.model.lower()
 
     def must_mention_json(self, request: Request) -> bool:
         return kind_of(request.field("response_format")) == "json_object"
