@@ -38,7 +38,8 @@ USERS = 500
 BUDGET = 8000
 MODELS = ["gpt-5.5", "gpt-5.4", "gpt-5.4-mini", "claude-sonnet-5-5", "claude-opus-4-5", "claude-haiku-4-5"]
 ROUTES = [Route(model, "defaults", ModelPolicy(), Upstream("http://127.0.0.1/v1")) for model in MODELS]
-PAGE = {"overview": "limit=8", "conversations": "limit=8&points=120", "users": "limit=8"}  # what the dashboard asks for
+# The dashboard asks for these.
+PAGE = {"overview": "limit=1000", "conversations": "limit=8&points=120", "users": "limit=8"}
 
 # Gives the time from the start of navigation to the first frame that has every panel.
 DRAWN = """window.drawn = new Promise((done) => {

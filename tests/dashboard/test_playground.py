@@ -1,7 +1,9 @@
 import json
 import re
+from itertools import product
 
 import pytest
+import yaml
 from playwright.sync_api import expect
 
 from tests.dashboard.conftest import POLICY
@@ -160,6 +162,8 @@ def test_the_notes_give_the_budget_in_force_and_why_nothing_was_added(page):
     [
         ("{\n  'model': 'small'}", "line 2, column 3. This looks like Python"),
         ("curl http://localhost/v1 -d '{}'", "line 1, column 1. This looks like a curl command"),
+        ("""'{"model": "small"}' """, "Take away the shell's single quotes"),
+        ("""-d '{"model": "small"}' """, "Take away the shell's single quotes"),
         ('{"model": "small"}', "has no messages"),
         ('{"model": "small", "messages": []}', "has no messages"),
     ],
@@ -225,13 +229,102 @@ def test_a_captured_call_opens_as_it_was_really_sent(visit, serve, tmp_path):
 
     choose(page, step="0")
     expect(page.locator("#captured")).to_contain_text("a trial")
-    expect(page.locator("#reading")).to_contain_text("Budget in force 400")
-    page.get_by_role("button", name="Show the real call").click()
     expect(page.locator("#reading")).to_contain_text("Budget in force 150")
+    page.locator("#budget").fill("300")
+    settled(page)
+    real, trial = page.locator("#compared dd").all()
+    expect(real).to_contain_text(
+        f"→ {headers['x-trim-tokens-after']} tokens, {headers['x-trim-dropped']} dropped, budget 150"
+    )
+    expect(trial).to_contain_text("budget 300")
+    page.set_viewport_size({"width": 1200, "height": 400})
+    page.locator("#sent").scroll_into_view_if_needed()
+    expect(page.locator("#verdict")).not_to_be_in_viewport()
+    expect(page.locator("#captured")).to_be_in_viewport(ratio=1)
+    page.set_viewport_size(PHONE)
+    assert_fits_in_any_font(page)
 
     page.goto(f"{proxy.origin}/trim/#playground/nothing")
     expect(page.get_by_role("alert")).to_contain_text("is not a request's id")
     expect(page.locator("#verdict")).to_be_hidden()
+
+
+def test_the_budget_and_settings_outlast_a_capture_the_real_call_and_back(visit, serve, tmp_path):
+    proxy = serve(POLICY | {"capture": str(tmp_path / "captured")})
+    id = proxy.chat(turns(40), "small").headers["x-trim-id"]
+    page = open_playground(visit, at=proxy)
+    paste(page, HI)
+    page.locator("#budget").fill("300")
+    choose(page, step="0.25")
+
+    def assert_shows(budget, request):
+        expect(page.locator("#reading")).to_contain_text(f"Budget in force {budget}")
+        expect(page.locator("#request")).to_have_value(re.compile(request))
+        expect(page.locator("#budget")).to_have_value("300")
+        expect(page.locator("[name=step]")).to_have_value("0.25")
+
+    page.goto(f"{proxy.origin}/trim/#playground/{id}")
+    assert_shows(400, "Question 39")
+    expect(page.locator("#captured")).to_contain_text("Your changes are not applied")
+    for button, budget in (("Show the trial", 300), ("Show the real call", 400), ("Show the trial", 300)):
+        page.get_by_role("button", name=button).click()
+        assert_shows(budget, "Question 39")
+    page.get_by_role("link", name="Overview").click()
+    page.go_back()
+    assert_shows(300, "Question 39")
+    page.go_back()
+    assert_shows(300, "Hi")
+    expect(page.locator("#captured")).to_be_hidden()
+
+
+def test_a_reload_keeps_what_was_pasted_and_signing_out_does_not(page):
+    paste(page, {"model": "small", "messages": [user("Of my own")]})
+    page.locator("#api").select_option("ollama")
+    page.locator("#budget").fill("77")
+    choose(page, step="0.25")
+    page.reload()
+    expect(page.locator("#reading")).to_contain_text(re.compile("API ollama.*Budget in force 77"))
+    expect(page.locator("[name=step]")).to_have_value("0.25")
+    pick(page, "Support")
+    page.reload()
+    expect(page.get_by_label("Support", exact=True)).to_be_checked()
+    page.get_by_role("button", name="Bring back your request").click()
+    expect(page.locator("#messages")).to_contain_text("Of my own")
+    page.get_by_label("Sign out").click()
+    expect(page.get_by_label("Admin key")).to_be_visible()
+    assert page.evaluate("sessionStorage.length") == 0
+
+
+def test_an_api_that_was_picked_by_hand_goes_with_its_request(page):
+    page.locator("#api").select_option("ollama")
+    paste(page, {"model": "small", "input": "Hi"})
+    expect(page.locator("#reading")).to_contain_text("API responses")
+    paste(page, "")
+    page.locator("#api").select_option("ollama")
+    paste(page, HI)
+    expect(page.locator("#reading")).to_contain_text("API ollama")
+
+
+@pytest.mark.parametrize("model", ["small", "other"])
+def test_the_snippet_is_a_policy_that_does_the_same(page, model):
+    paste(page, {"model": model, "messages": HI})
+    page.locator("#budget").fill("3k")
+    choose(page, summary="false")
+    keys = {"budget": "3k", "summary": False}
+    expected = {"models": {"small": keys}} if model == "small" else {"defaults": keys}
+    assert yaml.safe_load(page.locator("#snippet code").inner_text()) == expected
+
+
+def test_no_note_denies_an_extract_that_has_a_row(page):
+    has_row = set()
+    for sample, budget, keep_first in product(("Chat", "Coding agent"), ("900", "1500"), ("true", "false")):
+        pick(page, sample)
+        page.locator("#budget").fill(budget)
+        choose(page, keep_first=keep_first)
+        rows = page.locator("#messages .added .role").all_inner_texts()
+        has_row.add("extract" in rows)
+        assert not ("extract" in rows and "no extract" in page.locator("#playground-notes").inner_text().lower())
+    assert has_row == {True, False}
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from tests.harness import ADMIN_KEY, assistant, run, system, turns, user, wait_f
 from tests.team.rig import BOT, HI, KEYS, new_key, using
 from trimproxy.captures import folder
 from trimproxy.captures.redacting import without_keys, without_secret_fields
+from trimproxy.dialects import DIALECTS
 from trimproxy.policy.schema import CaptureSettings
 from trimproxy.upstream.ids import new_id
 
@@ -52,6 +53,81 @@ def test_a_capture_has_what_was_sent_with_the_servers_learnt_counts(team, tmp_pa
     replayed = run(proxy.folder, "replay", tmp_path / "captured", "--json")
     assert json.loads(replayed.stdout)["conversations"] == 1 and json.loads(replayed.stdout)["merged"] == 5
     assert "is damaged" in replayed.stderr and "Left out 1 request" in replayed.stderr
+
+
+def trial_of(proxy, capture, **overrides):
+    asked = {"request": capture["request"], "api": capture["api"], "capture": capture["id"], "overrides": overrides}
+    return proxy.http.post("/trim/api/explain", json=asked, headers=proxy.admin).json()
+
+
+def outcome(explanation):
+    return [explanation[name] for name in ("budget", "tokens_before", "tokens_after", "dropped", "messages", "body")]
+
+
+def counting(bytes_a_token):
+    async def handler(call):
+        return await using(len(call.body) // bytes_a_token)(call)
+
+    return handler
+
+
+@pytest.mark.parametrize("bytes_a_token", [3, 7])
+@pytest.mark.parametrize("asked", [None, 3000])
+def test_a_trial_at_the_calls_own_budget_equals_it_at_every_turn(team, tmp_path, bytes_a_token, asked):
+    proxy = team.set(models={"short": MODELS["short"] | {"budget": 4000}}, capture=str(tmp_path))
+    team.upstream.handler = counting(bytes_a_token)
+    headers = new_key() | ({"x-trim-budget": str(asked)} if asked else {})
+    replies = [proxy.chat(turns(count), "short", headers) for count in range(10, 160, 8)]
+    captures = [captured(proxy, reply).json() for reply in replies]
+    for capture in captures:
+        assert (
+            outcome(trial_of(proxy, capture))
+            == outcome(trial_of(proxy, capture, budget=asked or 4000))
+            == outcome(capture)
+        )
+    last = captures[-1]
+    assert last["dropped"] and "correction that the proxy has learnt" in str(trial_of(proxy, last)["notes"])
+
+    lower = proxy.chat(turns(154), "short", headers | {"x-trim-budget": "2500"})
+    assert outcome(trial_of(proxy, last, budget=2500)) == outcome(captured(proxy, lower).json())
+    proxy.http.get("/trim/api/overview", headers=proxy.admin)  # This waits until the ledger has every call.
+    pasted = trial_of(proxy, last | {"id": None}, budget=2500)
+    assert outcome(pasted) == outcome(captured(proxy, lower).json())
+    other_tokenizer = trial_of(proxy, last, tokenizer="chars4")
+    assert "correction" not in str(other_tokenizer["notes"])
+
+
+def test_a_trial_of_a_call_has_its_summary_and_facts_and_stores_no_summary_of_its_own(team, tmp_path):
+    rules = {"budget": 2500, "summary": {"prefetch": False}, "facts": True}
+    proxy, key = team.set(models={"m": rules}, capture=str(tmp_path)), new_key()
+    team.upstream.handler = using(0)
+    proxy.http.put("/trim/api/facts/asha", json={"city": "Pokhara"}, headers=key).raise_for_status()
+    capture = captured(proxy, proxy.chat(turns(90), headers=key | {"x-trim-user": "asha"})).json()
+    assert "Pokhara" in capture["body"] and outcome(trial_of(proxy, capture)) == outcome(capture)
+    assert "stub wrote this summary" in str(trial_of(proxy, capture, budget=2100)["notes"])
+    again = proxy.chat(turns(90), headers=key | {"x-trim-user": "asha", "x-trim-budget": "2100"})
+    assert again.headers["x-trim-summary"] == "fresh"
+
+
+def test_a_trial_of_a_compaction_is_one_though_only_a_header_said_so(team, tmp_path):
+    proxy = team.set(models={"m": {"budget": 100, "max_turns": 2}}, capture=str(tmp_path))
+    name, key, value = DIALECTS["responses"].custody.compaction_header
+    headers = {name.decode(): json.dumps({key: value})}
+    reply = proxy.http.post("/v1/responses", json={"model": "m", "input": turns(9)}, headers=headers)
+    capture = captured(proxy, reply).json()
+    assert not capture["dropped"] and outcome(trial_of(proxy, capture)) == outcome(capture)
+
+
+def test_a_capture_that_has_no_learnt_counts_is_tried_with_todays(team, tmp_path):
+    proxy, key = team.set(models=MODELS, capture=str(tmp_path)), new_key()
+    team.upstream.handler = counting(3)
+    for count in range(40, 46):
+        capture = captured(proxy, proxy.chat(turns(count), "short", key)).json()
+    file = folder.file_of(tmp_path, capture["id"])
+    written = json.loads(file.read_bytes())
+    del written["capture"]["learnt"], written["capture"]["is_compaction"]
+    file.write_text(json.dumps(written))
+    assert outcome(trial_of(proxy, capture)) == outcome(capture)
 
 
 def test_a_capture_says_when_the_trimmed_request_was_not_sent(team, tmp_path):

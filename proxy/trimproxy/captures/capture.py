@@ -13,6 +13,7 @@ from trimproxy.captures.redacting import without_keys, without_secret_fields
 from trimproxy.dialects import DIALECTS, raw
 from trimproxy.exchange import Exchange
 from trimproxy.explaining import Explanation, describe_messages, figures_of
+from trimproxy.explaining.trial import LearntThen, RealCall
 from trimproxy.json_values import encode, parse
 from trimproxy.ledger.names import storable
 from trimproxy.ledger.record import Record
@@ -34,6 +35,8 @@ class About(Struct):
     shadow: bool  # The figures say what would have been trimmed.
     has_history: bool  # It has none if the upstream holds the conversation.
     figures: Explanation  # These are the server's own. The messages' roles and previews are left to the reader.
+    is_compaction: bool = False
+    learnt: LearntThen | None = None
 
 
 class Capture(Struct):
@@ -49,9 +52,13 @@ class Capture(Struct):
     def report(self) -> bytes:
         """Writes an explanation's fields as JSON, with those about the request and its body as received."""
         about = msgspec.structs.asdict(self.about)
-        del about["figures"]
+        del about["figures"], about["learnt"]
         fields = about | msgspec.structs.asdict(self.explanation()) | {"request": self.request.decode(errors="replace")}
         return encode(msgspec.to_builtins(fields))
+
+    def as_real_call(self) -> RealCall:
+        about = self.about
+        return RealCall(about.tenant, about.user, about.figures, about.is_compaction, about.learnt)
 
     def as_saved(self) -> SavedConversation:
         about = self.about
@@ -75,6 +82,8 @@ def file_for(exchange: Exchange, record: Record, admin_key: str) -> bytes:
         shadow=result.is_shadow,
         has_history=prompt.history.has_input() and not result.passes_whole,
         figures=figures,
+        is_compaction=call.dialect.custody.asks_to_compact(prompt.request, call.caller.headers),
+        learnt=LearntThen.of(call, result.budget),
     )
     received = untrimmed = without_secret_fields(prompt.request.body)
     if call.route.alias:

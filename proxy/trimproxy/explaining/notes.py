@@ -6,6 +6,7 @@ A note is plain text, with the policy's keys between backticks. It holds nothing
 from collections.abc import Iterator
 
 from trimproxy.budgets.discovery import lists_windows
+from trimproxy.fitting.block import Source
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.reserves import textbook_setting, wants_extract
 from trimproxy.fitting.result import Result
@@ -43,21 +44,28 @@ def on_result(call: Call, prompt: Prompt, result: Result) -> list[str]:
     return notes + [_MISSING[part] for part in result.missing if part in _MISSING]
 
 
-def on_trial(call: Call, result: Result) -> Iterator[str]:
-    """Yields the ways in which the server may do otherwise, since a trial reaches no upstream and no store."""
-    route = call.route
+def on_trial(call: Call, prompt: Prompt, result: Result, *, has_lessons: bool, has_facts: bool) -> Iterator[str]:
+    """Yields the ways in which the server may do otherwise, since a trial reaches no upstream."""
+    route, budget = call.route, result.budget
     may_have_window = route.upstream_name != STUB and lists_windows(route.upstream.url)
-    if may_have_window and route.rules.budget != "none" and not result.passes_whole:
+    if has_lessons and prompt.counter.correctable and (budget.scale, budget.fixed) != (prompt.counter.margin, 0):
+        yield "The counts have the correction that the proxy has learnt from the upstream's usage."
+    if may_have_window and not has_lessons and route.rules.budget != "none" and not result.passes_whole:
         yield "A trial asks this upstream for no window and knows of no overflow, so the server's budget may be lower."
-    if any(block.source == "summary" and block.text for block in result.blocks):
+    if result.summary == "fresh":
         yield "The built-in stub wrote this summary. The server would ask a model."
-    if route.rules.facts:
+    if route.rules.facts and not has_facts:
         yield "The server would add the user's stored facts. A trial does not read them."
 
 
 def why_textbook(rules: ModelPolicy, result: Result) -> str | None:
     """Says which setting has turned the default extract off, if one has."""
-    return textbook_setting(rules, result.budget) if rules.summary is None and result.dropped else None
+    is_plain = rules.summary is None and result.dropped and not _has_block(result, "extract")
+    return textbook_setting(rules, result.budget) if is_plain else None
+
+
+def _has_block(result: Result, source: Source) -> bool:
+    return any(block.source == source and block.text for block in result.blocks)
 
 
 def _on_budget(call: Call, prompt: Prompt, result: Result) -> str | None:
@@ -77,12 +85,12 @@ def _on_budget(call: Call, prompt: Prompt, result: Result) -> str | None:
 
 def _why_no_summary(rules: ModelPolicy, result: Result) -> str | None:
     if not isinstance(rules.summary, Summary):
-        if not wants_extract(rules, result.budget) or result.summary:
+        if not wants_extract(rules, result.budget) or _has_block(result, "extract"):
             return None
         if not result.dropped:
             return "nothing was dropped" if rules.summary else None
         return "there is no room for one, or what was dropped has no other words or calls to list"
-    if any(block.source == "summary" and block.text for block in result.blocks):
+    if _has_block(result, "summary"):
         return None
     if not result.dropped:
         return "nothing was dropped"

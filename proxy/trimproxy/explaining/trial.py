@@ -1,22 +1,132 @@
-"""What the pipeline would do to a saved request. Nothing is sent or stored, and the stub writes any summary."""
+"""What the pipeline would do to a saved request. Nothing is sent or stored, and the stub writes any new summary."""
 
-from collections.abc import Mapping
-from contextlib import aclosing
-from typing import Any
+import dataclasses
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import aclosing, suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import quote
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from trimproxy import saved
+from trimproxy.budgets.budgets import Budgets, Retry
+from trimproxy.budgets.learner import Learner
 from trimproxy.budgets.windows import ServedModels
 from trimproxy.dialects import Dialect
 from trimproxy.explaining import notes
 from trimproxy.explaining.explanation import Explanation, describe_messages, figures_of, worded
+from trimproxy.fitting.budget import Budget, Caps
 from trimproxy.fitting.prompt import Prompt
+from trimproxy.json_values import encode
+from trimproxy.memory import StandingMemory
+from trimproxy.memory.summary.assignment import Assignment
+from trimproxy.memory.summary.summariser import Outcome, Summariser
 from trimproxy.offload import LARGE_TO_TOKENISE, offload
-from trimproxy.pipeline import Pipeline
+from trimproxy.pipeline import NOBODY, Pipeline
 from trimproxy.policy.overriding import with_rules
 from trimproxy.policy.rules import Policy
 from trimproxy.refusal import Refusal
+from trimproxy.store.errors import StoreDown
+from trimproxy.store.learnt import Learnt
 from trimproxy.stub.sender import StubSender
 from trimproxy.upstream.call import Call
+from trimproxy.upstream.caller import Caller
+from trimproxy.upstream.target import Target
+
+if TYPE_CHECKING:
+    from trimproxy.store.summaries import StoredSummaries
+
+
+class LearntThen(Struct):
+    """What the server had learnt of the upstream when it fitted a call. Captures hold it, so its fields must stay."""
+
+    tokenizer: str | None  # The scale converts this tokenizer's counts.
+    scale: float
+    fixed: int
+    most_messages: int | None
+    caps: Caps
+
+    @classmethod
+    def of(cls, call: Call, budget: Budget) -> "LearntThen":
+        return cls(call.route.rules.tokenizer, budget.scale, budget.fixed, budget.most_messages, budget.caps)
+
+
+class RealCall(NamedTuple):
+    """The captured call that a trial starts from."""
+
+    tenant: str
+    user: str | None
+    figures: Explanation
+    is_compaction: bool
+    learnt: LearntThen | None  # Captures from version 0.2 have none.
+
+    def has_model_of(self, call: Call) -> bool:
+        return (call.route.name, call.dialect.name) == (self.figures.model, self.figures.api)
+
+    def caller(self, dialect: Dialect) -> Caller:
+        """A capture has no headers. This puts back the one by which a client may have asked for a compaction."""
+        if not (self.is_compaction and dialect.custody.compaction_header):
+            return Caller(self.tenant, [])
+        name, key, value = dialect.custody.compaction_header
+        return Caller(self.tenant, [(name, encode({key: value}))])
+
+
+class ServerKnowledge(NamedTuple):
+    """What a running server knows. A trial only reads it."""
+
+    served: ServedModels
+    learnt: Learnt
+    summaries: "StoredSummaries"
+    facts: StandingMemory
+    # Each tenant learns alone, and pasted text has no tenant. This finds the last to call a model on an API.
+    latest_tenant: Callable[[str, str], Awaitable[str | None]]
+    real_call: RealCall | None = None
+
+
+class _StoredOrStubbed(Summariser):
+    """Uses a summary that the server has stored, and never adds the stub's to the store."""
+
+    def __init__(self, summaries: "StoredSummaries") -> None:
+        super().__init__()
+        self._summaries = summaries
+
+    async def summary(self, assignment: Assignment) -> Outcome:
+        with suppress(StoreDown):
+            if found := await self._summaries.latest([assignment.key]):
+                return Outcome("cached", found[1], len(assignment))
+        return await super().summary(assignment)
+
+
+class _LearnerThen(Learner):
+    """Counts as the server did at the time of a real call. It may have learnt more since, even from its reply."""
+
+    def __init__(self, budgets: Budgets, learnt: Learnt, real: RealCall) -> None:
+        super().__init__(budgets, learnt)
+        self._real = real
+
+    async def budget(self, call: Call, prompt: Prompt, retry: Retry | None) -> Budget:
+        budget, real, rules = await super().budget(call, prompt, retry), self._real, call.route.rules
+        if not real.has_model_of(call):
+            return budget
+        if (then := real.learnt) and then.tokenizer == rules.tokenizer:
+            budget = replace(
+                budget, scale=then.scale, fixed=then.fixed, most_messages=then.most_messages, caps=then.caps
+            )
+        # An overflow since then must not lower the call's own budget.
+        return replace(budget, tokens=real.figures.budget) if rules.budget == real.figures.budget else budget
+
+
+class _ServersPipeline(Pipeline):
+    """A pipeline that knows what the server does, and has only the stub to call."""
+
+    def __init__(self, server: ServerKnowledge) -> None:
+        facts = server.facts if server.real_call else None
+        super().__init__(
+            StubSender(), server.learnt, _StoredOrStubbed(server.summaries), facts=facts, served=server.served
+        )
+        if server.real_call:
+            self._learner = _LearnerThen(self._budgets, server.learnt, server.real_call)
 
 
 async def explain(
@@ -25,7 +135,7 @@ async def explain(
     api: str | None = None,
     overrides: Mapping[str, Any] | None = None,
     model: str | None = None,
-    served: ServedModels | None = None,
+    server: ServerKnowledge | None = None,
 ) -> Explanation:
     """Explains the newest conversation in pasted text. Raises SetupError if it has none, and as `explain_request`."""
 
@@ -42,7 +152,7 @@ async def explain(
         return *newest.as_request(api, model, policy), remarks
 
     dialect, body, remarks = await offload(len(pasted) > LARGE_TO_TOKENISE, read)
-    explanation = await explain_request(policy, dialect, body, overrides, served)
+    explanation = await explain_request(policy, dialect, body, overrides, server)
     explanation.notes += remarks
     return explanation
 
@@ -52,23 +162,38 @@ async def explain_request(
     dialect: Dialect,
     body: bytes,
     overrides: Mapping[str, Any] | None = None,
-    served: ServedModels | None = None,
+    server: ServerKnowledge | None = None,
 ) -> Explanation:
     """Raises a Refusal for a request that cannot be read, and SetupError for a bad override.
 
     One that the proxy would refuse for its model or its size is explained all the same, with that refusal.
-    `served` has the windows that a running server has found.
     """
-    is_long = len(body) > LARGE_TO_TOKENISE
-    async with aclosing(Pipeline(StubSender(), served=served)) as pipeline:
-        call, prompt = await pipeline.read(with_rules(policy, overrides or {}), dialect, body)
+    is_long, real = len(body) > LARGE_TO_TOKENISE, server.real_call if server else None
+    # On Azure only the path names the model, and a capture has no path.
+    target = Target(dialect.path, deployment=quote(real.figures.model, safe="")) if real else None
+    async with aclosing(_ServersPipeline(server) if server else Pipeline(StubSender())) as pipeline:
+        call, prompt = await pipeline.read(with_rules(policy, overrides or {}), dialect, body, target)
+        if real:
+            call = _like(real, call, is_budget_chosen="budget" in (overrides or {}))
+        elif server and (tenant := await server.latest_tenant(call.route.name, dialect.name)):
+            call = replace(call, caller=Caller(tenant, []))
         result = await pipeline.fit(call, prompt)
     explanation = await offload(is_long, figures_of, call, prompt, result)
     await offload(is_long, describe_messages, explanation, prompt.request)
     explanation.body = (result.body or prompt.request.body).decode(errors="replace")
     explanation.refusal = _routing_refusal(policy, call, prompt) or explanation.refusal
-    explanation.notes += notes.on_trial(call, result)
+    explanation.notes += notes.on_trial(
+        call, prompt, result, has_lessons=call.caller is not NOBODY, has_facts=bool(real)
+    )
     return explanation
+
+
+def _like(real: RealCall, call: Call, *, is_budget_chosen: bool) -> Call:
+    """Gives a trial the real call's caller and budget. That budget may have come from a client, a header or a retry."""
+    route = call.route
+    if real.has_model_of(call) and not is_budget_chosen:
+        route = dataclasses.replace(route, rules=replace(route.rules, budget=real.figures.budget or "none"))
+    return replace(call, caller=real.caller(call.dialect), user=real.user, route=route)
 
 
 def _routing_refusal(policy: Policy, call: Call, prompt: Prompt) -> str | None:

@@ -12,6 +12,8 @@ from trimproxy.store.ledger_tables import Tally
 
 Json = dict[str, Any]
 
+LATEST_CALLS = 10_000  # The calls have no index by model, so a search for one stops after this many.
+
 _DOLLARS = [name for name in Tally._fields if name.endswith("_usd")]
 _OPTIONAL = ("user", "session", "summary", "budget", "id")  # stored as "" or 0 where there is none
 
@@ -31,6 +33,17 @@ def total(connection: Connection, since: int, span: int) -> Json:
 def first_at(connection: Connection, since: int) -> float | None:
     first: float | None = connection.scalar(select(func.min(tables.calls.c.at)).where(tables.calls.c.at >= since))
     return first
+
+
+def latest_tenant(connection: Connection, model: str, api: str) -> str | None:
+    """The last tenant that this model answered on this API, among the latest calls."""
+    c = tables.calls.c
+    latest = (
+        select(c.tenant, c.model, c.api, c.at, c.tokens_before).order_by(c.at.desc()).limit(LATEST_CALLS).subquery().c
+    )
+    query = select(latest.tenant).where(latest.model == model, latest.api == api, latest.tokens_before > 0)
+    tenant: str | None = connection.scalar(query.order_by(latest.at.desc()).limit(1))
+    return tenant
 
 
 def by_period(connection: Connection, since: int, span: int) -> list[Json]:

@@ -17,6 +17,7 @@ _PYTHON = "This looks like Python. Give what json.dumps() prints for the request
 # What people give in place of JSON, told by the text at which decoding stops.
 _MISTAKES = {
     r"([$>] *)?curl\b": "This looks like a curl command. Give only its body: the JSON after -d or --data.",
+    r"(-d|--data[\w-]*)? *\$?'\s*[\[{]": "Take away the shell's single quotes, and give only the JSON between them.",
     r"'|True\b|False\b|None\b|import \w|from [\w.]+ import|\w+ *= *[\w\[{]|[\w.]+\(": _PYTHON,
     r"```": "Take away the Markdown fence.",
     r"[“”]": 'Use straight quotes (").',

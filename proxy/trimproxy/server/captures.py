@@ -15,17 +15,18 @@ from trimproxy.server.services import Services
 
 def routes(services: Services) -> list[Route]:
     async def endpoint(request: Request) -> Response:
-        if (settings := services.live.policy.settings.capture) is None:
-            raise Refusal(404, "No request is captured. Set `capture` to a folder in policies.yaml.", "capture_off")
-        await services.write_captures()
-        try:
-            report = await asyncio.to_thread(_report, Path(settings.folder), request.path_params["id"])
-        except SetupError as error:
-            raise Refusal(404, str(error), "capture_not_found") from None
+        report = await asyncio.to_thread((await find(services, request.path_params["id"])).report)
         return Response(report, headers=HEADERS, media_type="application/json")
 
     return [Route("/trim/api/captures/{id}", endpoint)]
 
 
-def _report(folder: Path, id: str) -> bytes:
-    return capture.find(folder, id).report()
+async def find(services: Services, id: str) -> capture.Capture:
+    """Raises a Refusal if there is no such capture."""
+    if (settings := services.live.policy.settings.capture) is None:
+        raise Refusal(404, "No request is captured. Set `capture` to a folder in policies.yaml.", "capture_off")
+    await services.write_captures()
+    try:
+        return await asyncio.to_thread(capture.find, Path(settings.folder), id)
+    except SetupError as error:
+        raise Refusal(404, str(error), "capture_not_found") from None

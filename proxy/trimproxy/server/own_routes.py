@@ -35,7 +35,7 @@ class OwnRoutes:
             *advice.routes(services),
             *spending.routes(services),
             *captures.routes(services),
-            *playground.routes(lambda: services.live.policy, services.served),
+            *playground.routes(services),
             *dashboard.routes(),
         ]
         self._router = Router(routes, redirect_slashes=False)

@@ -66,7 +66,7 @@ class Services:
         self.store = Store(settings.store or "")
         self.facts, self.ledger = Facts(self.store), Ledger(self.store, settings.ledger_days)
         self.metrics = Metrics(options.shared_folder)
-        self._summaries = StoredSummaries(self.store)
+        self.summaries = StoredSummaries(self.store)
         self.accounts, self.served, self.learnt = Accounts(), ServedModels(), Learnt()
         self.gate, self._spending = Gate(self.accounts), SpendingSharing(self.accounts, self.store)
         self._recorder = Recorder()
@@ -76,7 +76,7 @@ class Services:
         await receive()
         http = Http()
         self.sender, sharing = StubSender(http), LearntSharing(self.learnt, self.store)
-        summariser = Summariser(self._summaries, self._record, self.gate.admit_summariser)
+        summariser = Summariser(self.summaries, self._record, self.gate.admit_summariser)
         await self.store.open()
         self.pipeline = Pipeline(
             self.sender,
@@ -164,7 +164,7 @@ class Services:
         await self.ledger.expire()
         await self._spending.expire()
         with suppress(StoreDown):
-            await self._summaries.expire()
+            await self.summaries.expire()
 
 
 async def _every(seconds: float, chore: Callable[[], Awaitable[None]], stopping: asyncio.Future[None]) -> None:
