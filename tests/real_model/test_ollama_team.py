@@ -5,9 +5,10 @@ import shutil
 import subprocess
 
 import ollama
+import openai
 import pytest
 
-from tests.harness import PATIENCE
+from tests.harness import PATIENCE, user, wait_for
 from tests.needs import lacking
 from tests.real_model.ollama_server import ABSENT, PROGRAM, ollama_server
 from tests.team.rig import spending
@@ -37,3 +38,14 @@ def test_an_alias_is_listed_shown_run_and_counted(server, serve):
         assert spending(proxy)[0]["tokens"] == last.prompt_eval_count + last.eval_count
         with pytest.raises(ollama.ResponseError, match="spending cap of 10 tokens"):
             client.generate("short", "Hi")
+
+
+def test_a_stream_under_a_cap_is_counted_exactly_and_reads_as_without_one(server, serve):
+    policy = {"upstreams": {"local": {"url": server, "api": "ollama"}}, "defaults": {"upstream": "local"}}
+    proxy = serve(policy | {"caps": {"client": {"tokens": 10_000}}})
+    request = {"model": "smol", "messages": [user("Name the seven days of the week.")], "max_tokens": 3, "stream": True}
+    with openai.OpenAI(base_url=proxy.url, api_key="ollama", timeout=PATIENCE) as client:
+        assert all([chunk.choices for chunk in client.chat.completions.create(**request)])
+        unasked = wait_for(lambda: spending(proxy)[0]["tokens"])
+        *_, last = client.chat.completions.create(**request, stream_options={"include_usage": True})
+    assert unasked == last.usage.total_tokens

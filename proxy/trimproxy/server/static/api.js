@@ -11,7 +11,8 @@ export const isSignedIn = () => sessionStorage.getItem(KEY) !== null;
 export const askOtherTabs = () => tabs.postMessage({ type: "ask" });
 
 export function signIn(key) {
-  if (isSignedIn() && sessionStorage.getItem(FORMER_KEY) === null) sessionStorage.setItem(FORMER_KEY, sessionStorage.getItem(KEY));
+  const former = sessionStorage.getItem(FORMER_KEY) ?? sessionStorage.getItem(KEY);
+  if (former !== null) sessionStorage.setItem(FORMER_KEY, former);
   sessionStorage.setItem(KEY, key.trim());
 }
 
