@@ -45,7 +45,7 @@ def test_a_stream_under_a_cap_is_counted_exactly_and_reads_as_without_one(server
     proxy = serve(policy | {"caps": {"client": {"tokens": 10_000}}})
     request = {"model": "smol", "messages": [user("Name the seven days of the week.")], "max_tokens": 3, "stream": True}
     with openai.OpenAI(base_url=proxy.url, api_key="ollama", timeout=PATIENCE) as client:
-        assert all([chunk.choices for chunk in client.chat.completions.create(**request)])
+        assert all(chunk.choices for chunk in client.chat.completions.create(**request))
         unasked = wait_for(lambda: spending(proxy)[0]["tokens"])
         *_, last = client.chat.completions.create(**request, stream_options={"include_usage": True})
     assert unasked == last.usage.total_tokens
