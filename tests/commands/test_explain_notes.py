@@ -34,3 +34,11 @@ def test_explain_gives_its_reasons(tmp_path, model, sentences):
     printed = run(tmp_path, "explain", "-", "--model", model, input=json.dumps(turns(9))).stdout
     assert [sentence for sentence in sentences if sentence not in printed] == []
     assert ("refuses" in printed) == ("refuses" in sentences[0])
+
+
+def test_explain_says_why_recall_was_skipped(tmp_path):
+    (tmp_path / "policies.yaml").write_text(POLICY)
+    marked = {"cache_control": {"type": "ephemeral"}}
+    body = {"model": "roomy", "system": [{"type": "text", "text": "Hi.", **marked}] * 3, "messages": turns(300)}
+    printed = run(tmp_path, "explain", "-", "--api", "messages", input=json.dumps(body | marked)).stdout
+    assert "the request has all four already" in " ".join(printed.split())

@@ -14,8 +14,9 @@ from trimproxy.policy.schema import STUB, ModelPolicy, Summary
 from trimproxy.upstream.call import Call
 
 _RECALL_OBSTACLES = {
-    "automatic-caching": "the request's `cache_control` would cache a block that the next turn lacks",
-    "later-cache-breakpoint": "a breakpoint after the question would cache a block that the next turn lacks",
+    "no-free-cache-mark": "the quotes need a cache mark ahead of them, and the request has all four already",
+    "cache-mark-refused": "the quotes need a cache mark ahead of them, and the upstream refused one",
+    "long-turn": "after so many tool rounds, the next turn would not find the cache entry ahead of the quotes",
     "signed-thinking": "the model binds its thinking to the earlier messages",
 }
 _MISSING = {
