@@ -5,6 +5,7 @@ messages ahead of its point, so every worker finds the same one. The walk needs 
 """
 
 from bisect import bisect_right
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from trimproxy.trimming.claims import cut_at, freed_at
@@ -42,12 +43,17 @@ def first_period(history: History, limits: Limits) -> Period:
     return Period(history.head, limits.room)
 
 
+def periods_after(survey: Survey, period: Period) -> Iterator[Period]:
+    while (point := period.next_point(survey.billed)) is not None:
+        yield (period := Period(point, freed_at(survey, point)))
+
+
 def latest_cut(survey: Survey, earliest: int, known: Period | None = None) -> tuple[Period, Cut]:
     """Finds the period that the history ends in, and makes its cut. `known` is an earlier period, to walk on from."""
     history, limits = survey.billed, survey.limits
     previous = period = known or first_period(history, limits)
-    while (point := period.next_point(history)) is not None:
-        previous, period = period, Period(point, freed_at(survey, point))
+    for later in periods_after(survey, period):
+        previous, period = period, later
     if period.point <= earliest:  # A limit on turns or messages has moved past that cut.
         point = history.point_from(earliest + 1)
         period = Period(point, freed_at(survey, point, earliest))

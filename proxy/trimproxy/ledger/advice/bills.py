@@ -34,7 +34,7 @@ class Biller:
         self._summary_tokens = 0
         if isinstance(summary, Summary):
             self._summary_tokens = min(summary.max_tokens, round(mean(written or [summary.max_tokens])))
-        self._planner = Planner(route)
+        self._planner = Planner(route, self._summary_tokens)
 
     def client_budget(self, thread: Thread) -> int | None:
         client = self._policy.clients.get(client_in(thread.tenant) or "")

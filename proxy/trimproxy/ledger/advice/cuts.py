@@ -1,5 +1,6 @@
 """Has the planner cut a thread, of which only the sizes are known."""
 
+from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -9,14 +10,14 @@ from msgspec.structs import replace
 from trimproxy.dialects import CHAT
 from trimproxy.fitting.budget import Budget
 from trimproxy.fitting.prompt import Sizers, prompt_of
-from trimproxy.fitting.reserves import limits_for
+from trimproxy.fitting.reserves import SUMMARY_LABEL_TOKENS, limits_for
 from trimproxy.ledger.advice.threads import LONGEST_USUAL_OPENER, Thread
 from trimproxy.policy.rules import Route
 from trimproxy.trimming import kinds
-from trimproxy.trimming.claims import cut_at, freed_at
+from trimproxy.trimming.claims import cut_at
 from trimproxy.trimming.cut import SMALLEST_SHORTENED, Line, LineWriter, Link, Part, Pin
 from trimproxy.trimming.history import History, Words
-from trimproxy.trimming.schedule import Period, first_period
+from trimproxy.trimming.schedule import first_period, periods_after
 from trimproxy.trimming.survey import Survey
 
 TOKENS_A_STEP = 40  # The extract seldom needs more than this for one call.
@@ -33,9 +34,10 @@ class Sent(NamedTuple):
 
 
 class Planner:
-    """Cuts threads by one model's rules."""
+    """Cuts threads by one model's rules. A summary is taken to have `summary_tokens`, however much room it is given."""
 
-    def __init__(self, route: Route) -> None:
+    def __init__(self, route: Route, summary_tokens: int) -> None:
+        self._summary_tokens = summary_tokens + SUMMARY_LABEL_TOKENS
         # The ledger does not count turns. Limits need a prompt only to size the proxy's own few words.
         self._rules = replace(route.rules, tokenizer="chars4", max_turns=None, keep_turns=None)
         request = CHAT.read(b'{"model": "any", "messages": [{"role": "user", "content": ""}]}')
@@ -56,21 +58,20 @@ class Planner:
         history = _history_of(thread)
         limits = limits_for(self._prompt, self._rules, Budget(budget), budget - history.head_tokens)
         survey = Survey(history, _Sizes(history), limits, history.head)
-        period, held, start, removed = first_period(history, limits), 0, history.head, 0
-        due, made_at = period.next_point(history), None
+        points = [period.point for period in periods_after(survey, first_period(history, limits))]
+        made_at, held, start, removed = None, 0, history.head, 0
         for point, request in zip(range(4, len(history) + 1, 2), thread.requests, strict=True):
-            if due is not None and point >= due:
-                period = Period(point, freed_at(survey, point))
-                due = period.next_point(history)
             if request.whole <= budget:
                 yield Sent(request.whole, held)
                 held = request.whole
                 continue
-            is_cut, removed_before = made_at != period.point, removed
+            latest = points[passed - 1] if (passed := bisect_right(points, point)) else point
+            is_cut, removed_before = made_at != latest, removed
             if is_cut:
-                cut = cut_at(survey, period.point, start, limits)
-                removed = history.tokens_in(history.head, period.point, period.point) - cut.tokens - cut.summary
-                made_at, start, held = period.point, cut.start, min(held, thread.head)
+                cut = cut_at(survey, latest, start, limits)
+                kept = cut.tokens + min(cut.summary, self._summary_tokens)
+                removed = history.tokens_in(history.head, latest, latest) - kept
+                made_at, start, held = latest, cut.start, min(held, thread.head)
             tokens = history.totals[point] - removed
             yield Sent(tokens, held, True, is_cut, max(0, removed - removed_before))
             held = tokens
