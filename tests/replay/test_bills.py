@@ -5,6 +5,9 @@ import pytest
 from tests.harness import Proxy, assistant, system, turns, user
 from tests.replay.samples import histories, request
 from trimproxy.dialects import DIALECTS
+from trimproxy.fitting.prompt import Sizers, prompt_of
+from trimproxy.policy.rules import Route
+from trimproxy.policy.schema import ModelPolicy, Upstream
 
 CHAT = {"model": "m", "messages": [system("Be brief."), *turns(20)]}
 
@@ -22,12 +25,18 @@ def proxy(tmp_path_factory):
 def test_it_foretells_what_a_provider_bills_behind_the_server(replay, proxy, api, kind, rules):
     dialect, used = DIALECTS[api], []
     for history in histories(api):
-        reply = proxy.http.post(f"/v1{dialect.path}", json=request(api, history) | {"model": f"{kind}-{api}"})
+        body = request(api, history) | {"model": f"{kind}-{api}"}
+        if api == "messages":  # Anthropic caches only up to a mark.
+            mark = {"cache_control": {"type": "ephemeral"}}
+            body |= mark | {"system": [{"type": "text", "text": body["system"]} | mark]}
+        reply = proxy.http.post(f"/v1{dialect.path}", json=body)
         used.append(dialect.replies.usage(reply.raise_for_status().json(), None))
     own = replay(request(api, histories(api)[-1]), step=0.5, **rules)["strategies"][-1]
     assert own["cuts"] > 0 and own["requests"] == len(used)
     assert own["input_tokens"] == sum(usage.input for usage in used)
-    assert own["cache_read_tokens"] == sum(usage.cache_read for usage in used)
+    # Across a cut, Anthropic gives back a shared message only if an earlier mark fell on it.
+    unmarked = own["cache_read_tokens"] - sum(usage.cache_read for usage in used)
+    assert 0 <= unmarked <= (20 if api == "messages" else 0)
     assert own["peak_tokens"] == max(usage.input for usage in used)
 
 
@@ -66,6 +75,15 @@ def test_summaries_are_charged_to_the_policy_alone(replay):
     assert own["cost_usd"] > 1.01 * own["input_tokens"] / 1e6
 
 
+@pytest.mark.parametrize("rules", [{}, {"recall": True}, {"summary": "extract", "keep_first": True}])
+def test_the_named_strategies_add_nothing_whatever_the_policy_does(replay, rules):
+    messages = [message for n in range(40) for message in (user(f"Is loaf{n % 9} in?"), assistant("crumb " * 100))]
+    chat, options = {"model": "m", "messages": messages}, ["--budget", "3k"]
+    plain = replay(chat, options=options, summary=False, keep_first=False, recall=False)["strategies"]
+    found = replay(chat, options=options, **rules)["strategies"]
+    assert found[:2] == plain[:2] and found[2]["input_tokens"] != plain[2]["input_tokens"]
+
+
 def test_requests_before_a_compaction_are_billed_in_full(replay):
     compacted = assistant([{"type": "compaction", "content": "So far."}])
     history = [*turns(3), compacted, user("Next.")]
@@ -92,3 +110,20 @@ def test_listed_prices_are_used_and_an_unknown_one_is_not_zero(replay):
 )
 def test_the_table_says_what_limits_it(replay, saved, rules, note):
     assert note in replay(saved, as_json=False, **rules)
+
+
+@pytest.mark.parametrize("api", DIALECTS)
+def test_an_earlier_prompt_shares_its_sizes_and_is_the_one_that_was_sent_then(api):
+    dialect, route = DIALECTS[api], Route("m", "m", ModelPolicy(tokenizer="chars4"), Upstream("http://127.0.0.1:1"))
+    sizer = Sizers().load(dialect, route)
+    prompts = [prompt_of(dialect.read(json.dumps(request(api, one)).encode()), sizer) for one in histories(api)]
+
+    def facts(prompt):
+        history = prompt.history
+        sizes = [list(numbers) for numbers in (history.sizes, history.billed, history.totals)]
+        return prompt.tokens, prompt.conversation, history.head_tokens, history.turn_starts(), history.answers(), sizes
+
+    for then in prompts:
+        earlier = prompts[-1].until(len(then.history))
+        assert facts(earlier) == facts(then)
+        assert earlier.history.totals.obj is prompts[-1].until(2).history.totals.obj

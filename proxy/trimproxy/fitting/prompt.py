@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from trimproxy.cache import Cache
 from trimproxy.content import Counter, Overhead
@@ -52,8 +53,12 @@ class Prompt(Struct, frozen=True):
         return 0 if at is None else min(self.history.sizes[at], self.table[at].spoken)
 
     def until(self, end: int) -> "Prompt":
-        """Returns the prompt as it was when it had this many messages."""
-        return Prompt.of(self.request.until(end), self.sizer, self.table.part(0, end), self.overhead)
+        """Returns the prompt as it was ahead of the step that starts here."""
+        request, table = self.request.until(end), self.table.part(0, end)
+        if self.reminders.largest or (history := self.history.until(end)) is None:
+            return Prompt.of(request, self.sizer, table, self.overhead)
+        conversation = table.fingerprints(history.systems, history.systems + 3)
+        return replace(self, request=request, table=table, history=history, conversation=conversation)
 
     def digest_until(self, end: int) -> bytes:
         """Hashes all that is known of the messages from the head to `end`, as a key for caches."""

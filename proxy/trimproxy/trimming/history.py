@@ -2,7 +2,8 @@
 
 import copy
 import re
-from collections.abc import Callable, Iterable, Iterator
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum
 from functools import cached_property
 from itertools import accumulate, compress
@@ -41,9 +42,10 @@ class History:
             fleeting = fleeting and [0] * compaction + fleeting[compaction:]
             self.head = _end_of(_REST_OF_STEP, kinds, compaction + 1)
         self._compaction = compaction
-        self._kinds, self.sizes, self._fleeting, self._words = kinds, sizes, fleeting, words
+        self._kinds, self._fleeting, self._words = kinds, fleeting, words
+        self.sizes: Sequence[int] = sizes
         lapsed = fleeting[: self.last_spoken(0, len(kinds)) or 0] if fleeting else []
-        self.billed = [*map(sub, sizes, lapsed), *sizes[len(lapsed) :]] if lapsed else sizes
+        self.billed: Sequence[int] = [*map(sub, sizes, lapsed), *sizes[len(lapsed) :]] if lapsed else sizes
         self.tokens, self.head_tokens = sum(self.billed), sum(self.billed[: self.head])
 
     def __len__(self) -> int:
@@ -52,7 +54,7 @@ class History:
     # Sizes.
 
     @cached_property
-    def totals(self) -> list[int]:
+    def totals(self) -> Sequence[int]:
         """The running total ahead of each message. Later messages never change it."""
         return [0, *accumulate(self.sizes)]
 
@@ -223,6 +225,22 @@ class History:
         history._fleeting, history._fleeting_totals = reasoning, [0, *accumulate(reasoning)]
         history._lapses_at_once = True
         return history
+
+    def until(self, step: int) -> "History | None":
+        """Returns the history as it was ahead of this step, or None if later messages may have changed its sizes.
+
+        The two share their sizes, so that replaying a long history does not add them all up again for each request.
+        """
+        if self._fleeting or self._compaction >= 0:
+            return None
+        earlier, (sizes, totals) = History(self._kinds[:step], [], [], self._words[:step]), self._views
+        earlier.sizes = earlier.billed = sizes[:step]
+        earlier.totals, earlier.tokens, earlier.head_tokens = totals[: step + 1], totals[step], totals[earlier.head]
+        return earlier
+
+    @cached_property
+    def _views(self) -> tuple[memoryview, memoryview]:
+        return memoryview(array("q", self.sizes)), memoryview(array("q", self.totals))
 
     def resized(self, sizes: dict[int, int]) -> "History":
         """Returns the history with these messages at other sizes."""

@@ -7,7 +7,6 @@ Texts are compared with their white space folded, since a tool may number or ind
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from itertools import accumulate, chain
@@ -85,14 +84,15 @@ class UserWords:
             for message in messages
         ]
         self._all = {phrase for phrases in self._written for phrase, _ in phrases}
+        self._lengths = set(map(len, self._all))
         self._found_in = cache(self._find)
-        self._so_far: Counter[Phrase] = Counter()  # It has the words that each phrase stands for, up to `_end`.
+        self._so_far = dict.fromkeys(self._all, 0)  # It has the words that each phrase stands for, up to `_end`.
         self._end = self._total = 0
 
     def share_in(self, end: int, sent: Sequence[Message]) -> float:
         """Returns the share of the words ahead of `end` that the prompt has. It is quickest for a growing `end`."""
         if end < self._end:
-            self._so_far, self._end, self._total = Counter(), 0, 0
+            self._so_far, self._end, self._total = dict.fromkeys(self._all, 0), 0, 0
         for phrase, words in chain.from_iterable(self._written[self._end : end]):
             self._so_far[phrase] += words
             self._total += words
@@ -104,7 +104,7 @@ class UserWords:
     def _find(self, text: str) -> set[Phrase]:
         words = _WORD.findall(text)
         shifted = [words[start:] for start in range(WORDS_IN_A_PHRASE)]
-        runs = [zip(*shifted[:length], strict=False) for length in range(1, WORDS_IN_A_PHRASE + 1)]
+        runs = [zip(*shifted[:length], strict=False) for length in self._lengths]
         return self._all.intersection(chain.from_iterable(runs))
 
 

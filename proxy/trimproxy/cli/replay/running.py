@@ -72,14 +72,17 @@ def _as_sent(prompt: Prompt, body: bytes) -> Prompt:
 
 def _shared_tokens(last: Prompt, sent: Prompt) -> int:
     """Counts the tools, and the whole messages with which both prompts begin. Lapsed reasoning makes one differ."""
+    if (
+        last.request.body is sent.request.body
+        and last.tokens + sent.history.tokens_from(len(last.table)) == sent.tokens
+    ):
+        return last.tokens  # Neither was trimmed, and nothing has lapsed, so a long history need not be compared.
     messages = _shared(last.history.billed, sent.history.billed)
     if not sent.table.rows.startswith(last.table.rows):  # Usually it does, which is much quicker to tell.
         contents = [prompt.table.content(0, len(prompt.table)) for prompt in (last, sent)]
         messages = min(messages, _shared(*contents) // DIGEST_BYTES)
-    return sent.tokens - sum(sent.history.billed[messages:])
+    return sent.tokens - sent.history.tokens_from(messages)
 
 
 def _shared(last: Sequence[object], now: Sequence[object]) -> int:
-    if now[: len(last)] == last:  # the usual case, and much quicker to tell
-        return len(last)
-    return next(compress(count(), map(ne, last, now)), len(now))
+    return next(compress(count(), map(ne, last, now)), min(len(last), len(now)))
