@@ -70,12 +70,22 @@ def test_advice_is_near_what_the_budget_then_costs_however_the_traffic_went(serv
             assert bill["cost_usd"] == pytest.approx(real[str(bill["budget"])], rel=0.15), (model, bill)
 
 
-def sent_through(serve, tmp_path, models, key=None, **settings):
+def curious(dice):
+    """A chat in which each question goes back to earlier answers."""
+    messages = [{"role": "system", "content": "Be kind. " * 100}]
+    for turn in range(60):
+        messages.append(user(f"What of loaf{turn // 3}?"))
+        yield messages
+        sentences = [f"Our loaf{turn} took {dice.random()} hours to rise." for _ in range(40)]
+        messages.append(assistant(" ".join(sentences)))
+
+
+def sent_through(serve, tmp_path, models, key=None, traffic=chat, **settings):
     """Sends one chat to each model, and returns what each cost and a function that gives advice."""
     defaults = {"upstream": "stub", "tokenizer": "chars4", "price": PRICE | {"cache_write": 10}}
     proxy = serve({"store": str(tmp_path / "store.sqlite"), "defaults": defaults, "models": models, **settings})
     for model in models:
-        for messages in chat(random.Random(1)):
+        for messages in traffic(random.Random(1)):
             messages = [{"role": "system", "content": f"{model}. {messages[0]['content']}"}, *messages[1:]]
             assert proxy.chat(messages, model, {"authorization": f"Bearer {key or model}"}).status_code == 200
     booked = proxy.http.get("/trim/api/overview", headers=proxy.admin).json()["models"]
@@ -87,12 +97,34 @@ def sent_through(serve, tmp_path, models, key=None, **settings):
     return {row["model"]: row["cost_usd"] for row in booked}, advice
 
 
-def test_summaries_are_priced_at_the_size_that_they_really_had(serve, tmp_path):
-    real, advice = sent_through(serve, tmp_path, {f"m{n}": {"budget": n, "summary": True} for n in (4000, 8000)})
+@pytest.mark.parametrize("traffic", [chat, agent])
+def test_summaries_are_priced_at_the_size_that_they_really_had(serve, tmp_path, traffic):
+    models = {f"m{n}": {"budget": n, "summary": True} for n in (4000, 8000)}
+    real, advice = sent_through(serve, tmp_path, models, traffic=traffic)
     larger, in_force = advice("m4000", 4000, 8000)["budgets"]
     assert in_force["cost_usd"] == pytest.approx(real["m4000"]) and in_force["summariser_calls"] > 0
     assert larger["cost_usd"] == pytest.approx(real["m8000"], rel=0.1)
     assert (in_force["is_estimate"], larger["is_estimate"]) == (False, True)
+
+
+def test_recalls_quotes_are_paid_for_and_are_not_taken_for_a_poor_cache(serve, tmp_path):
+    models = {f"m{n}": {"budget": n, "recall": 0.125} for n in ("none", 6000)}
+    real, advice = sent_through(serve, tmp_path, models, traffic=curious)
+    assert advice("mnone", 6000)["budgets"][0]["cost_usd"] == pytest.approx(real["m6000"], rel=0.15)
+    assert advice("m6000")["untrimmed"]["cost_usd"] == pytest.approx(real["mnone"], rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("pause", "quotes", "is_chat"), [(4, 0, False), (6, 0, True), (1, 400, True), (1, 2500, False)]
+)
+def test_a_chat_is_told_by_its_pauses_or_its_quotes(books, pause, quotes, is_chat):
+    records = growing(21, first=20_000, added=100, budget=8000, dropped=5, seconds=30)
+    for turn, each in enumerate(records):
+        each.at = time.time() - 3000 + turn * (30 + pause)
+        each.tokens_after = each.usage.input = 4000 + 100 * turn + (quotes if turn % 4 == 1 else 0)
+    books.write(*records)
+    [thread] = books.read(threads.latest_threads, "m", 0)
+    assert (thread.is_chat, thread.recalled_tokens) == (is_chat, 100 if quotes == 400 else 0)
 
 
 def test_a_clients_budget_holds_in_every_row(serve, tmp_path):

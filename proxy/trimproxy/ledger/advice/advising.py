@@ -121,7 +121,7 @@ def _notes(advice: Advice, route: Route, threads: Sequence[Thread], biller: Bill
         yield "The ledger has no summary to go by, so each is priced at the full `max_tokens`. Shorter ones cost less."
     if lowered := {thread.conversation for thread in threads if biller.client_budget(thread)}:
         yield f"Conversations whose client has a `budget` of its own, which holds in every row: {len(lowered):,}."
-    if route.rules.recall:
-        yield "What recall quotes is left out, as that depends on the text. `trimproxy replay` prices it."
+    if route.rules.recall or (route.rules.recall is None and any(thread.is_chat for thread in threads)):
+        yield "What recall would quote depends on the text, and may cost more. `trimproxy replay` prices it."
     if route.rules.max_turns:
         yield "The policy's `max_turns` counts in every row, as far as the ledger shows it at work."

@@ -8,14 +8,12 @@ from statistics import mean
 
 from trimproxy.content import Usage
 from trimproxy.ledger.advice.cuts import Planner, Sent
-from trimproxy.ledger.advice.threads import AnsweredRequest, Thread
+from trimproxy.ledger.advice.threads import LEAST_WARM_HIT_RATE, AnsweredRequest, Thread
 from trimproxy.ledger.bill import Bill
 from trimproxy.ledger.savings import SUMMARISER_PROMPT_TOKENS
 from trimproxy.policy.rules import Policy, Route
 from trimproxy.policy.schema import Summary
 from trimproxy.policy.tenants import client_in
-
-LEAST_WARM_HIT_RATE = 0.5
 
 
 class BudgetBill(Bill):
@@ -34,6 +32,7 @@ class Biller:
         self._summary_tokens = 0
         if isinstance(summary, Summary):
             self._summary_tokens = min(summary.max_tokens, round(mean(written or [summary.max_tokens])))
+        self._share_read = _share_read(threads)
         self._planner = Planner(route, self._summary_tokens)
 
     def client_budget(self, thread: Thread) -> int | None:
@@ -90,8 +89,18 @@ class Biller:
         bill.add_request(self._route, usage, is_trimmed=sent.is_trimmed, is_cut=sent.is_cut, is_over_budget=is_over)
         bill.is_estimate = True
         if sent.removed and self._summary_tokens:
-            read = SUMMARISER_PROMPT_TOKENS + self._summary_tokens + sent.removed
+            read = SUMMARISER_PROMPT_TOKENS + self._summary_tokens + round(self._share_read * sent.removed)
             bill.add_summary(self._summariser, Usage(read, self._summary_tokens))
+
+
+def _share_read(threads: Sequence[Thread]) -> float:
+    """Says how much of what cuts removed the summariser has read. It is shown only part of a long tool result."""
+    read = removed = 0
+    for thread in threads:
+        if summaries := [summary for request in thread.requests for summary in request.summaries]:
+            read += sum([max(0, summary.input - summary.output - SUMMARISER_PROMPT_TOKENS) for summary in summaries])
+            removed += thread.requests[-1].whole - thread.requests[-1].billed.input
+    return min(1.0, read / removed) if removed > 0 else 1.0
 
 
 def _usage(request: AnsweredRequest, sent: Sent, head: int) -> Usage:

@@ -11,6 +11,7 @@ from trimproxy.dialects import CHAT
 from trimproxy.fitting.budget import Budget
 from trimproxy.fitting.prompt import Sizers, prompt_of
 from trimproxy.fitting.reserves import SUMMARY_LABEL_TOKENS, limits_for
+from trimproxy.json_values import encode
 from trimproxy.ledger.advice.threads import LONGEST_USUAL_OPENER, Thread
 from trimproxy.policy.rules import Route
 from trimproxy.trimming import kinds
@@ -21,6 +22,12 @@ from trimproxy.trimming.schedule import first_period, periods_after
 from trimproxy.trimming.survey import Survey
 
 TOKENS_A_STEP = 40  # The extract seldom needs more than this for one call.
+UNGATED_RECALL_FILL = 0.75  # A `recall` that the policy sets quotes about this much of its share on every request.
+
+# Limits need a prompt only to size the proxy's own few words, and to tell a chat from an agent's run.
+_CHAT = [{"role": "user", "content": ""}]
+_CALL = {"id": "1", "type": "function", "function": {"name": "any", "arguments": ""}}
+_AGENT = [*_CHAT, {"role": "assistant", "tool_calls": [_CALL]}, {"role": "tool", "tool_call_id": "1", "content": ""}]
 
 
 class Sent(NamedTuple):
@@ -38,11 +45,10 @@ class Planner:
 
     def __init__(self, route: Route, summary_tokens: int) -> None:
         self._summary_tokens = summary_tokens + SUMMARY_LABEL_TOKENS
-        # The ledger does not count turns. Limits need a prompt only to size the proxy's own few words.
+        # The ledger does not count turns.
         self._rules = replace(route.rules, tokenizer="chars4", max_turns=None, keep_turns=None)
-        request = CHAT.read(b'{"model": "any", "messages": [{"role": "user", "content": ""}]}')
         sizer = Sizers().load(CHAT, Route(route.model, route.entry, self._rules, route.upstream))
-        self._prompt = prompt_of(request, sizer)
+        self._chat, self._agent = (prompt_of(CHAT.read(encode({"messages": one})), sizer) for one in (_CHAT, _AGENT))
 
     def sent(self, thread: Thread, budget: int | None) -> Iterator[Sent]:
         """Yields one for each request of the thread. Each cut is made once."""
@@ -56,7 +62,9 @@ class Planner:
 
     def _cut(self, thread: Thread, budget: int) -> Iterator[Sent]:
         history = _history_of(thread)
-        limits = limits_for(self._prompt, self._rules, Budget(budget), budget - history.head_tokens)
+        prompt = self._chat if thread.is_chat else self._agent
+        limits = limits_for(prompt, self._rules, Budget(budget), budget - history.head_tokens)
+        recalled = int(UNGATED_RECALL_FILL * limits.recall) if self._rules.recall else thread.recalled_tokens
         survey = Survey(history, _Sizes(history), limits, history.head)
         points = [period.point for period in periods_after(survey, first_period(history, limits))]
         made_at, held, start, removed = None, 0, history.head, 0
@@ -73,7 +81,8 @@ class Planner:
                 removed = history.tokens_in(history.head, latest, latest) - kept
                 made_at, start, held = latest, cut.start, min(held, thread.head)
             tokens = history.totals[point] - removed
-            yield Sent(tokens, held, True, is_cut, max(0, removed - removed_before))
+            quoted = max(0, min(recalled, limits.recall, budget - tokens))  # The next request does not repeat these.
+            yield Sent(tokens + quoted, held, True, is_cut, max(0, removed - removed_before))
             held = tokens
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
+from statistics import median
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -18,6 +19,9 @@ LEAST_AFTER_SHRINKING = 0.8  # An edit, or reasoning that lapses, leaves at leas
 LONGEST_USUAL_OPENER = 2000
 MOST_COUNTING_ERROR = 1.1
 MOST_BILLED_TO_SENT = 4  # No tokenizer differs this much, so the upstream has added a history of its own.
+LEAST_WARM_HIT_RATE = 0.5
+SHORTEST_HUMAN_PAUSE = 5  # A program that waits for nobody asks again within this many seconds.
+MOST_QUOTED = 1 / 4  # More of a budget than this is no quote of recall's, but a correction of the count.
 LEAST_FILL_FOR_A_CUT = 0.9  # A budget makes no cut in a request that would fill less of it.
 
 
@@ -28,6 +32,7 @@ class CallColumns(NamedTuple):
     conversation: int
     tenant: str
     at: float
+    seconds: float
     budget: int
     shadowed: int
     trimmed: int
@@ -69,6 +74,8 @@ class Thread(Struct, gc=False):
     is_held_upstream: bool  # The upstream keeps its history, so no budget can trim it.
     has_outgrown_limits: bool  # Something of it was trimmed, or would have been but for shadow mode.
     is_cut_by_turns: bool  # No budget explains most of its cuts, so `max_turns` made them.
+    recalled_tokens: int  # Recall added this much to a trimmed request, on average.
+    is_chat: bool  # The ledger sees no tools, so this goes by recall's quotes, or else by the pauses between requests.
     requests: list[AnsweredRequest]
 
 
@@ -117,7 +124,20 @@ def _threads_of(
         has_outgrown = any(row.trimmed or row.shadow_removed_tokens for row in run)
         are_forced = [_fills_budget(row, last) for last, row in pairwise(run) if row.cuts]
         is_by_turns = are_forced.count(False) > are_forced.count(True)
-        yield Thread(run[0].conversation, run[0].tenant, head, is_held, has_outgrown, is_by_turns, requests)
+        recalled, pauses = _recalled_tokens(run), [row.at - last.at - last.seconds for last, row in pairwise(run)]
+        is_chat = recalled > 0 or median(pauses or [0]) >= SHORTEST_HUMAN_PAUSE
+        tenant = run[0].tenant
+        yield Thread(run[0].conversation, tenant, head, is_held, has_outgrown, is_by_turns, recalled, is_chat, requests)
+
+
+def _recalled_tokens(run: Sequence[CallColumns]) -> int:
+    """Quotes are sent only once. So the request after them seems to be trimmed by more, though it makes no cut."""
+    quoted = []
+    for last, row in pairwise(run):
+        if last.trimmed and not row.cuts:
+            gone = (row.tokens_before - row.tokens_after) - (last.tokens_before - last.tokens_after)
+            quoted.append(gone if 0 < gone <= MOST_QUOTED * row.budget else 0)
+    return sum(quoted) // max(1, len(quoted))
 
 
 def _fills_budget(row: CallColumns, last: CallColumns) -> bool:
@@ -157,7 +177,7 @@ def _requests_of(
     run: Sequence[CallColumns], summaries: Mapping[str, list[Usage]], counted_from: float
 ) -> Iterator[AnsweredRequest]:
     """Works out each request's untrimmed size, and how well the cache served it."""
-    hit_rate, whole = 1.0, 0
+    hit_rate, untrimmed_rate, whole = 1.0, 1.0, 0
     last_before = last_removed = last_billed = 0
     for row in run:
         before, sent, billed = row.tokens_before, row.tokens_after, row.input_tokens or row.tokens_after
@@ -173,6 +193,9 @@ def _requests_of(
             whole += round(max(0, min((before - last_before) * scale, most)))
         if extends_last and not row.estimated:  # Any other request says nothing of the cache, so the last rate stays.
             hit_rate = min(1.0, row.cache_read_tokens / min(last_billed, billed))
+            if hit_rate >= LEAST_WARM_HIT_RATE:  # What a warm cache misses of a trimmed request may be recall's quotes.
+                untrimmed_rate = hit_rate if removed <= 0 else untrimmed_rate
+                hit_rate = untrimmed_rate
         budget = None if row.shadowed else row.budget or None
         yield AnsweredRequest(
             whole=whole,
