@@ -94,7 +94,7 @@ async def _explain(
     from contextlib import aclosing
 
     from trimproxy.cli.replay.conversations import Conversation
-    from trimproxy.cli.replay.strategies import own_rules
+    from trimproxy.cli.replay.running import own_rules
     from trimproxy.explaining import explain_request
     from trimproxy.offload import without_threads
     from trimproxy.pipeline import Pipeline

@@ -10,8 +10,7 @@ from trimproxy.refusal import SetupError
 
 if TYPE_CHECKING:
     from trimproxy.cli.replay.conversations import Conversation
-    from trimproxy.cli.replay.running import StrategyBill
-    from trimproxy.cli.replay.strategies import Strategy
+    from trimproxy.cli.replay.running import Strategy, StrategyBill
     from trimproxy.policy.rules import Policy
 
 
@@ -46,7 +45,7 @@ def replay(
 
     from trimproxy.cli.replay import reporting
     from trimproxy.cli.replay.conversations import distinct
-    from trimproxy.cli.replay.strategies import other_budgets, strategies
+    from trimproxy.cli.replay.running import other_budgets, strategies
     from trimproxy.policy.loading import Overrides, load
     from trimproxy.policy.overriding import with_rules
 

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from trimproxy.cli.replay.conversations import Conversation
-from trimproxy.cli.replay.running import StrategyBill
-from trimproxy.cli.replay.strategies import OTHER_BUDGET, OWN_POLICY
+from trimproxy.cli.replay.running import OTHER_BUDGET, OWN_POLICY, StrategyBill
 from trimproxy.cli.tables import print_table
 from trimproxy.cli.wording import counted
 from trimproxy.ledger.printing import dollars
