@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from trimproxy.refusal import SetupError
 
 UNANSWERABLE = 5  # This is the category of LoCoMo's trick questions.
+ABOUT_DATES = 2  # The answers in this category depend on the dates of the sessions, which the chats leave out.
 # BEAM has a shortened copy of some chats, under this spelling. Where there is one, it is the chat that is asked about.
 BEAM_CHATS = ("chat_trunecated.json", "chat.json")
 BEAM_QUESTIONS = "probing_questions/probing_questions.json"
@@ -24,6 +25,7 @@ Messages = list[dict[str, str]]
 class Question(NamedTuple):
     text: str
     evidence: list[str]
+    answer: str  # This is empty where the data has none that a reply could be scored against.
 
 
 class Chat(NamedTuple):
@@ -67,7 +69,11 @@ def _locomo_chat(sample: dict[str, Any], *, named: bool) -> Chat:
     ]
     texts = {turn["dia_id"]: turn["text"] for turn in turns}
     questions = [
-        Question(asked["question"], [texts[label] for label in asked["evidence"]])
+        Question(
+            asked["question"],
+            [texts[label] for label in asked["evidence"]],
+            "" if asked["category"] == ABOUT_DATES else str(asked["answer"]),
+        )
         for asked in sample["qa"]
         if asked["category"] != UNANSWERABLE and asked["evidence"] and texts.keys() >= set(asked["evidence"])
     ]
@@ -90,7 +96,7 @@ def _beam_chat(file: Path) -> Chat:
         for asked in category:
             ids = dict.fromkeys(_ids_in(asked.get("source_chat_ids", [])))
             if ids and ids.keys() <= texts.keys() and sum(len(texts[label]) for label in ids) <= MOST_EVIDENCE_CHARS:
-                questions.append(Question(asked["question"], [texts[label] for label in ids]))
+                questions.append(Question(asked["question"], [texts[label] for label in ids], asked.get("answer", "")))
     return Chat(f"beam-{file.resolve().parent.name}", _from_user_to_answer(messages), questions)
 
 

@@ -1,6 +1,8 @@
-"""Downloads SmolLM2-135M-Instruct into FOLDER/hf and converts it to FOLDER/model.gguf. Run by real_model.sh.
+"""Downloads MODEL from Hugging Face into FOLDER/hf and converts it to FOLDER/model.gguf. Run by real_model.sh.
 
-llama.cpp's own converter needs PyTorch. This one knows a single model and needs only NumPy.
+    python real_model_gguf.py MODEL FOLDER
+
+llama.cpp's own converter needs PyTorch. This one knows only the SmolLM2 models, and needs only NumPy.
 """
 
 import json
@@ -12,7 +14,6 @@ import huggingface_hub
 import numpy as np
 import safetensors
 
-REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
 
 
@@ -67,8 +68,8 @@ def add_weights(writer: gguf.GGUFWriter, source: Path, config: dict) -> None:
         writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), weights)
 
 
-def main(folder: Path) -> None:
-    source = Path(huggingface_hub.snapshot_download(REPO, local_dir=folder / "hf", allow_patterns=FILES))
+def main(model: str, folder: Path) -> None:
+    source = Path(huggingface_hub.snapshot_download(model, local_dir=folder / "hf", allow_patterns=FILES))
     config = read_json(source / "config.json")
     unfinished = folder / "model.gguf.part"
     writer = gguf.GGUFWriter(unfinished, "llama")
@@ -84,4 +85,4 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(sys.argv[1], Path(sys.argv[2]))
