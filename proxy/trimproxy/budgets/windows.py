@@ -8,7 +8,7 @@ import hashlib
 import logging
 import math
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from trimproxy.budgets import ollama
@@ -18,6 +18,7 @@ from trimproxy.budgets.ollama import OllamaModel
 from trimproxy.cache import Cache
 from trimproxy.dialects.ollama import OLLAMA
 from trimproxy.json_values import Json
+from trimproxy.offload import LookUp, RunningLookUps
 from trimproxy.policy.rules import Route
 from trimproxy.upstream.caller import Caller
 from trimproxy.upstream.target import root_url
@@ -42,17 +43,15 @@ class Served:
 
     name: str  # a digest, since a URL may hold credentials
     window: Window | None
-    due: float  # when to ask the upstream again
+    look_up: LookUp
     times_asked: int = 0
-    wait_until: float = -math.inf
     failed_for: str | None = None
     due_for_others: float = math.inf
     retry_seconds: float = FIRST_RETRY_SECONDS
-    look_up: asyncio.Task[None] | None = None
     ollama: OllamaModel | None = None
     is_from_load: bool = False  # The window was read after the proxy's own load, so it is no other client's.
     needs_load: bool = False
-    load: asyncio.Task[None] | None = None
+    load: LookUp = field(default_factory=LookUp)
 
     def window_for(self, asked: int | None) -> Window | None:
         """Returns a request's window: the one that it asks for, as far as the model allows, or else the usual one."""
@@ -76,7 +75,7 @@ class Windows:
         self._fetch = fetch
         self._clock = clock
         self._served = ServedModels() if served is None else served
-        self._look_ups: set[asyncio.Task[None]] = set()
+        self._running = RunningLookUps()
 
     def served(self, route: Route) -> Served:
         key = (route.upstream.url, route.model)
@@ -84,50 +83,35 @@ class Windows:
         if served is None:
             name = hashlib.sha256(ascii(key).encode()).hexdigest()[:24]
             due = -math.inf if route.model and lists_windows(route.upstream.url) else math.inf
-            served = Served(name, known_window(route.model), due)
+            served = Served(name, known_window(route.model), LookUp(due))
             self._served.put(key, served, ENTRY_BYTES + 4 * len(route.model))
         return served
 
     async def refresh(self, served: Served, route: Route, caller: Caller) -> None:
         """Starts a look-up if one is due."""
-        if served.look_up or served.load:
-            _forget_foreign_tasks(served)
-        now = self._clock()
-        is_due = now >= served.due or (now >= served.due_for_others and caller.tenant != served.failed_for)
-        if is_due and self._fetch and not served.look_up and len(self._look_ups) < MOST_LOOK_UPS:
-            served.look_up = self._start(self._look_up(self._fetch, served, route, caller))
+        look_up, now = served.look_up, self._clock()
+        is_due = now >= look_up.due or (now >= served.due_for_others and caller.tenant != served.failed_for)
+        if is_due and self._fetch and not look_up.is_running and len(self._running) < MOST_LOOK_UPS:
             # The second may be the first to find the model loaded. Ollama is always worth the wait, since it refuses
             # no prompt, and may have been restarted with a smaller window.
-            if served.times_asked < (1 if served.window else 2) or _is_ollama(served, route):
-                served.wait_until = now + WAIT_SECONDS
-        if served.look_up and now < served.wait_until:
-            # Unlike a plain await, this leaves it running if the request is cancelled.
-            await asyncio.wait([served.look_up], timeout=served.wait_until - now)
+            is_awaited = served.times_asked < (1 if served.window else 2) or _is_ollama(served, route)
+            work = self._look_up(self._fetch, served, route, caller)
+            self._running.start(look_up, work, now + WAIT_SECONDS if is_awaited else now)
+        await look_up.wait(now)
 
     async def load(self, served: Served, route: Route, caller: Caller, options: Json) -> None:
         """Has Ollama load the model, to read its window. Requests that come meanwhile wait for the same load."""
-        if self._fetch and not served.load:
-            served.load = self._start(self._load(self._fetch, served, route, caller, options))
-        if served.load:
-            await asyncio.wait([served.load])
+        if self._fetch and not served.load.is_running:
+            self._running.start(served.load, self._load(self._fetch, served, route, caller, options), math.inf)
+        await served.load.wait(self._clock())
 
     async def close(self) -> None:
         self._fetch = None
-        own = [task for task in self._look_ups if task.get_loop() is asyncio.get_running_loop()]
-        for task in own:
-            task.cancel()
-        await asyncio.gather(*own, return_exceptions=True)
-
-    def _start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(work)
-        self._look_ups.add(task)
-        task.add_done_callback(self._look_ups.discard)
-        return task
+        await self._running.cancel()
 
     async def _look_up(self, fetch: Fetch, served: Served, route: Route, caller: Caller) -> None:
         found = await _within(LOOK_UP_SECONDS, discover(fetch, route, caller), route)
         served.times_asked += 1
-        served.look_up, served.wait_until = None, -math.inf
         if isinstance(found, OllamaModel):
             served.ollama = found
             if not served.is_from_load:
@@ -145,7 +129,7 @@ class Windows:
             return await fetch(route, caller, root_url(route) + path, body)
 
         window = await _within(LOAD_SECONDS, ollama.load(ask, route.model, options), route)
-        served.load, served.needs_load = None, False
+        served.needs_load = False
         if window:
             served.window, served.is_from_load = window, True
         self._plan_next_look_up(served, caller, has_failed=window is None)
@@ -153,19 +137,13 @@ class Windows:
     def _plan_next_look_up(self, served: Served, caller: Caller, *, has_failed: bool) -> None:
         now = self._clock()
         if has_failed:
-            served.due, served.due_for_others = now + served.retry_seconds, now + OTHER_CALLER_RETRY_SECONDS
+            served.look_up.due, served.due_for_others = now + served.retry_seconds, now + OTHER_CALLER_RETRY_SECONDS
             served.failed_for = caller.tenant
             served.retry_seconds = min(2 * served.retry_seconds, REFRESH_SECONDS)
             return
-        served.due, served.due_for_others = now + REFRESH_SECONDS, math.inf
+        served.look_up.due, served.due_for_others = now + REFRESH_SECONDS, math.inf
         if not served.needs_load:  # Loads that keep failing must come ever more rarely too.
             served.retry_seconds = FIRST_RETRY_SECONDS
-
-
-def _forget_foreign_tasks(served: Served) -> None:
-    """A forked child has a new event loop, and the tasks that it inherits never end."""
-    if any(task and task.get_loop() is not asyncio.get_running_loop() for task in (served.look_up, served.load)):
-        served.look_up = served.load = None
 
 
 def _is_ollama(served: Served, route: Route) -> bool:

@@ -11,6 +11,7 @@ from trimproxy.cache import Cache
 from trimproxy.dialects import DIALECTS, MODELS_PATH, Dialect
 from trimproxy.dialects.ollama import OLLAMA
 from trimproxy.json_values import Json, as_object, as_objects, as_string, parse, value_at
+from trimproxy.offload import LookUp, RunningLookUps
 from trimproxy.policy.rules import Policy, Route, is_glob
 from trimproxy.policy.schema import Upstream
 from trimproxy.upstream.caller import Caller
@@ -34,14 +35,10 @@ Entries = dict[str, Json]  # What an upstream says of each of its models, by nam
 
 
 @dataclass
-class _Listing:
+class _Listing(LookUp):
     """One upstream's list. The last good one stands while a newer one is on its way."""
 
-    key: Hashable
     entries: Entries | None = None
-    due: float = 0
-    wait_until: float = 0
-    asking: asyncio.Task[None] | None = None
 
 
 @dataclass
@@ -54,7 +51,7 @@ class ModelLists:
     def __init__(self, sender: Sender) -> None:
         self._sender = sender
         self._listings: Cache[Hashable, _Listing] = Cache(CACHE_BYTES)
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._running = RunningLookUps()
 
     async def models(self, policy: Policy, caller: Caller, dialect: Dialect, query: str) -> Models:
         """Lists the policy's exact names, and then each upstream's models that a glob or the defaults route to it."""
@@ -94,40 +91,38 @@ class ModelLists:
         return models
 
     async def close(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._running.cancel()
 
     async def _list(self, route: Route, caller: Caller, urls: tuple[str, ...]) -> Entries | None:
         """Returns the list at the first of these URLs that has one."""
         key = urls, route.held_key, caller.tenant, bool(caller.headers)
-        listing, now = self._listings.get(key) or _Listing(key), time.monotonic()
-        if listing.asking is None and now >= listing.due:
-            listing.asking = asyncio.create_task(self._refresh(listing, route, caller, urls))
-            listing.wait_until = now + WAIT_SECONDS
-            self._tasks.add(listing.asking)
-            listing.asking.add_done_callback(self._tasks.discard)
-            self._keep(listing, 0)
-        if listing.asking:
-            await asyncio.wait([listing.asking], timeout=max(0, listing.wait_until - now))
+        listing, now = self._listings.get(key) or _Listing(), time.monotonic()
+
+        def keep(json_bytes: int) -> None:
+            self._listings.put(key, listing, UPKEEP_BYTES + len(str(key)) + BYTES_ONCE_PARSED * json_bytes)
+
+        async def refresh() -> None:
+            listing.entries, json_bytes = await self._ask(route, caller, urls)
+            listing.due = time.monotonic() + (FAILED_SECONDS if listing.entries is None else FRESH_SECONDS)
+            keep(json_bytes)
+
+        if now >= listing.due and not listing.is_running:
+            self._running.start(listing, refresh(), now + WAIT_SECONDS)
+            keep(0)
+        await listing.wait(now)
         return listing.entries
 
-    async def _refresh(self, listing: _Listing, route: Route, caller: Caller, urls: tuple[str, ...]) -> None:
-        entries, status, body = None, 504, b""
+    async def _ask(self, route: Route, caller: Caller, urls: tuple[str, ...]) -> tuple[Entries | None, int]:
+        """Returns the list, if there is one, and the size of its JSON."""
+        status = 504
         with suppress(TimeoutError):
             async with asyncio.timeout(ASK_SECONDS):
                 for url in urls:
                     status, body = await ask(self._sender, route, caller, DIALECTS[route.upstream.api], url, None)
                     if status == 200 and (entries := await asyncio.to_thread(_entries_in, body)) is not None:
-                        break
-        listing.entries, listing.asking = entries, None
-        listing.due = time.monotonic() + (FAILED_SECONDS if entries is None else FRESH_SECONDS)
-        self._keep(listing, len(body))
-        if entries is None:
-            log.info("The upstream %s gave no list of models (status %d).", route.upstream_name, status)
-
-    def _keep(self, listing: _Listing, json_bytes: int) -> None:
-        self._listings.put(listing.key, listing, UPKEEP_BYTES + len(str(listing.key)) + BYTES_ONCE_PARSED * json_bytes)
+                        return entries, len(body)
+        log.info("The upstream %s gave no list of models (status %d).", route.upstream_name, status)
+        return None, 0
 
 
 def _may_speak(upstream: Upstream, dialect: Dialect) -> bool:
