@@ -16,7 +16,7 @@ from trimproxy.budgets.budgets import Budgets, Retry
 from trimproxy.budgets.learner import Learner
 from trimproxy.budgets.windows import ServedModels
 from trimproxy.dialects import Dialect
-from trimproxy.dialects.pdf import Hurry
+from trimproxy.dialects.attachments import Hurry
 from trimproxy.dialects.raw import InvalidJson
 from trimproxy.exchange import Exchange
 from trimproxy.fitting.block import Block, Source

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from tests.counting.totals import call, step, total
 from tests.harness import assistant, run, system, user
 from trimproxy.content import Media, Message
-from trimproxy.counting.chat_template import ChatTemplate
 from trimproxy.counting.huggingface import load
+from trimproxy.counting.templated import ChatTemplate
 from trimproxy.refusal import SetupError
 
 PLAIN = """

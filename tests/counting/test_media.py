@@ -12,7 +12,7 @@ from tests.harness import user
 from trimproxy.content import Media
 from trimproxy.counting.families import framing_for
 from trimproxy.dialects import attachments
-from trimproxy.dialects.pdf import Hurry
+from trimproxy.dialects.attachments import Hurry
 
 
 def encoded(data):

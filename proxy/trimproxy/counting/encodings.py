@@ -9,7 +9,8 @@ from trimproxy.refusal import SetupError
 
 EMBEDDED = ("o200k_base", "cl100k_base")
 
-# A batch takes a third more CPU, but gives up the GIL once where single texts would each have to win it back.
+# A batch takes a third more CPU than single calls, but it releases the GIL only once. With this many texts, winning the
+# GIL back after each one would cost more.
 _BATCH_FROM = 2000
 # tiktoken is slow on long unbroken runs, and panics on very long ones. A slice boundary adds a token at most.
 _SLICE = 20_000
@@ -40,7 +41,8 @@ def _embedded(name: str) -> Encoding:
     """Loads an encoding from toktok, which is linear on any text and releases the GIL, so it needs no slices."""
     import toktok  # type: ignore[import-untyped]
 
-    tokenizer = toktok._encoding(name)  # the public function has only batches; the version is pinned
+    # toktok's public function counts only batches. Its version is pinned, so the private one is safe to use.
+    tokenizer = toktok._encoding(name)
 
     def count(text: str) -> int:
         try:
@@ -52,7 +54,8 @@ def _embedded(name: str) -> Encoding:
         try:
             if len(texts) < _BATCH_FROM:
                 return list(map(tokenizer.count, texts))
-            return list(tokenizer.count_batch(texts, 1, False))  # one thread, no special tokens
+            # The arguments ask for one thread and no special tokens.
+            return list(tokenizer.count_batch(texts, 1, False))
         except UnicodeEncodeError:
             return count_each(well_formed(texts))
 

@@ -10,13 +10,12 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from trimproxy.content import Api
-from trimproxy.counting.framing import Framing
-from trimproxy.counting.media import LargestImage, Patches, Tiles
+from trimproxy.counting.framing import Framing, LargestImage, Patches, Tiles
 
 
 class Family(NamedTuple):
     usual: Framing
-    by_api: Mapping[Api, Framing]  # for the APIs on which the same models are framed differently
+    by_api: Mapping[Api, Framing]  # On these APIs, the same models are framed differently.
 
 
 def _family(usual: Framing, **by_api: Mapping[str, Any]) -> Family:
@@ -149,7 +148,10 @@ UNKNOWN = Family(_UNKNOWN.usual, {**_UNKNOWN.by_api, "ollama": _ON_OLLAMA})
 
 
 def _qwen(*, keeps_reasoning: bool) -> Family:
-    """An image takes a token for each 32 pixels square, up to 16.7 megapixels, or on Ollama a quarter of that."""
+    """Makes a Qwen family.
+
+    An image takes a token for each square of 32 pixels, up to 16.7 megapixels, or on Ollama up to a quarter of that.
+    """
     family = _like(UNKNOWN, keeps_reasoning=keeps_reasoning, images=Patches(32, LargestImage(16_384, 65_535), base=2))
     on_ollama = replace(family.by_api["ollama"], images=Patches(32, LargestImage(4096, 65_535), base=2))
     return Family(family.usual, {**family.by_api, "ollama": on_ollama})
@@ -178,7 +180,7 @@ _FAMILIES: list[tuple[str, Family]] = [
     (r"claude-3-(5-)?haiku", _claude(_CLAUDE, 264, 340)),
     (r"claude-3-5-sonnet.20240620", _claude(_CLAUDE, 294, 261)),
     (r"claude-3", _claude(_CLAUDE, 346, 313)),
-    # From here on the tier comes before the version, though some gateways put it after.
+    # In later names the tier (opus, sonnet) comes before the version, though some gateways put it after.
     (r"claude-(opus-4-5(?!\d)|4-5-opus|([a-z]+-)?4-6(?!\d))", _claude(_CLAUDE, 496, 588, keeps_reasoning=True)),
     (r"claude-([a-z]+-)?4-5(?!\d)", _claude(_CLAUDE, 496, 588)),
     (r"claude-([a-z]+-)?4-7(?!\d)", _claude(_CLAUDE_4_7, 675, 804, request=8)),
@@ -187,12 +189,12 @@ _FAMILIES: list[tuple[str, Family]] = [
     (r"claude-(sonnet-5|5-sonnet)", _claude(_CLAUDE_4_7, 354, 474, deferring=107)),
     (r"claude-([a-z]+-)?5", _claude(_CLAUDE_4_7, 286, 406, deferring=107)),
     (r"claude", _claude(_CLAUDE_4_7, 675, 804, margin=UNKNOWN_MARGIN)),
-    # Open models. A digit that a "b" follows is a size, as in Qwen3-8B, and no version.
+    # The rest are open models. A digit that is followed by "b", as in Qwen3-8B, is a size and not a version.
     (r"qwen-?3[-_p][7-9](?![\db])", _qwen(keeps_reasoning=True)),
     (r"qwen-?3(?![\db])", _qwen(keeps_reasoning=False)),
     (r"gemma-?4(?![\db])|gpt-oss", _like(UNKNOWN, keeps_reasoning=False)),
 ]
-_NAME_LIMIT = 256  # characters of a name that are looked at
+_NAME_LIMIT = 256  # Only this many characters of a model's name are searched.
 # A pattern may match anywhere in a name, as gateways add prefixes, but only at the start of a word.
 _PATTERNS = [(re.compile(rf"(?<![a-z\d])(?:{pattern})"), family) for pattern, family in _FAMILIES]
 

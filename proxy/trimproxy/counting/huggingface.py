@@ -18,7 +18,7 @@ from trimproxy.refusal import SetupError
 LIBRARIES = ("tokenizers", "jinja2", "huggingface_hub")
 TOKENIZER, CONFIG = "tokenizer.json", "tokenizer_config.json"
 TEMPLATE, TOOL_TEMPLATE = "chat_template.jinja", "additional_chat_templates/tool_use.jinja"
-PROCESSOR_TEMPLATE = "chat_template.json"  # where some vision models keep theirs
+PROCESSOR_TEMPLATE = "chat_template.json"  # Some vision models keep their template in this file.
 _REPO = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
 
@@ -42,8 +42,7 @@ def load(repo_or_folder: str) -> Counter:
 def _load(name: str) -> Counter:
     if not all(map(find_spec, LIBRARIES)):
         raise SetupError("it needs the `hf` extra. Run: pip install 'trimproxy[hf]'")
-    from trimproxy.counting.chat_template import ChatTemplate, Unrenderable
-    from trimproxy.counting.templated import TemplatedCounter
+    from trimproxy.counting.templated import ChatTemplate, TemplatedCounter, Unrenderable
 
     folder = _folder(name)
     encoding, config = _encoding(folder / TOKENIZER), _settings(folder / CONFIG)
@@ -76,7 +75,8 @@ def _folder(name: str) -> Path:
     try:
         files = [TOKENIZER, CONFIG, TEMPLATE, TOOL_TEMPLATE, PROCESSOR_TEMPLATE]
         return Path(huggingface_hub.snapshot_download(name, allow_patterns=files))
-    except Exception as error:  # the hub's client has no common base for its own errors and its transport's
+    # The hub's client has no common base class for its own errors and those of its transport.
+    except Exception as error:
         cause = str(error).strip().partition("\n")[0]
         raise SetupError(
             f"it is no folder, and the Hugging Face Hub did not serve it ({cause}). Check the name, set HF_TOKEN for a "
@@ -95,7 +95,7 @@ def _encoding(path: Path) -> Encoding:
         encode = editable.compile().encode_batch
     except ValueError as error:
         raise SetupError(f"{path} is not a tokenizer ({error}). Download it again.") from error
-    tokenizers.set_max_threads(1)  # the other cores are the model's
+    tokenizers.set_max_threads(1)  # The other cores are left to the model, which may run on this machine.
 
     def count_each(texts: list[str]) -> list[int]:
         try:
@@ -125,7 +125,8 @@ def _special_tokens(config: dict[str, Any]) -> dict[str, str]:
 
 def _settings(path: Path) -> dict[str, Any]:
     try:
-        return msgspec.convert(json.loads(_read(path) or "{}"), dict[str, Any])  # Python writes `Infinity` into them
+        # These files may hold `Infinity`, which `json` reads and msgspec does not.
+        return msgspec.convert(json.loads(_read(path) or "{}"), dict[str, Any])
     except (ValueError, RecursionError) as error:
         raise SetupError(f"{path} is not a JSON object ({error}). Download it again.") from error
 

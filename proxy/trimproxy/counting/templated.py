@@ -4,22 +4,88 @@ A template renders whole conversations, but costs are kept for each message. So 
 stand-ins, in an order that strict templates accept, and costs what it adds to them.
 """
 
-from collections.abc import Callable, Sequence
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from datetime import datetime
+from typing import Any, NamedTuple, NoReturn
 
 import msgspec
+from jinja2 import TemplateError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from trimproxy.content import Cost, Message, Overhead, Preamble, Tool, ToolCall
-from trimproxy.counting.chat_template import PROBE, ChatTemplate, Turn, Unrenderable
 from trimproxy.counting.encodings import Encoding
 from trimproxy.counting.framing import Framing
 from trimproxy.json_values import shown
 
-_WORD = "x"  # what a stand-in says
-_MARK = f'{PROBE}"<\n{PROBE}'  # found again in a prompt only if the template copies text as it is
-_NEIGHBOURS = 32  # characters of a prompt, either side of a text, that may bear on its tokens
-_INLINE_REASONING = "</think>"  # templates cut an answer here
+Turn = Mapping[str, Any]  # This is a message in the form that templates take.
+
+PROBE = "QzzQ"  # No template has this in its own text, so finding it in a prompt shows that a message got through.
+_TODAY = datetime(2025, 12, 28)  # Templates print the date, and a count must not depend on the clock.
+_TRAINING_MARK = re.compile(r"(\{%[-+]?\s*)(end)?generation(?=\s*[-+]?%\})")
+
+
+class Unrenderable(Exception):
+    """The template is broken, or refuses these messages."""
+
+
+class ChatTemplate:
+    """A model's chat template. It is code from a download, so it runs in Jinja's sandbox."""
+
+    def __init__(self, source: str, source_with_tools: str, special_tokens: Mapping[str, str]) -> None:
+        """Gives templates the same filters and functions as the `transformers` library does."""
+        sandbox = ImmutableSandboxedEnvironment(
+            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+        )
+        sandbox.filters["tojson"] = _to_json
+        sandbox.globals.update(special_tokens, raise_exception=_refuse, strftime_now=_TODAY.strftime)
+        try:
+            self._plain, self._with_tools = (sandbox.from_string(_unmarked(s)) for s in (source, source_with_tools))
+        except (TemplateError, RecursionError) as error:
+            raise Unrenderable(error) from error
+        self._wants_parts = False
+        with suppress(Unrenderable):
+            if self._shows_user():
+                return
+        self._wants_parts = True  # The templates of some vision models take content only as a list of parts.
+        if not self._shows_user():
+            raise Unrenderable("it leaves out what the user says")
+
+    def render(self, turns: Sequence[Turn], tools: Sequence[Mapping[str, Any]] = ()) -> str:
+        """Writes the prompt, up to where the model's answer starts."""
+        template = self._with_tools if tools else self._plain
+        if self._wants_parts:
+            turns = [{**turn, "content": [{"type": "text", "text": turn["content"]}]} for turn in turns]
+        try:
+            return template.render(messages=list(turns), tools=list(tools) or None, add_generation_prompt=True)
+        except Exception as error:  # A template can raise whatever Python can.
+            raise Unrenderable(error) from error
+
+    def _shows_user(self) -> bool:
+        return PROBE in self.render([{"role": "user", "content": PROBE}])
+
+
+def _unmarked(source: str) -> str:
+    """Disables `{% generation %}` blocks, which only mark what a model is trained on."""
+    return _TRAINING_MARK.sub(lambda tag: tag[1] + ("endif" if tag[2] else "if true"), source)
+
+
+def _to_json(value: Any, ensure_ascii: bool = False, **options: Any) -> str:
+    """Stands in for Jinja's own filter, which escapes for HTML."""
+    layout = {name: options[name] for name in ("indent", "separators", "sort_keys") if name in options}
+    return json.dumps(value, ensure_ascii=ensure_ascii, **layout)
+
+
+def _refuse(message: str) -> NoReturn:
+    raise TemplateError(message)
+
+
+_WORD = "x"  # Each stand-in message says this.
+_MARK = f'{PROBE}"<\n{PROBE}'  # This comes out unchanged only if the template copies text without escaping it.
+_NEIGHBOURS = 32  # This many characters on either side of a text may affect how it is tokenised.
+_INLINE_REASONING = "</think>"  # Templates drop whatever comes before this tag in an answer.
 
 
 def _say(role: str, text: str = _WORD, **fields: Any) -> Turn:
@@ -28,7 +94,7 @@ def _say(role: str, text: str = _WORD, **fields: Any) -> Turn:
 
 def _step(calls: Sequence[ToolCall], text: str = "", result: str = _WORD, **fields: Any) -> list[Turn]:
     """Makes an assistant message with these calls, and a result for each."""
-    ids = [f"{at:09}" for at in range(len(calls))]  # Mistral's templates want nine characters
+    ids = [f"{at:09}" for at in range(len(calls))]  # Mistral's templates want ids of nine characters.
     sent = [
         {"id": id, "type": "function", "function": {"name": call.name, "arguments": _parsed(call.arguments)}}
         for id, call in zip(ids, calls, strict=True)
@@ -40,7 +106,7 @@ def _step(calls: Sequence[ToolCall], text: str = "", result: str = _WORD, **fiel
 def _parsed(arguments: str) -> Any:
     try:
         return msgspec.json.decode(arguments)
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError):  # A model does not always write JSON.
         return arguments
 
 
@@ -55,7 +121,7 @@ _SCENES: dict[str, Callable[[str], list[Turn]]] = {
 
 
 class _Slot(NamedTuple):
-    """Where a role's text goes: it costs `fixed` and the tokens of `fill(text)`."""
+    """The place in a prompt where one role's text goes. The text costs `fixed` plus the tokens of `fill(text)`."""
 
     fill: Callable[[str], str]
     fixed: int
@@ -81,7 +147,7 @@ class TemplatedCounter:
         plain, later = [_USER, *_step(_CALLS)], [_ANSWER, _USER]
         self._thought = self._added(plain, thinking)
         self._keeps_reasoning = bool(self._added(plain + later, thinking + later))
-        # What a step gains once it is no longer the last.
+        # Some templates close a round of calls only when a later message follows, which takes this many tokens.
         self._closing = max(0, self._added(plain, plain + later) - exchange)
 
     def text(self, text: str) -> int:
@@ -98,7 +164,7 @@ class TemplatedCounter:
         return Overhead(tokens, open_ended=preamble.open_ended, keeps_reasoning=preamble.keeps_reasoning)
 
     def messages(self, messages: Sequence[Message]) -> list[Cost]:
-        """Gathers all texts, so that the tokenizer is called once."""
+        """Counts each message. All their texts are gathered first, so that the tokenizer is called only once."""
         pieces = [self._pieces(message) for message in messages]
         sizes = iter(self._encoding.count_each([text for of_message in pieces for text, _ in of_message]))
         costs = []
@@ -146,7 +212,7 @@ class TemplatedCounter:
         with suppress(Unrenderable):
             if PROBE in self._template.render(_SCENES[role](PROBE)):
                 return self._slot(role, lambda text: self._template.render(_SCENES[role](text)))
-        return _Slot(str, self._stand_ins["user"])  # a role that the template lacks: servers pass it as the user's
+        return _Slot(str, self._stand_ins["user"])  # Servers pass a role that the template lacks as the user's.
 
     def _copied_slot(self, role: str) -> _Slot | None:
         """Makes a slot that needs no rendering, if the template copies text or only strips it. Nearly all do."""

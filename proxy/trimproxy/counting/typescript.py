@@ -6,7 +6,7 @@ from typing import Any
 from trimproxy.content import Format, Tool
 from trimproxy.json_values import shown, value_at
 
-_DEEPEST = 24  # below this a schema is counted as its JSON
+_DEEPEST = 24  # A schema that is nested deeper than this is counted as its JSON.
 _SCALARS = {"string": "string", "number": "number", "integer": "number", "boolean": "boolean", "null": "null"}
 _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minItems", "maxItems")
 _UNSHOWN = frozenset({"required", "additionalProperties", "$schema", "format", *_BOUNDS})

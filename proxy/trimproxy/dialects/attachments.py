@@ -1,24 +1,39 @@
-"""Measures of images, audio, video and files that arrive as base64. URLs are never fetched."""
+"""Measures images, audio, video and files that arrive as base64. URLs are never fetched."""
 
 import binascii
+import logging
 import re
+from contextvars import ContextVar
 from io import BytesIO
 from math import ceil
 from typing import Any
 
-from trimproxy.content import Media
-from trimproxy.dialects.pdf import count_pages
+from xxhash import xxh3_128_digest
 
-# Characters of base64 to look at. Most headers fit the first; a JPEG's size may follow a thumbnail and a profile.
+from trimproxy.cache import Cache
+from trimproxy.content import Media
+
+# An image's size is sought in this many characters of base64. The first span holds most headers, but a JPEG's size may
+# follow a thumbnail and a colour profile.
 _HEADER_SPANS = (4096, 1 << 20)
-_AUDIO_BYTES_A_SECOND = 8000  # 64 kbit/s, assumed of all but WAV
-_VIDEO_BYTES_A_SECOND = 125_000  # 1 Mbit/s, assumed of all video
-_UNSEEN_VIDEO_SECONDS = 10  # assumed of a video given by URL
+_AUDIO_BYTES_A_SECOND = 8000  # All audio but WAV is assumed to have 64 kbit/s.
+_VIDEO_BYTES_A_SECOND = 125_000  # All video is assumed to have 1 Mbit/s.
+_UNSEEN_VIDEO_SECONDS = 10  # A video that is given by URL is assumed to last this long.
 
 DATA_URL_IN_JSON = re.compile(rb'"data:[^",]{0,200};base64,')
 _DATA_URL = re.compile(r"data:[^,]{0,200};base64,")
-# Bare base64 is a long run of its alphabet, or full lines of it, with a capital early on. No words look so.
+# Base64 without a data URL is a long run of its alphabet, or several full lines of it, with a capital letter early on.
+# Ordinary words never look like that.
 _BARE = re.compile(r"(?=[^A-Z]{0,60}[A-Z])(?:[\w+/-]{256}|(?:[A-Za-z0-9+/]{60,76}\r?\n){4})", re.ASCII)
+
+BYTES_A_PAGE = 50_000  # A PDF that cannot be opened is assumed to have pages of this size.
+MOST_PAGES = 100_000
+
+_is_hurried = ContextVar("is_hurried", default=False)
+_known: Cache[bytes, int] = Cache(1 << 20)
+
+# The library's complaints about a file can quote it, and no message text may be logged.
+logging.getLogger("pypdf").setLevel(logging.CRITICAL + 1)
 
 
 def image(source: Any, detail: Any = None) -> Media:
@@ -96,3 +111,42 @@ def _decoded(text: str) -> bytes:
         return binascii.a2b_base64(text[: len(text) // 4 * 4])
     except ValueError:
         return b""
+
+
+class _TooSlow(Exception):
+    """A new PDF was met in a hurry."""
+
+
+class Hurry:
+    """A `with` block that is abandoned if it meets a PDF whose pages have not been counted yet.
+
+    Counting them can be slow, so code on the event loop uses this to hand the work to a thread instead.
+    """
+
+    def __enter__(self) -> None:
+        self._token = _is_hurried.set(True)
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> bool:
+        _is_hurried.reset(self._token)
+        return kind is _TooSlow
+
+
+def count_pages(pdf: bytes) -> int:
+    key = xxh3_128_digest(pdf)
+    if (pages := _known.get(key)) is None:
+        if _is_hurried.get():
+            raise _TooSlow
+        pages = _stated_pages(pdf) or ceil(len(pdf) / BYTES_A_PAGE)
+        _known.put(key, pages, 200)
+    return pages
+
+
+def _stated_pages(pdf: bytes) -> int:
+    """Reads the count at the root of the page tree. It is 0 if the file is broken or locked."""
+    from pypdf import PdfReader
+
+    try:
+        pages = int(PdfReader(BytesIO(pdf)).root_object["/Pages"]["/Count"])  # type: ignore[index]
+    except Exception:  # A broken file can make the library raise nearly anything.
+        return 0
+    return pages if 0 < pages <= MOST_PAGES else 0

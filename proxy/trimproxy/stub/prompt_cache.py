@@ -33,7 +33,7 @@ class _Boundary(NamedTuple):
 
 class PromptCache:
     def __init__(self) -> None:
-        self._entries: Cache[bytes, int] = Cache(MAX_BYTES)  # Each holds its tokens.
+        self._entries: Cache[bytes, int] = Cache(MAX_BYTES)  # Each entry holds the number of tokens in its prefix.
 
     def use(
         self, request: Request, preamble: Preamble, messages: Sequence[Message], sizes: Sequence[int]

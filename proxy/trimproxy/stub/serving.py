@@ -1,4 +1,4 @@
-"""What the provider's side of all APIs has in common, and the routes beside them."""
+"""What the stub needs of each API that it plays, and the helpers that those APIs share."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,7 +11,7 @@ from trimproxy.dialects.sse import SSE
 from trimproxy.json_values import Json, as_object, as_string, encode
 from trimproxy.refusal import Refusal
 
-CREATED = 1_767_225_600  # every reply has this time, so that equal requests get equal bytes
+CREATED = 1_767_225_600  # Every reply has this time, so that equal requests get equal bytes.
 # A piece of a stream is one word of up to 24 characters with the space before it, or the space at the end.
 DELTA = re.compile(r"\s*\S{1,24}|\s+")
 
@@ -21,7 +21,7 @@ class ReplyOptions(Struct):
 
     stream: bool
     max_tokens: int | None
-    forced: Tool | None  # the tool that `tool_choice` obliges the model to call
+    forced: Tool | None  # The request's `tool_choice` obliges the model to call this tool.
 
 
 class Completion(Struct):
@@ -30,7 +30,7 @@ class Completion(Struct):
     id: str
     model: str
     text: str
-    calls: Mapping[str, ToolCall]  # by id
+    calls: Mapping[str, ToolCall]  # The keys are the calls' ids.
     usage: Usage
     cut_off: bool = False
 
@@ -88,10 +88,6 @@ def required_objects(body: Json, name: str) -> list[Json]:
     if not isinstance(items, list) or not items or not all(isinstance(item, dict) for item in items):
         raise Refusal(400, f"Invalid '{name}': expected an array of at least one object.")
     return items
-
-
-def token_count(tokens: int) -> Json:
-    return {"input_tokens": tokens}
 
 
 def model_list(names: Sequence[str], window: int) -> Json:

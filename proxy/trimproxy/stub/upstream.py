@@ -1,4 +1,4 @@
-"""The stub's routes: a request in, its whole answer out, with no I/O."""
+"""The stub's routes. Each takes a request and returns its whole answer, with no I/O."""
 
 import threading
 from collections.abc import Sequence
@@ -14,12 +14,10 @@ from trimproxy.json_values import Json, as_object, encode, parse
 from trimproxy.refusal import Refusal
 from trimproxy.stub.apis import SERVING
 from trimproxy.stub.apis.ollama import about_server
-from trimproxy.stub.player import Player, call_id
 from trimproxy.stub.prompt_cache import PromptCache
-from trimproxy.stub.script import ScriptedReply
-from trimproxy.stub.serving import Completion, ReplyOptions, model_list, token_count
-from trimproxy.stub.summary import summarise
-from trimproxy.stub.words import example_call, receipt
+from trimproxy.stub.script import Player, ScriptedReply, call_id
+from trimproxy.stub.serving import Completion, ReplyOptions, model_list
+from trimproxy.stub.words import example_call, receipt, summarise
 
 DEFAULT_WINDOW = 128_000
 MODELS = ("lab", "lab-summary")
@@ -30,7 +28,7 @@ JSON = "application/json"
 class StubAnswer(Struct):
     status: int
     content_type: str
-    chunks: list[bytes]  # a stream has one for each event
+    chunks: list[bytes]  # A stream has one chunk for each event.
 
 
 class _CheckedRequest:
@@ -74,7 +72,7 @@ class Stub:
                 raise Refusal(404, f"The stub has no {method} {path}. It serves {served} and GET /v1{MODELS_PATH}.")
             prompt = _CheckedRequest(dialect, body)
             if path.endswith(COUNT_SUFFIX):
-                return StubAnswer(200, JSON, [encode(token_count(prompt.tokens))])
+                return StubAnswer(200, JSON, [encode({"input_tokens": prompt.tokens})])
             return self._complete(dialect, prompt, xxh3_64_hexdigest(body))
         except RecursionError:
             return refuse(path, Refusal(400, "The request's JSON is nested too deeply."))

@@ -38,7 +38,8 @@ def check(body: Json) -> None:
     for role, group in groupby(enumerate(required_objects(body, "messages")), lambda pair: pair[1].get("role")):
         messages = list(group)
         runs.append(_Run(messages[0][0], role, [block for _, message in messages for block in _blocks(message)]))
-    if runs[0].role == "system" and not runs[0].blocks and len(runs) > 1:  # One that only has settings may lead.
+    # A system message may come first if it holds only settings.
+    if runs[0].role == "system" and not runs[0].blocks and len(runs) > 1:
         del runs[0]
     if runs[0].role != "user" and not runs[0].values("compaction", "type"):
         raise runs[0].refusal('the first message must use the "user" role')
@@ -104,7 +105,7 @@ def _check_pairs(before: _Run, run: _Run, after: _Run, running: set[str]) -> Non
             "Each `tool_result` block must have a corresponding `tool_use` block in the previous message."
         )
     calls = run.values("tool_use", "id")
-    leading = _Run(after.at, after.role, after.blocks[: len(calls)])  # results come first in their message
+    leading = _Run(after.at, after.role, after.blocks[: len(calls)])  # Results must come first in their message.
     if missing := set(calls).difference(leading.values("tool_result", "tool_use_id")):
         raise run.refusal(
             f"`tool_use` ids were found without `tool_result` blocks immediately after: {', '.join(sorted(missing))}. "

@@ -42,7 +42,7 @@ def whole(completion: Completion) -> Json:
 
 def events(completion: Completion, body: Json) -> list[bytes]:
     lines = [_line(completion, {"content": piece}) for piece in deltas(completion.text)]
-    if completion.calls:  # They come whole, in one line.
+    if completion.calls:  # Calls come whole, in one line.
         lines.append(_line(completion, _calls(completion)))
     lines.append(_line(completion, {}) | _ending(completion))
     return [encode(line) + OLLAMA.stream.separator for line in lines]

@@ -22,10 +22,10 @@ OVERFLOW_CODE = "context_length_exceeded"
 
 def check(body: Json) -> None:
     if isinstance(body.get("input"), str) or body.get("previous_response_id") or body.get("conversation"):
-        return  # with history on the server, an output needs no call beside it
+        return  # When the server holds the history, an output may come without its call.
     items = required_objects(body, "input")
     answered: dict[str, bool] = {}
-    referring = any(item.get("type") == "item_reference" for item in items)  # it may stand for a call
+    referring = any(item.get("type") == "item_reference" for item in items)  # A reference may stand for a call.
     for item, following in zip(items, [*items[1:], None], strict=True):
         kind, call_id = as_string(item.get("type")), as_string(item.get("call_id"))
         if kind == "local_shell_call_output":
