@@ -69,9 +69,10 @@ def _has_instructions(request: Request) -> bool:
 
 def _has_prompt(request: Request) -> bool:
     """Only the user's own words count: a tool's result may well quote such a prompt."""
-    if not _mentions(request.raw_ending(LAST_ITEMS), _PROMPTS):
+    last = range(len(request))[-LAST_ITEMS:]
+    if not _mentions(request.raw_array(last), _PROMPTS):
         return False
-    for message in map(request.message, reversed(range(len(request))[-LAST_ITEMS:])):
+    for message in map(request.message, reversed(last)):
         if message.role != "system":
             return message.role == "user" and _starts_a_line(message.texts, COMPACTION_PROMPTS)
     return False

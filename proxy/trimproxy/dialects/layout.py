@@ -10,7 +10,6 @@ from array import array
 from bisect import bisect_right
 from functools import partial
 from itertools import pairwise, repeat
-from operator import add
 from typing import TypeAlias
 
 from msgspec import Raw, Struct, field
@@ -61,16 +60,10 @@ def lay_out(body: bytes, list_field: str) -> Layout:
     if len(body) < SMALLEST_REMEMBERED:
         return _continue(body, list_field, _NOTHING, 0)
     prefixes = _Prefixes(body, list_field)
-    layout = _continue(body, list_field, *(prefixes.known_items() or _new_items(body, list_field)))
+    layout = _continue(body, list_field, *prefixes.known_items())
     if layout.ends:
         prefixes.remember(layout)
     return layout
-
-
-def lay_out_edited(body: bytes, list_field: str, before: Layout, moved: int) -> Layout:
-    """Lays out a body in which an edit to other fields has moved the items by so many bytes."""
-    starts, ends = (_numbers(list(map(add, places, repeat(moved)))) for places in (before.starts, before.ends))
-    return _continue(body, list_field, Layout({}, starts, ends, before.hashes), len(starts))
 
 
 class _Prefixes:
@@ -85,7 +78,7 @@ class _Prefixes:
             running.update(view[start:end])
             self._hashes.append(running.digest())
 
-    def known_items(self) -> tuple[Layout, int] | None:
+    def known_items(self) -> tuple[Layout, int]:
         """Finds the layout of an earlier body that began alike, and how many of its items lie in the shared part."""
         for number in range(len(self._marks) - 1, 0, -1):
             if known := _remembered.get(self._hashes[number]):
@@ -93,7 +86,7 @@ class _Prefixes:
                 if self._hash_of(mark, ends[-1]) == known.rest:
                     return known.items, len(ends)
                 return known.items, bisect_right(ends, mark - 1)
-        return None
+        return _NOTHING, 0
 
     def remember(self, layout: Layout) -> None:
         items, ends = Layout({}, layout.starts, layout.ends, layout.hashes), layout.ends
@@ -103,13 +96,6 @@ class _Prefixes:
 
     def _hash_of(self, start: int, end: int) -> bytes:
         return xxh3_128_digest(self._body[start:end], _SEED)
-
-
-def _new_items(body: bytes, list_field: str) -> tuple[Layout, int]:
-    """Finds the items of a body that begins like no earlier one. That only saves time."""
-    raw.check_values(body)
-    items, starts, ends = raw.split_member(body, list_field) or ([], [], [])
-    return Layout({}, _numbers(starts), _numbers(ends), hashes_of(items)), len(items)
 
 
 def _continue(body: bytes, list_field: str, known: Layout, count: int) -> Layout:

@@ -79,7 +79,7 @@ def caching_of(request: Request) -> Caching:
 
 def marks_of(request: Request, start: int, end: int) -> list[Mark]:
     """Lists the marks in these items. A tool's argument that only has a mark's name is none."""
-    if not request.names.mark or b"cache_" not in request.raw_array(range(start, end)):
+    if not request.names.mark:
         return []
     return [mark for item in request.raw_items(start, end) if b"cache_" in item for mark in _marks_within(item, 2)]
 

@@ -1,15 +1,13 @@
 """The request that goes upstream: the head, the opening messages, the tail, and the text that the proxy adds."""
 
 import re
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from functools import reduce
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from trimproxy.cache import Cache
 from trimproxy.dialects import marks, raw
 from trimproxy.dialects.editing import content_of, item_with, with_contents, without_parts
-from trimproxy.dialects.layout import hash_of
 from trimproxy.dialects.marks import Mark
 from trimproxy.dialects.request import Piece, Request
 from trimproxy.json_values import as_string, encode
@@ -18,7 +16,6 @@ from trimproxy.trimming.history import History
 
 JSON_REMINDER = "Answer in JSON."
 _JSON = re.compile(b"json", re.IGNORECASE)
-_with_texts: Cache[Hashable, bytes] = Cache(8 << 20)
 
 
 class Ordering(NamedTuple):
@@ -140,17 +137,13 @@ class Outgoing:
         return None
 
     def _with_text(self, item: bytes, before: str = "", after: str = "", mark: Mark | None = None) -> bytes:
-        """Between two cuts, every request adds the same text to the same item. A marked text is a part of its own."""
+        """Adds text around an item's content. Text that has a cache mark becomes a part of its own."""
         text_type = self.request.names.text_type
 
         def content(text: str) -> bytes:
             return raw.array([mark.on(encode({"type": text_type, "text": text}))]) if mark and text else encode(text)
 
-        key = hash_of(item), text_type, before, after, mark
-        if (edited := _with_texts.get(key)) is None:
-            edited = with_contents(item, text_type, before=content(before), after=content(after))
-            _with_texts.put(key, edited, 400 + len(edited) + 4 * (len(before) + len(after)))
-        return edited
+        return with_contents(item, text_type, before=content(before), after=content(after))
 
     def _first_step(self) -> int:
         """Returns the place at which the tail goes on after the opening."""

@@ -2,12 +2,9 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
-from itertools import accumulate, repeat
-from operator import add
 from typing import Any, TypeVar, cast
 
-from msgspec import DecodeError, Raw, defstruct
+from msgspec import DecodeError, Raw
 from msgspec.json import Decoder
 
 from trimproxy.json_values import encode
@@ -15,12 +12,10 @@ from trimproxy.refusal import Refusal
 
 T = TypeVar("T")
 Span = tuple[int, int]
-Split = tuple[list[Raw], list[int], list[int]]
 
 # Each element or value costs about a hundred bytes to track or decode, however small it is.
 MOST_ELEMENTS = 250_000
 MOST_VALUES = 1_000_000
-LONGEST_EVEN_SEPARATOR = 64  # One long gap must not be copied once for every element.
 
 _value = Decoder(float_hook=float).decode
 _members = Decoder(dict[str, Raw]).decode
@@ -95,50 +90,11 @@ def check_values(data: bytes) -> None:
         raise Refusal(413, message, "request_too_large")
 
 
-def split(data: bytes, start: int, end: int, shift: int = 0) -> Split:
+def split(data: bytes, start: int, end: int, shift: int = 0) -> tuple[list[Raw], list[int], list[int]]:
     """Returns the elements of the array in this span, for hashing, and where each starts and ends, plus `shift`."""
     found = _read(_elements, memoryview(data)[start:end])
-    return _evenly_placed(found, data, start + 1, shift) or _placed(found, data, start + 1, shift)
-
-
-def split_member(data: bytes, name: str) -> Split | None:
-    """Splits the array in an object's member with one pass over the bytes, where finding it first would take two.
-
-    Returns None if its place is in any doubt, or the object is malformed.
-    """
-    decode, find_opening = _member_readers(name)
-    if not (opening := find_opening(data)):
-        return None
-    try:
-        _members(b"%b]}" % data[: opening.end()])  # This fails unless the opening is the object's own.
-        found = decode(data).elements
-    except (ValueError, RecursionError):
-        return None
-    # Of two members with one name, the elements are the second's, and are not found at the place of the first.
-    return _evenly_placed(found, data, opening.end(), 0)
-
-
-@cache
-def _member_readers(name: str) -> tuple[Callable[[bytes], Any], Callable[[bytes], re.Match[bytes] | None]]:
-    holder = defstruct("Holder", [("elements", list[Raw])], rename={"elements": name})
-    return Decoder(holder).decode, re.compile(rb'(?<!\\)"%b"\s*+:\s*+\[' % name.encode()).search
-
-
-def _evenly_placed(found: list[Raw], data: bytes, at: int, shift: int) -> Split | None:
-    """Programs put the same bytes between all elements, so that their sizes give their places. If not, returns None."""
     check_length(len(found))
-    if not found:
-        return [], [], []
-    first, sizes = _past_comma(data, at).end(), list(map(len, found))
-    separator = _past_comma(data, first + sizes[0])[0]
-    if len(separator) > LONGEST_EVEN_SEPARATOR or not data.startswith(separator.join(found), first):
-        return None
-    starts = list(accumulate(map(add, sizes[:-1], repeat(len(separator))), initial=first + shift))
-    return found, starts, list(map(add, starts, sizes))
-
-
-def _placed(found: list[Raw], data: bytes, at: int, shift: int) -> Split:
-    starts, ends = [], []
+    starts, ends, at = [], [], start + 1
     for size in map(len, found):
         at = _past_comma(data, at).end()
         starts.append(at + shift)
@@ -162,11 +118,11 @@ def members(data: bytes) -> dict[str, bytes]:
     return {name: data[start:end] for name, (start, end) in member_spans(data).items()}
 
 
-def array(items: Sequence[bytes | memoryview]) -> bytes:
+def array(items: Sequence[bytes]) -> bytes:
     """Copies the items only once, since they may be most of a large body."""
     if not items:
         return b"[]"
-    pieces: list[bytes | memoryview] = [b","] * (2 * len(items) + 1)
+    pieces = [b","] * (2 * len(items) + 1)
     pieces[0], pieces[1::2], pieces[-1] = b"[", items, b"]"
     return b"".join(pieces)
 

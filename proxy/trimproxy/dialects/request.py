@@ -14,7 +14,7 @@ from trimproxy.content import Message, Preamble, Trait
 from trimproxy.dialects import raw
 from trimproxy.dialects.decoding import decode_items, read_items
 from trimproxy.dialects.editing import item_with
-from trimproxy.dialects.layout import Layout, hashes_of, lay_out, lay_out_edited
+from trimproxy.dialects.layout import hashes_of, lay_out
 from trimproxy.dialects.names import Names
 from trimproxy.dialects.protocols import Reading
 from trimproxy.json_values import Json, as_count, as_object, as_string, encode, parse
@@ -33,19 +33,6 @@ LARGEST_KEPT_DECODED, MOST_KEPT_DECODED = 1 << 20, 10_000
 Piece = list[bytes] | range
 
 
-def _runs(places: Iterable[int], start: int) -> list[list[int]]:
-    """Returns the first and the last place of each run of neighbours. A place ahead of `start` stays alone."""
-    runs: list[list[int]] = []
-    following = None
-    for at in places:
-        if at == following and at > start:
-            runs[-1][1] = at
-        else:
-            runs.append([at, at])
-        following = at + 1
-    return runs
-
-
 def _without_session(user_id: str) -> str:
     """Returns the account or else the device in an id of Claude Code's, and any other id as it is."""
     if user_id.startswith("{"):
@@ -61,9 +48,9 @@ def _without_session(user_id: str) -> str:
 class Request:
     """A body whose parts are decoded on demand. So any method may raise a Refusal for what it cannot read."""
 
-    def __init__(self, reading: Reading, names: Names, body: bytes, layout: Layout | None = None) -> None:
+    def __init__(self, reading: Reading, names: Names, body: bytes) -> None:
         self.reading, self.names, self.body = reading, names, body
-        self._layout = layout = layout or lay_out(body, names.items)
+        self._layout = layout = lay_out(body, names.items)
         self._decoded: dict[int, Message] = {}
         self._made: list[bytes] = []  # the leading items that stand for the instructions or for a bare string
         if names.instructions and (instructions := self.raw_field(names.instructions)) not in _EMPTY:
@@ -89,11 +76,8 @@ class Request:
 
     def with_model(self, model: str) -> "Request":
         """Returns the request with another name in `model`, which goes last if there was no such field."""
-        layout = self._layout
-        body = raw.with_members(self.body, {"model": encode(model)}, layout.fields)
-        is_ahead = "model" in layout.fields and layout.fields["model"] < layout.fields.get(self.names.items, (0, 0))
-        moved = len(body) - len(self.body) if is_ahead else 0
-        return Request(self.reading, self.names, body, lay_out_edited(body, self.names.items, layout, moved))
+        body = raw.with_members(self.body, {"model": encode(model)}, self._layout.fields)
+        return Request(self.reading, self.names, body)
 
     def field_names(self) -> Iterable[str]:
         return self._layout.fields.keys()
@@ -115,12 +99,6 @@ class Request:
         spans = zip(self._layout.starts[listed], self._layout.ends[listed], strict=True)
         return self._made[start:end] + [body[at:to] for at, to in spans]
 
-    def raw_ending(self, items: int) -> bytes:
-        """Returns the bytes of the last few items, to be searched."""
-        if len(self) - items < len(self._made):
-            return b"".join(self.raw_items(0, len(self))[-items:])
-        return self._run(range(len(self) - items, len(self)))
-
     def size_to_count(self, places: list[int]) -> int:
         """Adds up the bytes of these items, and of all that lies outside the list."""
         starts, ends, made = self._layout.starts, self._layout.ends, len(self._made)
@@ -128,12 +106,8 @@ class Request:
         return outside + sum([ends[at - made] - starts[at - made] for at in places if at >= made])
 
     def raw_array(self, places: Iterable[int]) -> bytes:
-        """Returns these items as a JSON array. A run of neighbours is taken in one piece, with its own commas."""
-        body, starts, ends, made = memoryview(self.body), self._layout.starts, self._layout.ends, len(self._made)
-        pieces: list[bytes | memoryview] = []
-        for first, last in _runs(places, made):
-            pieces.append(body[starts[first - made] : ends[last - made]] if first >= made else self._made[first])
-        return raw.array(pieces)
+        """Returns these items as a JSON array."""
+        return raw.array(list(map(self.raw_item, places)))
 
     def item(self, at: int) -> Json:
         return decode_items(self.raw_array([at]))[0]
