@@ -8,9 +8,12 @@ V = TypeVar("V")
 
 
 class Cache(Generic[K, V]):
-    """Two generations: when the young one is full the old one is forgotten, less what was read meanwhile.
+    """Keeps entries in two generations, each of half the bytes.
 
-    Threads may share it. A race can only lose an entry.
+    New entries go into the young generation, and so does an old entry that is read. When the young one is full, it
+    becomes the old one, and what the old one held is forgotten.
+
+    Threads may share a cache. At worst, a race loses an entry.
     """
 
     def __init__(self, max_bytes: int, usual_size: int = 0) -> None:
@@ -28,26 +31,28 @@ class Cache(Generic[K, V]):
             self.put(key, value, self._old_sizes.get(key, self._usual_size))
         return value
 
-    def recent(self, keys: Iterable[K]) -> list[V | None]:
-        """Looks in the young generation only, with no Python call for each key. Ask `get` for what is missing."""
-        return list(map(self._young.get, keys))
-
     def get_all(self, keys: Sequence[K]) -> list[V | None]:
-        """For values that are never false."""
-        values = self.recent(keys)
+        """Looks up many keys, usually with no Python call for each.
+
+        It must not be used with values that can be false.
+        """
+        values = list(map(self._young.get, keys))
         if self._old and not all(values) and not self._old.keys().isdisjoint(keys):
             return [value or self.get(key) for key, value in zip(keys, values, strict=True)]
         return values
 
     def put(self, key: K, value: V, size: int) -> None:
-        """`size` includes the key and the entry's own upkeep. A value too large for the cache is not kept."""
+        """Stores a value, unless it is too large for the cache.
+
+        `size` is in bytes, and includes the key and the entry's own overhead.
+        """
         if size <= self._generation_bytes:
             self._make_room(size, self._young_sizes.get(key, 0))
             self._young[key] = value
             self._young_sizes[key] = size
 
     def put_all(self, keys: Sequence[K], values: Iterable[V]) -> None:
-        """Of the usual size, and far fewer than fill the cache."""
+        """Stores many values, each counted at `usual_size`. Together they must be far smaller than the cache."""
         self._make_room(self._usual_size * len(keys), 0)
         self._young.update(zip(keys, values, strict=True))
 

@@ -15,7 +15,8 @@ else:
 _ERRORS = (zlib.error, zstd.ZstdError)
 NO_ENCODING = ("", "identity")
 GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
-PIECE = 1 << 16  # input is fed in pieces, or each of many small frames would copy all that follows it
+# Input is fed in pieces of this size. Otherwise each of many small frames would copy all the input after it.
+PIECE = 1 << 16
 
 
 class Decompressor(Protocol):

@@ -6,53 +6,57 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from msgspec import Struct
 
-Api = str  # the name of a dialect
+Api = str  # This is the name of a dialect.
 Role = Literal["system", "user", "assistant", "tool"]
-# A provider caches a prompt by itself, or else only at marks, which a request has or lacks.
+# Some providers cache any prompt automatically. Others cache only at marks, which a request may or may not have.
 Caching = Literal["automatic", "marked", "unmarked"]
-# Settings for which a provider may add to the prompt.
+# These are the settings for which a provider may add to the prompt.
 Feature = Literal["legacy_functions", "serial_calls", "thinking", "adaptive_thinking", "pro_reasoning", "task_budget"]
 
 
 class ToolCall(Struct, gc=False, array_like=True):
     name: str
     arguments: str
-    legacy: bool = False  # in the form that came before tool calls, which is framed differently
+    legacy: bool = False  # It is a `function_call`, the form that came before tool calls, and is framed differently.
 
 
 class Media(Struct, gc=False, array_like=True):
     kind: Literal["image", "audio", "file"]
-    width: int = 0  # 0 if the image is elsewhere or unreadable
+    width: int = 0  # The size is 0 if the image is given by URL or id, or cannot be read.
     height: int = 0
-    detail: str = ""  # the resolution that was asked for
-    size: int = 0  # bytes of audio or of a file; 0 if it is elsewhere
-    pages: int = 0  # of a PDF
-    seconds: int = 0  # of audio
+    detail: str = ""  # The request asks for this resolution.
+    size: int = 0  # Audio or a file has this many bytes, or 0 if it is given by URL or id.
+    pages: int = 0  # A PDF has this many pages.
+    seconds: int = 0  # Audio or video lasts this long.
 
 
 class Message(Struct, gc=False, array_like=True):
-    """One message or item. Cache markers and ids are left out, so equal content reads equal."""
+    """One message or item. Cache marks and ids are left out, so that messages with equal content are equal.
+
+    These fields are hashed into stored keys. Neither they nor the way in which a message is read into them may change.
+    """
 
     role: Role
-    texts: Sequence[str] = ()  # the role's own words
+    texts: Sequence[str] = ()  # These are the speaker's own words.
     calls: Sequence[ToolCall] = ()
-    results: Sequence[str] = ()  # the text of each tool result; a user message can hold them beside its own words
+    results: Sequence[str] = ()  # Each tool result has one text. A user message can hold results beside its own words.
     name: str = ""
     media: Sequence[Media] = ()
     reasoning: Sequence[str] = ()
-    sealed: int = 0  # characters of encrypted reasoning
-    other: Sequence[str] = ()  # what else may reach the model, such as unknown fields
-    loads: Sequence[str] = ()  # names of the deferred tools that it loads
-    continues: bool = False  # may depend on the assistant step before it, though tool results lie between
-    resets: bool = False  # stands for all earlier messages, which the provider then ignores
-    opaque: int = 0  # characters of other encrypted content, such as search results, which is billed on every turn
+    sealed: int = 0  # It has this many characters of encrypted reasoning.
+    other: Sequence[str] = ()  # These other texts may reach the model too, such as those of unknown fields.
+    loads: Sequence[str] = ()  # It loads the deferred tools of these names.
+    continues: bool = False  # It may depend on the assistant's step before it, even if tool results lie between them.
+    resets: bool = False  # It stands for all earlier messages, which the provider then ignores.
+    # It has this many characters of other encrypted content, such as search results, which is billed on every turn.
+    opaque: int = 0
 
 
 class Trait(IntEnum):
     """What sets a few messages apart. It is no part of `Message`, whose fields are hashed into the store's keys."""
 
     NONE = 0
-    LINKS = 1  # More of what it begins may come steps later.
+    LINKS = 1  # It starts a call or a program whose results may come several steps later.
     CALLS_FOR_CODE = 2  # Its calls are a program's. The code reads their results, so the model is not billed for them.
     EXPIRES = 3  # It is a system message that the model sees only until the next user message.
 
@@ -72,8 +76,8 @@ class Tool(Struct):
 
     name: str
     description: str = ""
-    parameters: Mapping[str, Any] = {}  # a JSON Schema
-    deferred: bool = False  # hidden from the model until a message loads it
+    parameters: Mapping[str, Any] = {}  # This is a JSON Schema.
+    deferred: bool = False  # The tool is hidden from the model until a message loads it.
 
 
 class Format(Struct):
@@ -88,14 +92,14 @@ class Preamble(Struct):
     """What reaches the model besides messages."""
 
     functions: Sequence[Tool] = ()
-    built_in: Sequence[str] = ()  # the type of each tool that the provider defines
+    built_in: Sequence[str] = ()  # These are the types of the tools that the provider defines.
     choice: Literal["auto", "none", "required", "named"] = "auto"
-    chosen: str = ""  # the tool that a named choice names
+    chosen: str = ""  # A "named" choice names this tool.
     format: Format | None = None
     features: Sequence[Feature] = ()
-    other: Sequence[str] = ()  # what else may reach the model
-    open_ended: bool = False  # the provider adds what cannot be seen here
-    keeps_reasoning: bool = False  # It asks a template to show the reasoning of earlier turns too.
+    other: Sequence[str] = ()  # These other texts may reach the model too.
+    open_ended: bool = False  # The provider adds to the prompt what cannot be seen here, such as search results.
+    keeps_reasoning: bool = False  # The request asks the template to show the reasoning of earlier turns too.
 
 
 class Cost(Struct, gc=False):
@@ -103,16 +107,16 @@ class Cost(Struct, gc=False):
 
     tokens: int
     reasoning: int = 0  # This part of `tokens` is reasoning.
-    fleeting: int = 0  # the part of `tokens` that is billed only until the user speaks again
+    fleeting: int = 0  # This part of `tokens` is billed only until the user speaks again.
 
 
 class Overhead(Struct):
     """The prompt tokens of a request besides its messages' own."""
 
     tokens: int
-    per_answer: int = 0  # added to each assistant message that has words
-    loadable: Mapping[str, int] = {}  # added to a message for each deferred tool that it loads
-    open_ended: bool = False  # the provider adds what cannot be seen here, such as search results
+    per_answer: int = 0  # This is added to each assistant message that has words.
+    loadable: Mapping[str, int] = {}  # A message that loads one of these deferred tools costs that many tokens more.
+    open_ended: bool = False  # The provider adds to the prompt what cannot be seen here, such as search results.
     keeps_reasoning: bool = False  # With this, no part of a message's cost is fleeting.
 
 
@@ -131,7 +135,7 @@ class Counter(Protocol):
 
     @property
     def margin(self) -> float:
-        """What counts are multiplied by until the upstream's own are known: over 1 for an unknown model."""
+        """Counts are multiplied by this until the upstream has reported its own. It is over 1 for an unknown model."""
 
     @property
     def correctable(self) -> bool:

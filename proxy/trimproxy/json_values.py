@@ -7,7 +7,7 @@ import msgspec
 
 Json = dict[str, Any]
 
-MAX_COUNT = 1 << 30  # no real count comes near, and the ledger's columns hold it
+MAX_COUNT = 1 << 30  # No real count comes near this, and it fits the ledger's columns.
 _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder().encode
 
@@ -21,7 +21,7 @@ def encode(value: object, *, indent: int | None = None, refuse_nan: bool = False
         json.dumps(value, allow_nan=False)
     try:
         encoded = _encode(value)
-    except UnicodeEncodeError:  # msgspec refuses half a character
+    except UnicodeEncodeError:  # msgspec refuses half a character, that is, a lone surrogate.
         separators = (",", ":") if indent is None else None
         text = json.dumps(value, ensure_ascii=False, indent=indent or None, separators=separators)
         return text.encode(errors="backslashreplace")
@@ -55,7 +55,7 @@ def parse(data: bytes | bytearray) -> Any:
     try:
         try:
             return _decode(data)
-        except ValueError:  # a model's text can end in half a character, which msgspec refuses
+        except ValueError:  # A model's text can end in half a character, which msgspec refuses.
             return json.loads(data.decode(errors="replace"))
     except (ValueError, RecursionError):
         return None

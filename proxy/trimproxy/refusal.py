@@ -8,7 +8,7 @@ class Refusal(Exception):
         super().__init__(message)
         self.status, self.message, self.code = status, message, code
         self.headers: list[tuple[bytes, bytes]] = []
-        self.is_accounted = False  # the ledger and the log have it already
+        self.is_accounted = False  # It is set once the ledger and the log have recorded the refusal.
 
 
 class SetupError(Exception):

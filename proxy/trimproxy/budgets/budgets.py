@@ -1,11 +1,12 @@
 """A request's effective budget: the least of the policy's number, the model's window and what overflows taught.
 
-An overflow can teach two things. A **limit** is one that the upstream stated, in its own tokens. A **ceiling** is
-the most of our own unscaled tokens that should pass, for when no limit is stated or our count was too low. Neither
-depends on the scale, so both stay right when that changes.
+An overflow is the upstream's refusal of a prompt that is too long, and it can teach two things. A **limit** is a size
+that the upstream stated, in its own tokens. A **ceiling** is the size, as we count it, that should get through. It is
+for when the upstream stated no limit, or our count was too low. Neither depends on the scale that `correction` learns,
+so both stay right when that changes.
 
-Lessons bind one tenant. Where our count held an allowance, as for a file, the allowance may be what was wrong, so
-that ceiling binds one conversation.
+A lesson applies only to the tenant whose request taught it. If our count of that request included an estimate, as for
+a file, the estimate may be what was wrong. The ceiling then applies only to that one conversation.
 """
 
 import math
@@ -31,40 +32,47 @@ UNLOADED = "known once Ollama loads it"
 LEARNT_SECONDS = 3600
 DOUBT_SECONDS = 600
 HOPELESS_OUTPUT_SHARE = 15 / 16
-BLIND_SHARES = (0.7, 0.5, 0.35)  # of a refused request, at each refusal that gives nothing to go by
-SMALL_WINDOW = 4096  # few models have less, so only the gentlest blind share goes below it
-COUNT_SLACK = 0.97  # the messages that are kept may be denser than those dropped
+# When a refusal gives no numbers, the retry sends this share of the refused request. Each such refusal takes the next
+# share.
+BLIND_SHARES = (0.7, 0.5, 0.35)
+SMALL_WINDOW = 4096  # Few models have a smaller window, so only the first of those shares may go below this.
+# A ceiling is set a little low, since our count may be further off for the kept messages than for the whole.
+COUNT_SLACK = 0.97
 
 
 class SourcedBudget(NamedTuple):
-    tokens: int | None  # the upstream's; None: do not trim for size
+    tokens: int | None  # This is in the upstream's tokens. None means that nothing is trimmed for size.
     source: str
     spare_window: int | None = None  # The upstream would take this many tokens more, if that is known.
 
 
 class Retry(NamedTuple):
-    """What one request's refusals have shown. It binds that request's next try, and no other request."""
+    """What the refusals of one request have shown so far. It applies only to that request's next try."""
 
     ceiling: int | None = None
     blind_cuts: int = 0
-    was_doubted: bool = False  # An earlier request met the same drastic lesson.
-    caps: Caps = ()  # These are guesses at what the upstream caps besides tokens. The later of two counts.
+    was_doubted: bool = False  # An earlier request also seemed to call for a drastically low ceiling.
+    # These are guesses at the upstream's caps on other things than tokens. Of two for one thing, the later counts.
+    caps: Caps = ()
     guesses: tuple[tuple[str, str, int], ...] = ()  # These are kept as lessons if the retry succeeds.
     leaves_out_marks: bool = False  # The upstream may have refused a cache mark of the proxy's.
 
 
 def room_for_prompt(window: int, input_only: bool, max_output: int | None) -> int:
-    """The answer's share grows in coarse steps, so that a `max_tokens` that varies a little does not move the cut."""
+    """Returns what a window leaves for the prompt.
+
+    The room for the answer grows in coarse steps, so that a `max_tokens` that varies a little does not move the cut.
+    """
     if input_only:
         return window
     step = usual_reserve(window)
     if max_output is None or max_output <= step:
         reserve = step
-    elif 4 * max_output > 3 * window:  # this means "as much as there is"
+    elif 4 * max_output > 3 * window:  # A client that asks for nearly the whole window means "as much as there is".
         reserve = window // 2
     else:
         reserve = -(-max_output // step) * step
-    return max(1, window - reserve - 1)  # a total equal to the window has been refused
+    return max(1, window - reserve - 1)  # Some servers refuse a total that equals the window.
 
 
 class Budgets:
@@ -91,7 +99,10 @@ class Budgets:
         asked_window: int | None = None,
         loads_with: Json | None = None,
     ) -> SourcedBudget:
-        """Works out a request's budget. The last two arguments are from its `Needs`."""
+        """Works out a request's budget.
+
+        `scale` and `fixed` convert our count to the upstream's. The last two arguments are from the request's `Needs`.
+        """
         wanted = route.rules.budget
         if wanted == "none":
             return SourcedBudget(None, "policy")
@@ -101,7 +112,7 @@ class Budgets:
             await self._windows.load(served, route, caller, loads_with)
         window = served.window_for(asked_window)
 
-        limits = []  # These are the upstream's own, each with its source.
+        limits = []  # Each of these is a limit of the upstream's, with its source.
         if window and not _is_widened(window, caller):
             limits.append((room_for_prompt(window.tokens, window.input_only, max_output), window.source))
         if self._learnt.get(key := _key(served, window, caller.tenant)):
@@ -113,7 +124,7 @@ class Budgets:
             return SourcedBudget(most, source, 0)
         if wanted == "auto":
             return SourcedBudget(None, UNLOADED if served.needs_load else "no window known")
-        # What has overflowed once gets nothing beyond its budget on the next try.
+        # A request that has overflowed may not exceed its budget at all on the next try.
         return SourcedBudget(
             wanted, "policy", None if most is None else 0 if retry and retry.ceiling else most - wanted
         )
@@ -134,7 +145,10 @@ class Budgets:
         retry: Retry | None = None,
         asked_window: int | None = None,
     ) -> Retry | None:
-        """Learns from the overflow of a request of `counted` tokens of ours. Returns None if no retry can help."""
+        """Learns from the overflow of a request that we counted as `counted` tokens.
+
+        Returns None if no retry can help.
+        """
         served = self._windows.served(route)
         known = served.window_for(asked_window)
         key = _key(served, known, tenant)
@@ -147,13 +161,13 @@ class Budgets:
                 return None
             room = max(1, min(room, window.tokens - output - 1))
         if stated and not overflow.is_guess:
-            self._keep(key, _limit_key(key, stated.input_only), stated.tokens)
+            keep_lowest(self._learnt, key, _limit_key(key, stated.input_only), stated.tokens)
 
         scope = b"" if is_exact else conversation
         doubt = f"{key} doubt {scope.hex()}"
         if retry is None or retry.ceiling is None:
             retry = (retry or Retry())._replace(was_doubted=bool(self._learnt.get(doubt)))
-        # From here on, the upstream's figures leave out what it adds to every request.
+        # From here on, the upstream's figures are taken without the fixed overhead that it adds to every request.
         room = room and max(1, room - fixed)
         reported = max(0, (overflow.input_tokens or 0) - fixed)
         is_blind = False
@@ -169,31 +183,28 @@ class Budgets:
         retry = retry._replace(ceiling=ceiling, blind_cuts=retry.blind_cuts + is_blind)
 
         if overflow.kind is Measured.OTHER or reported > HIGHEST_SCALE * counted:
-            return retry  # This is not the tokenizer's doing, but most likely an attachment's.
+            return retry  # No tokenizer explains this refusal. An attachment most likely does, so nothing is kept.
         if stated and overflow.is_guess:
             limit = key, _limit_key(key, stated.input_only), stated.tokens
             return retry._replace(guesses=(limit, (key, _ceiling_key(key, scope, max_output), ceiling)))
         is_usual = ceiling * scale * USUAL_SURPRISE >= room if room else ceiling >= SMALL_WINDOW / 2
         if is_usual or retry.was_doubted:
-            self._keep(key, _ceiling_key(key, scope, max_output), ceiling)
-        else:  # a drastic lesson waits for a second request to agree
+            keep_lowest(self._learnt, key, _ceiling_key(key, scope, max_output), ceiling)
+        # A ceiling this far below the window may be a fluke. It is kept only if a second request calls for it too.
+        else:
             self._learnt.put(doubt, 1, DOUBT_SECONDS)
-            if in_stream:  # the retry may then be the client's
-                self._keep(key, _ceiling_key(key, conversation, max_output), ceiling)
+            # After an error in a stream it may be the client that retries, so this conversation keeps it now.
+            if in_stream:
+                keep_lowest(self._learnt, key, _ceiling_key(key, conversation, max_output), ceiling)
         return retry
 
     def confirm(self, retry: Retry) -> None:
-        """Keeps what was guessed from an unknown wording, now that a retry has borne it out."""
+        """Keeps what was guessed from an error in unknown words, now that a retry has succeeded with it."""
         for guess in retry.guesses:
-            self._keep(*guess)
+            keep_lowest(self._learnt, *guess)
 
     async def close(self) -> None:
         await self._windows.close()
-
-    def _keep(self, key: str, lesson: str, tokens: int) -> None:
-        if tokens < (self._learnt.get(lesson) or math.inf):
-            self._learnt.put(lesson, tokens, LEARNT_SECONDS)
-            self._learnt.put(key, 1, LEARNT_SECONDS)  # lets a tenant with no lessons get by with one read
 
     def _learnt_rooms(
         self, key: str, conversation: bytes, max_output: int | None, scale: float, fixed: int
@@ -209,8 +220,22 @@ class Budgets:
         return rooms
 
 
+def keep_lowest(learnt: Learnt, flag: str, lesson: str, value: int) -> None:
+    """Stores a lesson, unless a lower value is already known.
+
+    It also sets `flag`, so that a request to which no lesson applies, as most are, finds that out with one read.
+    """
+    if (known := learnt.get(lesson)) is None or value < known:
+        learnt.put(lesson, value, LEARNT_SECONDS)
+        learnt.put(flag, 1, LEARNT_SECONDS)
+
+
 def _key(served: Served, window: Window | None, tenant: str) -> str:
-    """Holds the window, so that a request with another one, or a server restarted with one, starts afresh."""
+    """Names a tenant's lessons about a model.
+
+    The name includes the window, so that the lessons do not apply to a request with another window, or to a server that
+    was restarted with one.
+    """
     return f"overflow {served.name} {window.tokens if window else 0} {tenant}"
 
 
@@ -219,17 +244,24 @@ def _limit_key(key: str, input_only: bool) -> str:
 
 
 def _ceiling_key(key: str, conversation: bytes, max_output: int | None) -> str:
-    """One for each half octave of `max_tokens`, since that may be what overflowed."""
+    """Names a ceiling.
+
+    A large `max_tokens` may be what overflowed, so requests share a ceiling only if theirs are within a factor of about
+    1.4.
+    """
     return f"{key} ceiling {conversation.hex()} {int(2 * math.log2(max(max_output or 1, 1)))}"
 
 
 def _round_down(tokens: float) -> int:
-    """To a ladder, so that a lesson that is learnt again gives the same cut."""
+    """Rounds down to one of a few values, so that a lesson that is learnt again gives the same cut."""
     return int(rung_below(max(tokens, 1), 16))
 
 
 def _is_widened(window: Window, caller: Caller) -> bool:
-    """Anthropic's beta header lifts some of its 200k windows, and its model list does not say which."""
+    """Says whether a beta header may have widened a 200k window.
+
+    Anthropic's model list does not say for which models it does.
+    """
     return window.tokens == 200_000 and any(
         name == b"anthropic-beta" and b"context-1m" in value for name, value in caller.headers
     )

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple, get_args
 
-from trimproxy.budgets.budgets import BLIND_SHARES, LEARNT_SECONDS, Retry
+from trimproxy.budgets.budgets import BLIND_SHARES, Retry, keep_lowest
 from trimproxy.budgets.overflow import Measured, errors_in, find_wording, guess_overflow, read_overflow
 from trimproxy.dialects import Dialect
 from trimproxy.fitting.budget import Budget, Caps, Measure
@@ -11,11 +11,13 @@ from trimproxy.fitting.capping import amounts_of
 from trimproxy.store.learnt import Learnt
 
 TOO_LARGE = 413
-BELIEVABLE_BYTES = 1 << 19  # Few gateways refuse less, so a smaller guess is kept only once a retry bears it out.
+# Few gateways refuse a smaller body. So a guess from one is kept only after a retry has succeeded with it.
+BELIEVABLE_BYTES = 1 << 19
 
-# Each starts where its message starts, and the first match wins. The third column is a cap that goes unsaid.
+# Each pattern matches from the start of an error's message, and the first that matches wins. The third column gives the
+# cap where the message does not state it.
 WORDINGS: tuple[tuple[Measure, str, int | None], ...] = (
-    # Anthropic. Past 20 images, it takes only small ones
+    # These are Anthropic's. It takes only small images in a request that has more than 20.
     ("pages and images", r"Too much media: \d+ document pages \+ \d+ images > {cap}", None),
     ("attachments", r"too many images and documents: \d+ \+ \d+ > {cap}", None),
     ("pages", r"A maximum of {cap} PDF pages may be provided", None),
@@ -23,7 +25,7 @@ WORDINGS: tuple[tuple[Measure, str, int | None], ...] = (
     # vLLM
     ("images", r"At most {cap} image\(s\) may be provided", None),
     ("attachments", r"At most {cap} (?:video|audio)\(s\) may be provided", None),
-    # Many servers, each in its own way
+    # Many servers send these, each in slightly different words.
     (
         "images",
         r"Too many images(?:[^>]{{0,40}}> |.{{0,60}}?(?:max\w*(?: allowed)?|up to|limit)(?: is)?:? ){cap}",
@@ -68,14 +70,14 @@ def read_excess(status: int, body: bytes) -> Excess | None:
 
 
 class LearntCaps:
-    """A `subject` names the upstream, the model and the tenant that a cap binds."""
+    """Remembers caps. Each is kept under a `subject`, which names the upstream, the model and the tenant."""
 
     def __init__(self, learnt: Learnt) -> None:
         self._learnt = learnt
 
     def caps(self, subject: str, retry: Retry | None) -> dict[Measure, int]:
         caps = dict(retry.caps) if retry else {}
-        if self._learnt.get(f"capped {subject}"):  # This lets a subject with no caps get by with one read.
+        if self._learnt.get(f"capped {subject}"):  # Most subjects have no caps, and this finds that out with one read.
             for measure in get_args(Measure):
                 if (cap := self._learnt.get(f"cap {measure} {subject}")) is not None:
                     caps[measure] = min(int(cap), caps.get(measure, int(cap)))
@@ -90,7 +92,7 @@ class LearntCaps:
         if cap is not None and (obeyed is None or cap < obeyed):
             self.keep(subject, ((measure, cap),))
             return retry
-        # No cap was stated, or keeping to it did not help, so guess.
+        # The error stated no cap, or keeping to its cap did not help, so the next one is a guess.
         amount = _amount(measure, dialect, refused)
         if amount <= 1 or (cap is not None and amount > cap):
             return None
@@ -102,10 +104,7 @@ class LearntCaps:
 
     def keep(self, subject: str, caps: Caps) -> None:
         for measure, cap in dict(caps).items():
-            known = self._learnt.get(f"cap {measure} {subject}")
-            if known is None or cap < known:
-                self._learnt.put(f"cap {measure} {subject}", cap, LEARNT_SECONDS)
-                self._learnt.put(f"capped {subject}", 1, LEARNT_SECONDS)
+            keep_lowest(self._learnt, f"capped {subject}", f"cap {measure} {subject}", cap)
 
 
 def _amount(measure: Measure, dialect: Dialect, body: bytes) -> int:

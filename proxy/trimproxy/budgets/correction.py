@@ -2,9 +2,9 @@
 
 Our count is multiplied by a **scale**, and a **fixed** overhead is added, such as a gateway's own prompt.
 
-A scale that is too low breaks the budget, and one that changes moves the cut. So it rises as soon as two requests
-agree, falls only on ample evidence, and takes few values. The overhead is looked at again only when two requests
-are far from what was expected.
+A scale that is too low lets requests exceed the budget, but every change of scale moves the cut and costs a cache miss.
+So the scale rises as soon as two requests show the need, falls only after many, and is rounded to a few values. The
+overhead is estimated again only when two requests are far from what was expected.
 """
 
 import math
@@ -20,19 +20,19 @@ from trimproxy.store.learnt import Learnt
 LOWEST_SCALE = 0.7
 HIGHEST_SCALE = 4.0
 STEPS_PER_DOUBLING = 8
-SHORTEST_PROMPT = 512  # below this a template's fixed text outweighs the tokenizer
+SHORTEST_PROMPT = 512  # In a shorter prompt, a template's fixed text outweighs any difference between tokenizers.
 PLAUSIBLE_RATIOS = (0.6, 8.0)
 EXACT_ENOUGH = 1.02
 HEADROOM_TO_FALL = 1.04
 SAMPLES_KEPT = 16
 SAMPLES_TO_FALL = 8
 KEEP_SECONDS = 7 * 86_400
-HOLD_SECONDS = 600  # no worker lowers a scale that any worker has needed this recently
+HOLD_SECONDS = 600  # No worker lowers a scale that any worker has needed this recently.
 RENEW_SECONDS = 60
 FIXED_RANGE = (128, 16_384)
 FIXED_SHARE = 0.1  # An overhead under this share of a prompt cannot be told from noise.
 TELLING_SPREAD = 2  # Prompts must differ this many times in size to tell an overhead from a ratio.
-HIGHEST_LIKELY_RATIO = 1.6  # Until they do, a higher ratio than this is taken for an overhead.
+HIGHEST_LIKELY_RATIO = 1.6  # While prompts are all of a size, a ratio higher than this is put down to an overhead.
 FAR_TOO_HIGH = 1.2
 CACHE_BYTES = 4 << 20
 ENTRY_BYTES = 4000
@@ -45,7 +45,7 @@ class _Sample(NamedTuple):
 
     @classmethod
     def of(cls, counted: int, reported: int, fixed: int) -> "_Sample":
-        """Its ratio leaves out the overhead."""
+        """Makes a sample whose ratio leaves out the fixed overhead."""
         return cls((reported - fixed) / counted, counted, reported)
 
     def surprises(self, scale: float, fixed: int) -> bool:
@@ -60,7 +60,7 @@ class Corrections:
         self._samples: Cache[str, deque[_Sample]] = Cache(CACHE_BYTES)
 
     def scale(self, key: str, margin: float) -> float:
-        """What to multiply our count by: `margin`, itself a factor, until something is learnt."""
+        """Returns the factor by which our count is multiplied. That is `margin` until something has been learnt."""
         return self._learnt.get("ratio " + key) or margin
 
     def fixed(self, key: str) -> int:
@@ -117,13 +117,14 @@ def _overhead(samples: Sequence[_Sample], scale: float, fixed: int) -> int:
     """Estimates the fixed overhead. Where the samples cannot tell, it stays as it is."""
     by_size = sorted(samples, key=lambda sample: sample.counted)
     short, long = by_size[0], by_size[-1]
-    # The overhead is no more than what the upstream counts beyond us. The least such excess may be odd.
+    # The overhead cannot exceed the gap between the upstream's count and ours. The smallest gap may be a fluke, so the
+    # second smallest is used.
     excess = sorted([sample.reported - sample.counted for sample in samples])
     most = max(0, excess[1] if len(samples) > 2 else excess[0])
     if 0 < fixed < FIXED_SHARE * short.reported:
         return fixed
     if long.counted >= TELLING_SPREAD * short.counted:
-        # It is where the line through the shortest and the longest prompt meets a prompt of no size.
+        # Extend the line through the shortest and the longest prompt. Its value for an empty prompt is the overhead.
         slope = (long.reported - short.reported) / (long.counted - short.counted)
         found = min(short.reported - slope * short.counted, most)
         if found < FIXED_SHARE * short.reported:
@@ -144,7 +145,10 @@ def _round_up(ratio: float) -> float:
 
 
 def _high_ratio(samples: Collection[_Sample]) -> float:
-    """The upper quartile by tokens, leaving out the highest sample: that one may be odd."""
+    """Returns the upper quartile of the ratios, weighted by tokens.
+
+    The highest sample is left out, since it may be a fluke.
+    """
     rest = sorted(samples)[:-1]
     tokens = sum([sample.counted for sample in rest]) / 4
     while (tokens := tokens - rest[-1].counted) > 0:
@@ -153,14 +157,17 @@ def _high_ratio(samples: Collection[_Sample]) -> float:
 
 
 def _safe_scale(samples: Collection[_Sample]) -> float:
-    """One that covers every sample with room to spare, so that it need not rise again soon."""
+    """Returns a scale that covers every sample with room to spare, so that it need not rise again soon."""
     highest = max(samples).ratio
     scale = _round_up(highest * HEADROOM_TO_FALL)
     return min(scale, 1.0) if highest <= 1.005 else scale
 
 
 def _grows_with_prompt(samples: Collection[_Sample]) -> bool:
-    """An upstream that truncates in silence reports much the same however long the prompt is."""
+    """Says whether the reported counts grow with the prompts.
+
+    An upstream that silently truncates reports much the same for any long prompt, and that must not lower the scale.
+    """
     if len(samples) < SAMPLES_TO_FALL:
         return False
     by_size = sorted(samples, key=lambda sample: sample.counted)

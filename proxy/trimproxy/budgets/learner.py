@@ -51,14 +51,15 @@ class Learner:
     def learn(
         self, call: Call, prompt: Prompt, sent: Result, status: int, report: Report, retry: Retry | None
     ) -> Retry | None:
-        """Takes the lessons of a reply. Returns the state for another try, if that may come out otherwise."""
+        """Learns from a reply. Returns what a retry needs to know, or None if a retry would fare no better."""
         if sent.passes_whole:  # The reply is about messages that the request does not hold.
             return None
         counter, usage, subject = prompt.counter, report.usage, _subject(call)
         if usage and not isinstance(usage, SummedUsage) and sent.is_exact and counter.correctable:
             self._corrections.observe(subject, counted=sent.counted, reported=usage.input, margin=counter.margin)
         if call.dialect.cuts_in_silence and usage and usage.input > max(sent.budget.tokens or inf, sent.tokens_after):
-            self._learnt.put(f"amend {subject}", True, QUIRK_SECONDS)  # It may have cut this one.
+            # The server may have cut this prompt silently, so later requests ask it to refuse instead.
+            self._learnt.put(f"amend {subject}", True, QUIRK_SECONDS)
         if report.error is None and status != TOO_LARGE:
             if retry and status < 300:
                 self._caps.keep(subject, retry.caps)

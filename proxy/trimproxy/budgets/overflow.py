@@ -14,21 +14,22 @@ from trimproxy.json_values import as_string, parse
 class Measured(Enum):
     """What the upstream measured."""
 
-    WINDOW = auto()  # the prompt alone, against a window that the answer must share
-    WITH_OUTPUT = auto()  # the prompt plus the output asked for, against the window
-    INPUT = auto()  # the prompt, against a cap of its own
-    OTHER = auto()  # something that a shorter history may cure, but which says nothing of tokens
+    WINDOW = auto()  # It measured the prompt alone, against a window that the answer must share.
+    WITH_OUTPUT = auto()  # It measured the prompt plus the output that was asked for, against the window.
+    INPUT = auto()  # It measured the prompt against a cap on the prompt alone.
+    OTHER = auto()  # A shorter history may cure the error, but it says nothing about tokens.
 
 
 class Overflow(NamedTuple):
     kind: Measured
     limit: int | None = None
-    input_tokens: int | None = None  # only a true count, never a lower bound
+    input_tokens: int | None = None  # This is set only if the error gives a true count, and not a lower bound.
     output_tokens: int | None = None
     is_guess: bool = False  # The general rule read it, so nothing is learnt until a retry has succeeded.
 
 
-# Each starts where its message starts, and the first match wins. In braces: limit, input, output, total.
+# Each pattern matches from the start of an error's message, and the first that matches wins. {limit}, {input}, {output}
+# and {total} each stand for a number.
 _MAXIMUM = r"This (?:model|endpoint)'s maximum context length is {limit} tokens"
 _REQUESTED = _MAXIMUM + r"[.,] However,? you requested "
 WORDINGS = (
@@ -44,7 +45,7 @@ WORDINGS = (
         r"Input tokens exceed the configured limit of {limit} tokens(?:\. Your messages resulted in {input})?",
     ),
     (Measured.WINDOW, r"Your input exceeds the context window"),
-    # vLLM. Its "at least" is merely the limit plus one
+    # vLLM. Where it says "at least N tokens", N is only the limit plus one, so that number is not read.
     (
         Measured.WITH_OUTPUT,
         r"'max_tokens' or 'max_completion_tokens' is too large: {output}\. "
@@ -84,15 +85,16 @@ WORDINGS = (
     ),
     (Measured.INPUT, r"Input length \({input} tokens\) exceeds the maximum allowed length \({limit} tokens\)"),
     (Measured.INPUT, r"`inputs` must have less than {limit} tokens\. Given: {input}"),
-    # LM Studio. The tokens that it would keep need not be the whole prompt
+    # LM Studio. The "tokens to keep" need not be the whole prompt, so that number is not read.
     (
         Measured.WINDOW,
         r"Trying to keep the first \d+ tokens when [^.]*\. However, [^.]* context length of only {limit}",
     ),
     (Measured.WINDOW, r"Cannot truncate prompt with n_keep \(\d+\) >= n_ctx \({limit}\)"),
     (Measured.WINDOW, r"The number of tokens to keep from the initial prompt is greater (?:[^.]*n_ctx: {limit})?"),
-    (Measured.OTHER, r"Context size has been exceeded"),  # llama.cpp too. A parallel request may have filled it
-    # Ollama. The second follows its own truncation, but also a request that never had a user message
+    # llama.cpp sends this too. A parallel request may have filled the context, so it shows no limit.
+    (Measured.OTHER, r"Context size has been exceeded"),
+    # Ollama. It sends the second after its own truncation, but also for a request that never had a user message.
     (Measured.WINDOW, r"prompt too long; exceeded (?:max )?context length|the input length exceeds the context length"),
     (Measured.OTHER, r"no user query found in messages"),
     # Groq, Mistral, xAI, Fireworks
@@ -119,7 +121,7 @@ WORDINGS = (
     (Measured.WINDOW, r"Prompt exceeds max(?:imum context)? length"),
     (Measured.WINDOW, r"tokens in request more than max tokens allowed"),
 )
-# An error's `code` or `type`, for wordings that the table lacks.
+# These are matched against an error's `code` or `type` when the table lacks its wording.
 CODES = {
     "context_length_exceeded": Measured.WINDOW,
     "exceed_context_size_error": Measured.WINDOW,
@@ -128,7 +130,7 @@ CODES = {
     "model_max_prompt_tokens_exceeded": Measured.INPUT,
     "request_too_large": Measured.OTHER,
 }
-# Where frameworks and gateways put an error, or its text, besides `error`.
+# Frameworks and gateways put an error, or its text, in these fields as well as in `error`.
 ENVELOPE_FIELDS = (
     "detail",
     "details",
@@ -149,7 +151,8 @@ USUAL_SURPRISE = 1.6  # Another tokenizer's count is likely to be within this fa
 
 _NUMBERS = {name: rf"(?P<{name}>\d{{1,9}}(?:,\d{{3}}){{0,2}})(?!\d)" for name in ("limit", "input", "output", "total")}
 _PATTERNS = [(kind, re.compile(wording.format_map(_NUMBERS), re.IGNORECASE)) for kind, wording in WORDINGS]
-# What gateways put before a provider's message. Anything else there means that the caller's own text is being quoted.
+# Gateways put text like this before a provider's message. Any other text there means that the error is only quoting the
+# caller's own words.
 _WRAPPER = re.compile(
     r"""\s*|[^'"`]*(?:errors?|exception|failed|request|param(?:eter)?s?|\b[45]\d\d)\W? ?[:,-] +(?:\[\w+\] )?"""
     r"""|messages\.[\w.]+: |Invalid data for image - """
@@ -157,7 +160,8 @@ _WRAPPER = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 
-# The general rule: an overflow says that something is too long, and that it is tokens or the context.
+# The general rule takes an error for an overflow if it says that something is too long, and speaks of tokens or the
+# context.
 _TOO_LONG = re.compile(
     r"too[ _](?:long|large|big|many)|exceed|overflow|(?:long|larg|bigg|great)er than|more than|\d(?: tokens)? ?>=? ?\d"
     r"|(?:over|above|beyond|past) (?:the|this|its)\b|(?:not|n't) fit|limit (?:was |has been )?reached|at most|is full"
@@ -181,7 +185,10 @@ _SIZE = re.compile(r"(?<!by )(?<![\w.,-])\d{1,9}(?:,\d{3}){0,2}(?!\w|[.,]\d|-(?!
 
 
 def read_overflow(status: int, body: bytes) -> Overflow | None:
-    """`body` is an error reply, or the data of a stream's event with status 200. None: any other reply."""
+    """Reads an overflow in known words, or returns None.
+
+    `body` is an error reply, or else the data of a stream's event, whose status is 200.
+    """
     errors = errors_in(status, body)
     for read in (_from_fields, _from_wording, _from_code):
         for error in errors:
@@ -235,7 +242,10 @@ def _json_or_text(data: bytes) -> object:
 
 
 def _errors(value: object, is_error: bool, depth: int = 0) -> Iterator[dict[str, Any]]:
-    """The error objects in an envelope. Other fields are never read: they may hold the request or the answer."""
+    """Yields the error objects in an envelope.
+
+    No other fields are read, since they may hold the request or the answer.
+    """
     if isinstance(value, list) and value:  # Gemini
         value = value[0]
     if isinstance(value, str) and is_error:

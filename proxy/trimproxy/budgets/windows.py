@@ -11,27 +11,26 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from trimproxy.budgets import ollama
-from trimproxy.budgets.discovery import Fetch, discover, lists_windows
+from trimproxy.budgets.discovery import SHOWN, Fetch, OllamaModel, discover, lists_windows, load_in_ollama
 from trimproxy.budgets.known_windows import Window, known_window
-from trimproxy.budgets.ollama import OllamaModel
 from trimproxy.cache import Cache
 from trimproxy.dialects.ollama import OLLAMA
 from trimproxy.json_values import Json
 from trimproxy.offload import LookUp, RunningLookUps
 from trimproxy.policy.rules import Route
 from trimproxy.upstream.caller import Caller
-from trimproxy.upstream.target import root_url
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 REFRESH_SECONDS = 60
-WAIT_SECONDS = 3.0  # from the start of a look-up; a slower one goes on with no request waiting
+WAIT_SECONDS = 3.0  # Requests wait this long from the start of a look-up. A slower one goes on without them.
 LOOK_UP_SECONDS = 30.0
-LOAD_SECONDS = 300.0  # Ollama gives up on a load after as long
-FIRST_RETRY_SECONDS = 1.0  # soon, since LM Studio loads a model on its first use; it then doubles
-OTHER_CALLER_RETRY_SECONDS = 5  # the failure may have been one caller's bad key
+LOAD_SECONDS = 300.0  # Ollama itself gives up on a load after this long.
+# The first retry comes soon, since LM Studio loads a model on its first use. The wait then doubles.
+FIRST_RETRY_SECONDS = 1.0
+# Another caller may try again sooner, since one caller's bad key may have caused the failure.
+OTHER_CALLER_RETRY_SECONDS = 5
 MOST_LOOK_UPS = 64
 CACHE_BYTES = 4 << 20
 ENTRY_BYTES = 700
@@ -41,7 +40,7 @@ ENTRY_BYTES = 700
 class Served:
     """One model on one upstream."""
 
-    name: str  # a digest, since a URL may hold credentials
+    name: str  # This is a digest, since a URL may hold credentials.
     window: Window | None
     look_up: LookUp
     times_asked: int = 0
@@ -59,7 +58,7 @@ class Served:
             return self.window
         most = self.window
         if self.ollama:
-            most = Window(self.ollama.trained, ollama.SHOWN) if self.ollama.trained else None
+            most = Window(self.ollama.trained, SHOWN) if self.ollama.trained else None
         return most if most and most.tokens < asked else Window(asked, "the request's own window")
 
 
@@ -92,8 +91,9 @@ class Windows:
         look_up, now = served.look_up, self._clock()
         is_due = now >= look_up.due or (now >= served.due_for_others and caller.tenant != served.failed_for)
         if is_due and self._fetch and not look_up.is_running and len(self._running) < MOST_LOOK_UPS:
-            # The second may be the first to find the model loaded. Ollama is always worth the wait, since it refuses
-            # no prompt, and may have been restarted with a smaller window.
+            # Requests wait for the first look-up. If that found no window they wait for the second too, since the
+            # model may have been loaded by then. They always wait for Ollama, which may have been restarted with a
+            # smaller window, and would cut a long prompt without saying so.
             is_awaited = served.times_asked < (1 if served.window else 2) or _is_ollama(served, route)
             work = self._look_up(self._fetch, served, route, caller)
             self._running.start(look_up, work, now + WAIT_SECONDS if is_awaited else now)
@@ -120,15 +120,12 @@ class Windows:
             served.needs_load = not (served.is_from_load and served.window and served.window.tokens == found.loaded)
         elif found:
             served.window, served.ollama, served.is_from_load, served.needs_load = found, None, False, False
-        elif _is_ollama(served, route):  # It may be up, or have the model, at any moment.
+        elif _is_ollama(served, route):  # Ollama may come up, or get the model, at any moment.
             served.retry_seconds = FIRST_RETRY_SECONDS
         self._plan_next_look_up(served, caller, has_failed=found is None)
 
     async def _load(self, fetch: Fetch, served: Served, route: Route, caller: Caller, options: Json) -> None:
-        async def ask(path: str, body: Json | None) -> object:
-            return await fetch(route, caller, root_url(route) + path, body)
-
-        window = await _within(LOAD_SECONDS, ollama.load(ask, route.model, options), route)
+        window = await _within(LOAD_SECONDS, load_in_ollama(fetch, route, caller, options), route)
         served.needs_load = False
         if window:
             served.window, served.is_from_load = window, True
@@ -155,6 +152,6 @@ async def _within(seconds: float, finding: Coroutine[None, None, T], route: Rout
     try:
         async with asyncio.timeout(seconds):
             return await finding
-    except Exception as error:  # Its text might hold a key.
+    except Exception as error:  # Only its type is logged, since its text might hold a key.
         log.warning("Could not look up the window of %r: %s", route.model, type(error).__name__)
         return None

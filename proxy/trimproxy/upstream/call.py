@@ -27,8 +27,8 @@ class Call(Struct, frozen=True):
     dialect: Dialect
     target: Target
     caller: Caller
-    route: Route  # Its budget is the lowest of the model's, the client's and the request's.
-    user: str | None  # The caller names its user, in a header or in the body.
+    route: Route  # The route's budget is the lowest of the model's, the client's and the request's.
+    user: str | None  # This is the end user, if the caller names one in a header or in the body.
     began: float
 
     @classmethod
@@ -55,7 +55,7 @@ class Call(Struct, frozen=True):
 
 
 def renamed_target(target: Target, route: Route) -> Target:
-    """On Azure the path names the model too."""
+    """Puts the route's model in the path, since on Azure the path names the model too."""
     return target._replace(deployment=quote(route.model, safe="")) if target.deployment else target
 
 
@@ -86,7 +86,10 @@ def _other_models(fields: Iterable[str], field: Callable[[str], Any]) -> Iterato
 
 
 def _within(route: Route, most_tokens: int) -> Route:
-    """A known window still caps the new budget, so a number in place of `auto` never raises it."""
+    """Lowers the route's budget to `most_tokens`.
+
+    A known window still caps the new budget, so putting a number in place of `auto` never raises it.
+    """
     budget = route.rules.budget
     if isinstance(budget, int) and budget <= most_tokens:
         return route

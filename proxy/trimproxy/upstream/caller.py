@@ -1,4 +1,4 @@
-"""On whose behalf an upstream is called."""
+"""The caller on whose behalf an upstream is called."""
 
 from typing import NamedTuple
 
@@ -7,8 +7,8 @@ Headers = list[tuple[bytes, bytes]]  # Names are in lower case.
 
 class Caller(NamedTuple):
     tenant: str
-    headers: Headers  # They are as received, less a `clients:` key.
-    client: str | None = None  # This is its name under `clients`.
+    headers: Headers  # These are the headers as received, without the key of a client that the policy lists.
+    client: str | None = None  # This is the caller's name under `clients` in the policy.
     request_id: str = ""
 
     def header(self, *names: bytes) -> str | None:

@@ -16,14 +16,17 @@ from trimproxy.upstream.caller import Headers
 @dataclass(frozen=True, kw_only=True)
 class Demand:
     api: str
-    header: bytes  # It holds for a call with a line of headers, "name: value", that starts with this pattern,
-    url: str | None = None  # or to an upstream whose URL has this pattern,
-    exempt_models: str | None = None  # unless the model's name has this one.
+    # The demand holds for a call that has a header whose line, "name: value", starts with the `header` pattern, or
+    # whose upstream's URL contains the `url` pattern. It never holds for a model whose name contains `exempt_models`.
+    header: bytes
+    url: str | None = None
+    exempt_models: str | None = None
 
     fields: Mapping[str, object] = field(default_factory=dict)
     refused_fields: tuple[str, ...] = ()
-    whole_reply: Callable[[bytes], bytes] | None = None  # This is for a backend that only streams.
-    why_not_to_ask: str | None = None  # No question of the proxy's can meet the demand.
+    # For a backend that only streams, this turns the stream into a whole reply.
+    whole_reply: Callable[[bytes], bytes] | None = None
+    why_not_to_ask: str | None = None  # If set, no question of the proxy's can meet the demand, and this says why.
     is_subscription: bool = False  # The header shows a plan that is not billed by the token.
 
     def holds_for(self, route: Route, dialect: Dialect, headers: Headers) -> bool:

@@ -1,4 +1,4 @@
-"""Which headers cross the proxy."""
+"""Decides which headers pass through the proxy, in each direction."""
 
 from functools import lru_cache
 from urllib.parse import urlsplit
@@ -15,7 +15,7 @@ _HOP_BY_HOP = frozenset(
     b"connection keep-alive proxy-authenticate proxy-authorization proxy-connection te trailer transfer-encoding "
     b"upgrade http2-settings".split()
 )
-# Cookies and the origin are the proxy's host's, and say nothing that the upstream should hear.
+# Cookies and the origin belong to the proxy's own host, and the upstream should not see them.
 _NOT_SENT = _HOP_BY_HOP | {b"host", b"content-length", b"expect", b"cookie", b"origin"}
 ABOUT_THE_BODY = frozenset({b"content-encoding", b"content-md5", b"content-digest", b"digest"})
 # These describe the client's own call, or Codex's current turn, and would be untrue of a call that the proxy writes.
@@ -28,7 +28,8 @@ _READABLE = {b"identity", *(name.encode() for name in DECOMPRESSORS)}
 def upstream_headers(received: Headers, route: Route, dialect: Dialect) -> Headers:
     headers = []
     for name, value in received:
-        if name == b"accept-encoding":  # usage and overflow errors are read from a copy of the reply
+        # The proxy reads usage and errors from the reply, so it must be able to unpack it.
+        if name == b"accept-encoding":
             headers.append((name, _readable_encodings(value)))
         elif name not in _NOT_SENT and not name.startswith(b"x-trim-"):
             headers.append((name, value))
@@ -80,4 +81,4 @@ def _key_headers(route: Route, dialect: Dialect) -> Headers:
         return [(_AZURE_KEY, key)] if is_bearer else [(_AZURE_KEY, key), own]
     if is_bearer or route.upstream.api == dialect.name:
         return [own]
-    return [(b"authorization", b"Bearer " + key), own]  # a server of several APIs
+    return [(b"authorization", b"Bearer " + key), own]  # A server that speaks several APIs may look in either header.

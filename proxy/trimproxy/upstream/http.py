@@ -1,4 +1,7 @@
-"""Calls over HTTP. Nothing is added, unpacked, remembered or followed, and a POST is never sent twice."""
+"""Calls upstreams over HTTP.
+
+It adds no headers, unpacks no bodies, keeps no cookies and follows no redirects, and it never sends a POST twice.
+"""
 
 import asyncio
 import time
@@ -13,7 +16,9 @@ from trimproxy.refusal import Refusal
 from trimproxy.upstream.caller import Headers
 
 CONNECT_SECONDS = 10
-KEEP_ALIVE_SECONDS = 4  # uvicorn, Node and llama.cpp close at 5, and a call that meets a closing connection is lost
+# uvicorn, Node and llama.cpp close an idle connection after 5 seconds, and a call that meets a closing connection is
+# lost.
+KEEP_ALIVE_SECONDS = 4
 WATCH_SECONDS = 1
 FAILURES = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 _NEVER_ADDED = frozenset({"Accept", "Accept-Encoding", "Content-Type", "User-Agent"})
@@ -36,9 +41,12 @@ def _refusal(error: BaseException, url: URL, seconds: float) -> Refusal:
     return Refusal(502, f"{where} broke off or did not speak HTTP ({type(error).__name__}).", "upstream_error")
 
 
-@lru_cache(maxsize=256)
 def _proxy_for(scheme: str, host: str) -> str | None:
-    """aiohttp's own `trust_env` looks this up on a thread for every call, and sends passwords from .netrc."""
+    """Finds the HTTP proxy that the environment names.
+
+    aiohttp's own `trust_env` is not used, because it looks this up on a thread for every call, and sends passwords from
+    .netrc.
+    """
     proxy = None if host in _LOOPBACK or proxy_bypass(host) else getproxies().get(scheme)
     return f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
@@ -50,7 +58,10 @@ def _target_and_proxy(url: str) -> tuple[URL, str | None]:
 
 
 class HttpReply:
-    """Looks at its connection from time to time, where aiohttp's `sock_read` would set a timer for every chunk."""
+    """A reply that checks its connection from time to time.
+
+    aiohttp's own `sock_read` timeout would set a timer for every chunk.
+    """
 
     _watch: asyncio.TimerHandle | None = None
     _waiting_since: float | None = None
@@ -62,7 +73,10 @@ class HttpReply:
         self._look()
 
     def _look(self) -> None:
-        """Fails the read after a silence, or at a broken chunk, of which aiohttp tells only the connection."""
+        """Fails the read if the upstream has been silent too long, or has sent a broken chunk.
+
+        aiohttp reports a broken chunk only to the connection, so the read would otherwise hang.
+        """
         if not (connection := self._response.connection) or connection.protocol is None:
             return
         if isinstance(error := connection.protocol.exception(), aiohttp.http.HttpProcessingError):
@@ -87,7 +101,7 @@ class HttpReply:
         if self._watch:
             self._watch.cancel()
             self._watch = None
-        self._response.close()  # a connection whose reply is complete has already gone back to the pool
+        self._response.close()  # If the reply was complete, its connection has already gone back to the pool.
 
 
 class Http:

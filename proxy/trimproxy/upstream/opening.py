@@ -13,7 +13,7 @@ LARGEST_OPENING = 1 << 20
 
 
 class Opening:
-    """Reads as the reply that it wraps, from the first byte."""
+    """Wraps a reply. Reading it gives all of that reply's bytes, those that were held back included."""
 
     def __init__(self, reply: Reply, dialect: Dialect) -> None:
         self.status, self.headers = reply.status, reply.headers
@@ -22,7 +22,7 @@ class Opening:
         self._has_ended = False
         self._fault: Refusal | None = None
         self._is_holding = True
-        # A read cannot be cancelled without loss on every transport, so one that outlasts the hold goes on in a task.
+        # On some transports, cancelling a read loses bytes. So a read that outlasts the hold goes on in this task.
         self._gathering: asyncio.Task[bytes | None] | None = None
 
     async def hold(self) -> bytes | None:
@@ -54,7 +54,7 @@ class Opening:
         while self._is_holding and not self._has_ended and len(self._held) < LARGEST_OPENING:
             try:
                 chunk = await self._reply.read()
-            except Refusal as fault:  # The client gets what came before it first.
+            except Refusal as fault:  # It is raised later, once the client has what came before it.
                 self._fault = fault
                 return None
             self._held += chunk

@@ -18,10 +18,10 @@ _CLIMBS = re.compile(r"(?:^|[/\\])\.\.(?:[/\\;]|$)")
 
 
 class Target(NamedTuple):
-    path: str  # below the base URL, still percent-encoded
+    path: str  # This is the part below the base URL, still percent-encoded.
     query: str = ""
-    deployment: str = ""  # Azure's name for a model
-    has_base: bool = True  # it came under /v1 or /openai
+    deployment: str = ""  # Azure names the model in the path, and calls it a deployment.
+    has_base: bool = True  # The client's path began with /v1 or /openai.
 
     def url(self, route: Route) -> str:
         base = root_url(route) if dialects.dialect_at_root(self.path) else base_url(route)
@@ -61,7 +61,7 @@ def _is_given_by_root(route: Route) -> bool:
 
 def target_of(raw_path: bytes, query: bytes) -> Target:
     path = plain = raw_path.decode("latin-1")
-    for _ in range(3):  # gateways on the way may each decode it once more
+    for _ in range(3):  # Each gateway on the way may decode the path once more.
         plain = unquote(plain)
     parts = _PATH.fullmatch(path)
     if not parts or _CLIMBS.search(plain) or "#" in path:
