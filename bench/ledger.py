@@ -15,6 +15,7 @@ import time
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
 
 import yaml
 from playwright.async_api import async_playwright
@@ -22,15 +23,16 @@ from starlette.requests import Request
 
 from bench.servers import KEY, TRIMPROXY, Launch, running
 from trimproxy.content import Usage
+from trimproxy.ledger import prices
 from trimproxy.ledger.ledger import Ledger, catch_up
 from trimproxy.ledger.metrics import Metrics
 from trimproxy.ledger.record import Lineage, Record
 from trimproxy.policy.loading import from_bytes
 from trimproxy.policy.rules import Route
 from trimproxy.policy.schema import ModelPolicy, Upstream
-from trimproxy.server.ledger import routes
+from trimproxy.server.ledger import REPORTS, report
 from trimproxy.store.database import Store
-from trimproxy.store.ledger_tables import conversations
+from trimproxy.store.schema import conversations
 
 DAYS = 90
 AT_ONCE = 2000  # conversations under way, so that few of a batch's calls share one
@@ -101,14 +103,14 @@ async def cost(ledger: Ledger, metrics: Metrics, records: Iterator[Record], rate
 
 async def reads(store: Store, ledger: Ledger) -> None:
     policy = from_bytes(b"defaults: {upstream: stub}", Path("policies.yaml"))
-    endpoints = {route.name: route.endpoint for route in routes(store, ledger, lambda: policy)}
+    services = SimpleNamespace(store=store, ledger=ledger, live=SimpleNamespace(policy=policy))
     for last in ("1h", "24h", "7d", "30d", "all"):
         medians = []
         for name, query in PAGE.items():
             request, times = Request({"type": "http", "query_string": f"{query}&last={last}&wait=0".encode()}), []
             for _ in range(5):
                 started = time.perf_counter()
-                await endpoints[name](request)
+                await report(REPORTS[name], services, request)
                 times.append(time.perf_counter() - started)
             medians.append(f"{name} {1000 * statistics.median(times):.0f} ms")
         print(f"last {last:>3}: {', '.join(medians)}")
@@ -143,7 +145,7 @@ async def measure(location: str, folder: str, rows: int, turns: int) -> None:
     if store.run_sync(lambda connection: connection.execute(conversations.select().limit(1)).first()):
         raise SystemExit("The store already has a ledger. Name an empty one.")
     ledger, records = Ledger(store, DAYS), traffic(rows, turns)
-    ledger.warm()
+    prices.load()
     for left in range(rows, 0, -20_000):
         for record in islice(records, min(left, 20_000)):
             ledger.record(record)

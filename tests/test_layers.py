@@ -16,7 +16,7 @@ ABOVE_THE_LINE = [
     {"__init__", "library", "explaining", "saved", "captures"},
     {"pipeline", "exchange"},
     {"memory", "budgets", "ledger", "spending", "stub"},
-    {"upstream", "store", "offload"},
+    {"upstream", "store", "offload", "threads"},
 ]
 BELOW_THE_LINE = [
     {"fitting"},

@@ -11,7 +11,7 @@ import yaml
 from aiohttp import web
 
 from tests.harness import COMMAND, PATIENCE, Upstream, assistant, environment, run, user
-from trimproxy.cli.chat.keys import with_keys
+from trimproxy.cli.chat_session import with_keys
 from trimproxy.policy.loading import Overrides, load
 from trimproxy.refusal import SetupError
 from trimproxy.stub import Stub

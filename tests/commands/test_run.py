@@ -20,7 +20,9 @@ from aiohttp import web
 from tests.harness import COMMAND, PATIENCE, ROOT, Upstream, turns, wait_for
 from tests.terminal import Terminal
 from trimproxy.cli import agents
-from trimproxy.cli.agents import AGENTS, ANY_PROGRAM, Launch
+from trimproxy.cli.agents import AGENTS, ANY_PROGRAM
+from trimproxy.cli.launch import Launch
+from trimproxy.ledger.printing import dollars
 from trimproxy.refusal import SetupError
 from trimproxy.server.redirects import Redirects
 
@@ -294,7 +296,7 @@ def test_two_at_once_each_tell_their_own_figures_and_both_show_in_the_report(pro
     for closing_lines, call in zip(closings, calls, strict=True):
         assert "1 request, 1 trimmed." in closing_lines
         assert f"{call['tokens_before']:,} before, {call['tokens_after']:,} after" in closing_lines
-        assert call["saved_usd"] and f"${abs(call['saved_usd']):.4f}" in closing_lines
+        assert call["saved_usd"] and dollars(call["saved_usd"]) in closing_lines
         assert call["id"] in Path(re.search("Log: (.*)", closing_lines)[1]).read_text()
 
 

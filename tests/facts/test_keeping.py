@@ -4,8 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from trimproxy.memory.facts import Facts, encode, parse
-from trimproxy.memory.facts_editor import Editor
+from trimproxy.memory.facts import Editor, Facts, encode, parse
 from trimproxy.refusal import Refusal
 from trimproxy.store import facts as rows
 from trimproxy.store.database import Store

@@ -14,7 +14,7 @@ from tests.harness import PATIENCE, turns, user, wait_for
 from trimproxy.policy.schema import Settings
 from trimproxy.refusal import Refusal
 from trimproxy.server.connection import Connection, Load
-from trimproxy.server.peer import STATE_KEY, Peer
+from trimproxy.server.http11 import STATE_KEY, Peer
 
 LEAVING = pytest.mark.parametrize("leave", [socket.socket.close, reset])
 

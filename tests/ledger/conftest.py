@@ -1,12 +1,12 @@
 import pytest
 
 from tests.ledger.records import Books
-from trimproxy.ledger import holding
+from trimproxy.ledger import booking
 
 
 @pytest.fixture
 def open_books(monkeypatch):
-    monkeypatch.setattr(holding, "HOLD_SECONDS", 0.02)
+    monkeypatch.setattr(booking, "HOLD_SECONDS", 0.02)
     opened = []
 
     def open_(location, days=90):

@@ -41,6 +41,16 @@ def test_every_grouping_in_every_format(books, command, by, rows):
     assert ("more rows" in command("report", "--by", by, "--limit", "1")) == (rows > 1)
 
 
+def test_a_table_names_a_client_as_the_dashboard_does_and_exports_keep_the_tenant(books, command):
+    tenants = ["client-bot", "key-" + "0123456789abcdef" * 2]
+    books.write(*[record(tenant=tenant, user="asha") for tenant in tenants])
+    table = command("report", "--by", "user")
+    assert [line.split()[1] for line in table.splitlines() if line.startswith("asha")] == ["bot", "key-0123456789ab"]
+    assert [row["tenant"] for row in json.loads(command("report", "--by", "user", "--format", "json"))] == tenants
+    as_csv = csv.DictReader(io.StringIO(command("report", "--by", "user", "--format", "csv")))
+    assert [row["tenant"] for row in as_csv] == tenants
+
+
 def test_csv_holds_no_formula_and_keeps_negative_numbers(books, command):
     names = ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "\t=1", 'a;"=1', 'plain, "quoted"', "名前"]
     books.write(*[record(user=name, summariser=True) for name in names])

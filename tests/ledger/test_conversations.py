@@ -7,7 +7,7 @@ import pytest
 
 from tests.ledger.records import record, route, turns
 from trimproxy.content import Usage
-from trimproxy.ledger import booking, conversations, holding, linking
+from trimproxy.ledger import booking, conversations, linking
 from trimproxy.policy.schema import Price
 
 STORIES = {
@@ -45,7 +45,7 @@ def test_a_request_continues_the_conversation_whose_history_it_extends(books, st
 
 def test_it_makes_no_difference_which_worker_writes_first(open_books, store_location, monkeypatch):
     clock = SimpleNamespace(now=time.time())
-    monkeypatch.setattr(holding, "HOLD_SECONDS", 2.5)
+    monkeypatch.setattr(booking, "HOLD_SECONDS", 2.5)
     monkeypatch.setattr(booking, "time", SimpleNamespace(time=lambda: clock.now))
     dice, workers = random.Random(3), [open_books(store_location) for _ in range(3)]
     chats = [turns(topic, 40) for topic in "abcde"]

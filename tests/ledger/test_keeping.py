@@ -7,15 +7,15 @@ import pytest
 from sqlalchemy import func, select
 
 from tests.ledger.records import record, route, turns
-from trimproxy.ledger import expiry, ledger, reading
-from trimproxy.store import ledger_tables
-from trimproxy.store.database import StoreDown
+from trimproxy.ledger import ledger, reading
+from trimproxy.store import schema
+from trimproxy.store.errors import StoreDown
 
 DAY = 86_400
 
 
 def rows_in(books):
-    tables = ledger_tables.tables.tables
+    tables = {name: table for name, table in schema.metadata.tables.items() if name.startswith("ledger_")}
     return books.read(lambda c: {name: c.scalar(select(func.count()).select_from(t)) for name, t in tables.items()})
 
 
@@ -117,8 +117,8 @@ def test_held_calls_outlive_their_worker(open_books, tmp_path):
 
 @pytest.mark.parametrize("days", [3, 10**30])
 def test_what_is_past_its_keep_is_deleted(open_books, store_location, monkeypatch, days):
-    monkeypatch.setattr(expiry, "ROWS_AT_ONCE", 2)
-    monkeypatch.setattr(expiry, "KEY_RANGES", 4)
+    monkeypatch.setattr(ledger, "ROWS_AT_ONCE", 2)
+    monkeypatch.setattr(ledger, "KEY_RANGES", 4)
     books = open_books(store_location, days)
     books.write(record("new"))
     fresh = rows_in(books)

@@ -1,6 +1,6 @@
 import pytest
 
-from trimproxy.store import health
+from trimproxy.store import errors
 from trimproxy.store.database import Store
 
 
@@ -20,4 +20,4 @@ def connect():
 
 @pytest.fixture
 def no_pause(monkeypatch):
-    monkeypatch.setattr(health, "PAUSE_SECONDS", 0)
+    monkeypatch.setattr(errors, "PAUSE_SECONDS", 0)

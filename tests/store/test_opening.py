@@ -8,8 +8,9 @@ from sqlalchemy import select, text
 
 from tests.postgres import PASSWORD
 from trimproxy.refusal import SetupError
-from trimproxy.store import schema
-from trimproxy.store.database import Store, StoreDown
+from trimproxy.store import migrations, schema
+from trimproxy.store.database import Store
+from trimproxy.store.errors import StoreDown
 from trimproxy.store.summaries import StoredSummaries
 
 
@@ -32,7 +33,7 @@ def test_the_files_are_private(connect, tmp_path):
 def test_an_empty_file_is_taken_and_made_private(connect, tmp_path):
     path = tmp_path / "s.sqlite"
     path.touch(0o644)
-    assert version(connect(path)) == schema.current_version()
+    assert version(connect(path)) == migrations.current_version()
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
 
@@ -83,7 +84,7 @@ def test_a_wrong_password_or_database_stops_the_start(connect, postgres):
 def test_an_older_store_is_migrated_once_and_keeps_its_rows(store, store_location, connect, monkeypatch):
     run(StoredSummaries(store).put(b"k", "kept"))
     before = version(store)
-    monkeypatch.setattr(schema, "MIGRATIONS", [*schema.MIGRATIONS, add_column])
+    monkeypatch.setattr(migrations, "MIGRATIONS", [*migrations.MIGRATIONS, add_column])
     assert version(connect(store_location)) == version(connect(store_location)) == before + 1
     assert store.run_sync(lambda connection: connection.execute(text("SELECT language FROM summaries")).all()) == [
         (None,)
@@ -91,12 +92,12 @@ def test_an_older_store_is_migrated_once_and_keeps_its_rows(store, store_locatio
 
 
 def test_a_failed_migration_changes_nothing(store, store_location, connect, monkeypatch):
-    before, steps = version(store), schema.MIGRATIONS
-    monkeypatch.setattr(schema, "MIGRATIONS", [*steps, add_column, add_column])
+    before, steps = version(store), migrations.MIGRATIONS
+    monkeypatch.setattr(migrations, "MIGRATIONS", [*steps, add_column, add_column])
     with pytest.raises(SetupError):
         version(connect(store_location))
     assert version(store) == before
-    monkeypatch.setattr(schema, "MIGRATIONS", [*steps, add_column])
+    monkeypatch.setattr(migrations, "MIGRATIONS", [*steps, add_column])
     assert version(connect(store_location)) == before + 1
 
 

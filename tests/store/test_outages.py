@@ -1,6 +1,5 @@
 import asyncio
 import threading
-import time
 from asyncio import run
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,7 +10,8 @@ from sqlalchemy import select
 from tests.postgres import PASSWORD
 from trimproxy.memory.facts import Facts
 from trimproxy.store import schema
-from trimproxy.store.database import Rejected, StoreDown, add_to_counter
+from trimproxy.store.errors import Rejected, StoreDown
+from trimproxy.store.statements import add_to_counter
 
 
 def add(store, timeout=1.0):
@@ -65,19 +65,35 @@ def test_a_store_known_to_be_down_is_not_asked(store, store_location, connect):
     assert not asked
 
 
-def test_a_stalled_process_does_not_blame_the_store(connect, tmp_path):
-    store = connect(tmp_path / "s.sqlite")
+class JumpingLoop(asyncio.SelectorEventLoop):
+    """Its clock moves only when a test moves it."""
+
+    now = 0.0
+
+    def time(self):
+        return self.now
+
+
+@pytest.mark.parametrize(("stalls", "is_blamed"), [(3, False), (4, True)])
+def test_a_stalled_process_does_not_blame_the_store_until_its_fourth_stall(connect, tmp_path, stalls, is_blamed):
+    store, resumed = connect(tmp_path / "s.sqlite"), threading.Event()
+
+    async def let_others_run():
+        for _ in range(10):
+            await asyncio.sleep(0)
 
     async def stalled():
-        resumed = threading.Event()
-        reading = asyncio.create_task(store.run(lambda connection: resumed.wait(30), timeout=0.6))
-        await asyncio.sleep(0)
-        time.sleep(0.65)
-        await asyncio.sleep(0.01)
+        reading = asyncio.create_task(store.run(lambda connection: resumed.wait(30), timeout=60))
+        for _ in range(stalls):
+            await let_others_run()
+            asyncio.get_running_loop().now += 3600
+        await let_others_run()
         resumed.set()
-        return await reading
+        return await asyncio.gather(reading, return_exceptions=True)
 
-    assert run(stalled())
+    with asyncio.Runner(loop_factory=JumpingLoop) as runner:
+        [result] = runner.run(stalled())
+    assert isinstance(result, StoreDown) if is_blamed else result is True
 
 
 def test_a_full_file_refuses_writes_and_keeps_what_it_has(connect, tmp_path, no_pause):

@@ -11,7 +11,8 @@ from trimproxy.store import schema
 WRITER = """
 import asyncio, itertools, sys
 from trimproxy.memory.facts import Facts
-from trimproxy.store.database import Store, StoreDown
+from trimproxy.store.database import Store
+from trimproxy.store.errors import StoreDown
 
 async def main(location, name):
     store = Store(location)
@@ -19,13 +20,18 @@ async def main(location, name):
     sys.stdin.readline()
     await store.open()
     for number in itertools.count():
-        try:
-            await Facts(store).put("t", f"{name}-{number}", {"n": number})
-        except StoreDown:  # a busy machine can starve a writer of the lock
-            await asyncio.sleep(0.1)
-        else:
-            print(f"{name}-{number}", flush=True)
-            await asyncio.sleep(0.002)
+        if number == 10:  # From here on it writes until it is killed. Before, it must not starve the others.
+            sys.stdin.readline()
+        while not await is_stored(store, f"{name}-{number}"):
+            pass
+        print(f"{name}-{number}", flush=True)
+
+async def is_stored(store, user):
+    try:
+        await Facts(store).put("t", user, {"city": "Ilam"})
+    except StoreDown:  # On a busy machine, a writer may not get the lock in time.
+        return False
+    return True
 
 asyncio.run(main(*sys.argv[1:]))
 """
@@ -41,9 +47,12 @@ def test_workers_create_one_store_together_and_acknowledged_writes_survive_kill_
             workers.append(worker)
         assert [worker.stdout.readline() for worker in workers] == ["ready\n"] * 3
         for worker in workers:
-            worker.stdin.close()
+            print("start", file=worker.stdin, flush=True)
         acknowledged = [worker.stdout.readline().strip() for worker in workers for _ in range(10)]
         for worker in workers:
+            worker.stdin.close()
+        for worker in workers:
+            acknowledged.append(worker.stdout.readline().strip())
             worker.kill()
             acknowledged += worker.stdout.read().split()
 

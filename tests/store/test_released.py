@@ -3,7 +3,6 @@
 A summary's key is a hash of `Message`'s fields by position, so a new or moved field would orphan every stored one.
 """
 
-import asyncio
 import json
 import shutil
 import sqlite3
@@ -16,12 +15,10 @@ import pytest
 from sqlalchemy import func, inspect, select
 
 from tests.harness import run
-from tests.ledger.records import record
 from tests.store.released import traffic
 from tests.store.released.traffic import KEY
 from trimproxy.ledger import reading
 from trimproxy.ledger.booking import SPANS
-from trimproxy.ledger.ledger import Ledger
 from trimproxy.store.schema import spending, summaries
 
 FOLDER = Path(traffic.__file__).parent
@@ -88,19 +85,6 @@ def test_minutes_hours_and_days_are_migrated_alike(connect, old_store):
     assert days["shadow_trimmed"] == 1
 
 
-def test_only_a_ledger_with_calls_of_schema_1_needs_its_hashes(connect, old_store, schema, tmp_path):
-    new_store = connect(tmp_path / "new.sqlite")
-
-    async def answers():
-        old, new = Ledger(connect(old_store), days=90), Ledger(new_store, days=90)
-        while_empty = await new.may_hold_schema_1()
-        new.record(record(id="an id"))
-        await new.flush()
-        return await old.may_hold_schema_1(), while_empty, await new.may_hold_schema_1()
-
-    assert asyncio.run(answers()) == (schema == 1, False, False)
-
-
 def test_summaries_and_facts_are_still_used(serve, old_store):
     proxy = serve({**traffic.POLICY, "store": old_store})
     states = {path: traffic.summarised(proxy, path).headers["x-trim-summary"] for path in traffic.SUMMARISED}
@@ -124,7 +108,8 @@ def test_the_ledger_reports_what_it_did_and_goes_on(serve, old_store, schema):
 
     proxy.chat(traffic.garden_chat(5), "plain", KEY, user="ines").raise_for_status()
     conversations = proxy.http.get("/trim/api/conversations", headers=proxy.admin).json()["data"]
-    assert [row["requests"] for row in conversations if row["user"] == "ines"] == [2]
+    # Version 0.1 knew a history by other hashes, so its chat goes on as a second conversation.
+    assert [row["requests"] for row in conversations if row["user"] == "ines"] == ([1, 1] if schema == 1 else [2])
 
 
 @pytest.mark.parametrize("schema", [2])

@@ -8,11 +8,10 @@ from tests.ledger.records import route
 from trimproxy.content import Usage
 from trimproxy.policy.schema import SpendingCap, SpendingCaps
 from trimproxy.refusal import Refusal
-from trimproxy.spending.accounts import DAY_SECONDS, Accounts
+from trimproxy.spending.accounts import DAY_SECONDS, Account, Accounts
 from trimproxy.spending.gate import Gate
 from trimproxy.spending.sharing import SpendingSharing
-from trimproxy.store.database import StoreDown
-from trimproxy.store.spending import Account
+from trimproxy.store.errors import StoreDown
 
 CAPS = SpendingCaps(client=SpendingCap(tokens=100))
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness import run, wait_for
 from tests.team.rig import BOT, HI
-from trimproxy.policy import client_keys
+from trimproxy.policy.keys import keys_of
 from trimproxy.policy.loading import Overrides, from_bytes
 from trimproxy.policy.schema import Client, SpendingCap
 from trimproxy.refusal import SetupError
@@ -40,14 +40,14 @@ def test_a_key_file_admits_and_disables_its_client_with_no_restart(team):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_key_file_reads_as_editors_save_it(tmp_path, encoding):
     (tmp_path / "key").write_bytes("sk-asha \r\n".encode(encoding))
-    assert client_keys.keys_of({"asha": Client(key_file=str(tmp_path / "key"))}) == ({"asha": "sk-asha"}, [])
+    assert keys_of({"asha": Client(key_file=str(tmp_path / "key"))}) == ({"asha": "sk-asha"}, [])
 
 
 @pytest.mark.parametrize("held", ["the-bots", "two\nlines", "clé"])
 def test_a_bad_key_file_disables_only_its_own_client(tmp_path, monkeypatch, held):
     monkeypatch.setenv("BOT_KEY", "the-bots")
     (tmp_path / "key").write_text(held, "utf-8")
-    keys, (note,) = client_keys.keys_of({"asha": Client(key_file=str(tmp_path / "key")), "bot": Client("BOT_KEY")})
+    keys, (note,) = keys_of({"asha": Client(key_file=str(tmp_path / "key")), "bot": Client("BOT_KEY")})
     assert keys == {"bot": "the-bots", "asha": ""}
     assert "asha is disabled" in note and held not in note
 

@@ -15,7 +15,7 @@ from aiohttp import web
 
 from tests.harness import turns, user, wait_for
 from tests.team.rig import AGENT, BOT, HI, KEYS, PRICE, new_key, policy_for, spending, using
-from trimproxy.policy import tenants
+from trimproxy.policy.names import tenant_of_key
 from trimproxy.spending.metering import WithoutUsage
 from trimproxy.upstream.sender import read_up_to
 
@@ -41,7 +41,7 @@ def proxy(shared):
 
 
 def tenant_of(key):
-    return tenants.of_key(key["authorization"].removeprefix("Bearer "))
+    return tenant_of_key(key["authorization"].removeprefix("Bearer "))
 
 
 def spent(proxy, key):

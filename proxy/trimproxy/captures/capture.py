@@ -15,9 +15,9 @@ from trimproxy.exchange import Exchange
 from trimproxy.explaining import Explanation, describe_messages, figures_of
 from trimproxy.explaining.trial import LearntThen, RealCall
 from trimproxy.json_values import encode, parse
-from trimproxy.ledger.names import storable
 from trimproxy.ledger.record import Record
 from trimproxy.ledger.recording import conversation_mark
+from trimproxy.policy.names import storable
 from trimproxy.refusal import Refusal, SetupError
 from trimproxy.saved import SavedConversation
 from trimproxy.upstream.call import Call

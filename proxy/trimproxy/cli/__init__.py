@@ -5,9 +5,7 @@ from typing import Annotated
 
 import typer
 
-from trimproxy.cli import advise, check, dashboard, explain, facts, init, report, run, serve, stub
-from trimproxy.cli.chat.command import chat
-from trimproxy.cli.replay.command import replay
+from trimproxy.cli import advise, chat, dashboard, explain, facts, policy, replay, report, run, serve
 from trimproxy.refusal import Refusal, SetupError
 
 app = typer.Typer(
@@ -21,12 +19,12 @@ app = typer.Typer(
 app.command(context_settings=run.CONTEXT_SETTINGS)(run.run)
 for command in (
     serve.serve,
-    init.init,
-    check.check,
+    policy.init,
+    policy.check,
     explain.explain,
-    replay,
-    chat,
-    stub.stub,
+    replay.replay,
+    chat.chat,
+    serve.stub,
     report.report,
     advise.advise,
     dashboard.dashboard,

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from trimproxy.cli.options import Config, Last, seconds_back
-from trimproxy.cli.wording import counted
+from trimproxy.cli.options import Config, Last, policy_without_keys, seconds_back
+from trimproxy.cli.printing import counted, print_table
 from trimproxy.refusal import SetupError
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
-    from trimproxy.ledger.advice.advising import Advice
+    from trimproxy.ledger.advice import Advice
     from trimproxy.ledger.advice.bills import BudgetBill
 
 HEADINGS = ("budget", "cost", "vs none", "history sent", "tokens", "cached", "trimmed", "cuts", "")
@@ -30,33 +30,23 @@ def advise(
     config: Config = None,
 ) -> None:
     """Estimate what each budget would have cost, from the ledger's counts."""
-    import asyncio
-
     import msgspec
 
     from trimproxy.ledger import reading
-    from trimproxy.ledger.advice import advising
-    from trimproxy.ledger.ledger import catch_up
-    from trimproxy.policy.loading import Overrides, load
-    from trimproxy.store.database import Store
+    from trimproxy.ledger.advice import advise as advice_for
+    from trimproxy.ledger.ledger import read_ledger
 
     since, span = reading.period(seconds_back(last), time.time())
     budgets = [_tokens_in(text) for text in budget or []]
-    policy = load(config, Overrides(needs_keys=False))
-    assert policy.settings.store is not None
-    store = Store(policy.settings.store)
+    policy = policy_without_keys(config)
 
     def read(connection: "Connection") -> "tuple[list[str], list[Advice]]":
         known = [row["model"] for row in reading.by_model(connection, since, span, None) if row["tokens_before"]]
         wanted = [name for name in known if model is None or name.casefold() == model.casefold()]
-        found = [advising.advise(connection, policy, name, since, budgets) for name in wanted[:MOST_MODELS]]
+        found = [advice_for(connection, policy, name, since, budgets) for name in wanted[:MOST_MODELS]]
         return known, [advice for advice in found if advice]
 
-    try:
-        asyncio.run(catch_up(store, wait=True))
-        known, found = store.run_sync(read)
-    finally:
-        store.close_sync()
+    known, found = read_ledger(policy.settings.store, read)
     if not found:
         raise SetupError(_why_nothing(model, known, last, is_recording=bool(policy.settings.ledger_days)))
     for at, advice in enumerate(found):
@@ -69,9 +59,9 @@ def advise(
 
 
 def _tokens_in(text: str) -> int:
-    from trimproxy.policy.checking import model_policy
+    from trimproxy.policy.checking import budget_option
 
-    if not isinstance(tokens := model_policy({"budget": text}, "The command line").budget, int):
+    if not isinstance(tokens := budget_option(text), int):
         raise SetupError(f"--budget takes tokens here, such as 8000 or 8k, not {text!r}. No trimming is always shown.")
     return tokens
 
@@ -88,7 +78,6 @@ def _why_nothing(model: str | None, known: list[str], last: str, *, is_recording
 
 
 def _print(advice: "Advice", *, is_first: bool) -> None:
-    from trimproxy.cli.tables import print_table
 
     if not is_first:
         typer.echo("\n")

@@ -1,7 +1,6 @@
-"""What `trimproxy run` knows of each client: where its requests would have gone, and how to redirect them.
+"""What `trimproxy run` knows of each agent: where its requests would have gone, and how to redirect them.
 
-A key must go only where it would have gone without the proxy. So a setting is redirected only once its value is
-known, and where that is in doubt the run stops. A client that gets past the proxy loses nothing but the trimming.
+`launch` has the tools for that, and the rule that all of these follow.
 """
 
 import json
@@ -9,194 +8,39 @@ import os
 import re
 import subprocess
 import tomllib
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 import yaml
 
+from trimproxy.cli.launch import (
+    ANTHROPIC,
+    ANTHROPIC_URL,
+    LOOPBACK,
+    NO_PROXY_NAMES,
+    OLLAMA,
+    OPENAI,
+    OPENAI_URL,
+    PROXY_NAMES,
+    Launch,
+    UrlVariables,
+    check_anthropic_profiles,
+    dotenv_in,
+    git_path,
+    merged,
+    project_folders,
+    redirect_any_program,
+    redirect_variables,
+    settings_in,
+    stop,
+    take_over_proxy_variables,
+)
 from trimproxy.json_values import Json, as_list, as_object, as_string, parse, value_at
 from trimproxy.refusal import SetupError
-from trimproxy.server.redirects import Redirects
 
-OPENAI_URL, CHATGPT_URL = "https://api.openai.com/v1", "https://chatgpt.com/backend-api/codex"
-ANTHROPIC_URL = "https://api.anthropic.com"
-LOOPBACK, OLLAMA_PORT = "127.0.0.1", 11434
-LOOPBACK_NAMES = f"{LOOPBACK},localhost"
-NO_PROXY_NAMES = ("NO_PROXY", "no_proxy")
-PROXY_NAMES = ("HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy", *NO_PROXY_NAMES)
 USE_SERVE = "use `trimproxy serve` (see docs/clients.md)"
-
-
-class UrlVariables(NamedTuple):
-    """The variables in which libraries look for one provider's base URL."""
-
-    names: tuple[str, ...]  # If the user has set none, only the first is set.
-    default: str
-    api: str
-    appended: str = ""  # The library adds this to the URL, ahead of the path of a call.
-
-
-OPENAI = UrlVariables(("OPENAI_BASE_URL", "OPENAI_API_BASE"), OPENAI_URL, "chat")
-ANTHROPIC = UrlVariables(
-    ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE", "ANTHROPIC_API_URL"), ANTHROPIC_URL, "messages", "/v1"
-)
-OLLAMA = UrlVariables(("OLLAMA_HOST",), f"http://{LOOPBACK}:{OLLAMA_PORT}", "ollama")
-
-
-@dataclass
-class Launch:
-    """A command, which is changed step by step until it calls the proxy."""
-
-    command: list[str]
-    variables: dict[str, str]
-    redirects: Redirects
-    folder: Path  # It is private, and lasts as long as the run.
-
-    def places(self, *flags: str) -> list[tuple[slice, str]]:
-        """Finds each use of an option, and its value, as in `--flag value`, `--flag=value` and `-fvalue`."""
-        found = []
-        for at, word in enumerate(self.command[1 : self.end_of_options], 1):
-            if word in flags:
-                found.append((slice(at, at + 2), "".join(self.command[at + 1 : at + 2])))
-            elif word.partition("=")[0] in flags:
-                found.append((slice(at, at + 1), word.partition("=")[2]))
-            elif word[:2] in flags:
-                found.append((slice(at, at + 1), word[2:]))
-        return found
-
-    def values(self, *flags: str) -> list[str]:
-        return [value for _, value in self.places(*flags)]
-
-    def overrule(self, *flags: str, value: str) -> None:
-        """Adds an option straight after the user's last use of it, so that it wins, or else ahead of any subcommand."""
-        at = max([place.stop for place, _ in self.places(*flags)], default=1)
-        self.command[at:at] = flags[0], value
-
-    @property
-    def end_of_options(self) -> int:
-        return [*self.command, "--"].index("--")
-
-    def redirected(self, provider: UrlVariables, given: Mapping[str, str]) -> dict[str, str]:
-        """Returns new values for a provider's variables.
-
-        Libraries rank these names differently. If the user has set one, another that stood for the default URL could
-        outrank it, and send a gateway's key to the provider.
-        """
-        urls = {name: given[name].strip() for name in provider.names if given.get(name)}
-        values = {}
-        for name, url in (urls or {provider.names[0]: provider.default}).items():
-            if provider.api == "ollama":
-                values[name] = self.redirects.add(name, _ollama_url(url), provider.api)
-                continue
-            url = url.rstrip("/").removesuffix("/v1/messages")  # LiteLLM also takes the URL of the call itself.
-            if provider.appended and not url.endswith(provider.appended):
-                values[name] = self.redirects.add(name, url + provider.appended, provider.api)
-            else:
-                values[name] = self.redirects.add(name, url, provider.api) + "/v1"
-        return values
-
-
-def _take_over_proxy_variables(variables: Mapping[str, str]) -> dict[str, str]:
-    """Has this process use the client's HTTP proxy, and returns the variables that keep loopback out of it.
-
-    Without those, Claude Code and Codex send their calls to loopback, key and all, through `HTTP_PROXY`.
-    """
-    os.environ.update({name: variables[name] for name in PROXY_NAMES if name in variables})
-    either = variables.get("no_proxy") or variables.get("NO_PROXY") or ""
-    lists = {name: variables.get(name) or either for name in NO_PROXY_NAMES}
-    return {
-        name: hosts if hosts == "*" or hosts.endswith(LOOPBACK_NAMES) else f"{hosts},{LOOPBACK_NAMES}".lstrip(",")
-        for name, hosts in lists.items()
-    }
-
-
-def _ollama_url(host: str) -> str:
-    """Ollama's clients take a host with no scheme, and then assume its usual port."""
-    if "://" in host:
-        return host
-    address, slash, path = host.partition("/")
-    port = "" if re.search(r":\d+$", address) else f":{OLLAMA_PORT}"
-    return f"http://{LOOPBACK if address.startswith(':') else ''}{address}{port}{slash}{path}"
-
-
-def _stop(cause: str, remedy: str) -> NoReturn:
-    raise SetupError(f"{cause}, so trimproxy cannot be sure where the key would go. {remedy}.")
-
-
-def _settings(file: Path, read: Callable[[str], object] = json.loads) -> Json:
-    """Reads a client's settings. A missing file has none."""
-    try:
-        text = file.read_text("utf-8-sig")
-        return as_object(read(text)) if text.strip() else {}
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
-    except (OSError, ValueError, yaml.YAMLError) as error:  # The parser's own words might quote a key.
-        _stop(f"{file} cannot be read ({type(error).__name__})", "Mend it, or move it away")
-
-
-def _dotenv(file: Path) -> Json:
-    """Reads the first word of each value, which is all of a URL. A virtual environment may have this name too."""
-    assignment = re.compile(r"""^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*["']?([^\s"']*)""", re.MULTILINE)
-    return _settings(file, lambda text: dict(assignment.findall(text))) if os.path.isfile(file) else {}
-
-
-def _merged(layers: Iterable[Json]) -> Json:
-    """Lays settings over one another at every depth. The last wins."""
-    merged: Json = {}
-    for layer in layers:
-        for key, value in layer.items():
-            merged[key] = _merged([as_object(merged.get(key)), value]) if isinstance(value, dict) else value
-    return merged
-
-
-def _and_above(*folders: Path) -> list[Path]:
-    return list(dict.fromkeys(above for folder in folders for above in (folder, *folder.parents)))
-
-
-def _project_folders(name: str, *starts: Path) -> list[Path]:
-    """Lists the folders of this name that may hold a project's settings. The home's is one only for work there."""
-    working = [start.resolve() for start in starts]
-    folders = [folder for folder in _and_above(*working) if folder in working or folder != Path.home().resolve()]
-    return [(folder / name).resolve() for folder in folders]
-
-
-def _git_path(option: str) -> Path:
-    """Asks git for a folder of the repository. Outside one, that is the working folder."""
-    try:
-        found = subprocess.run(["git", "rev-parse", option], capture_output=True, stdin=subprocess.DEVNULL).stdout
-    except OSError:
-        found = b""
-    return Path(os.fsdecode(found.rstrip(b"\r\n"))).resolve()
-
-
-def _check_anthropic_profiles(variables: Mapping[str, str]) -> None:
-    """A profile gives the URL only if the variable does not. Its credentials are in another file."""
-    folder = Path(variables.get("ANTHROPIC_CONFIG_DIR") or Path.home() / ".config/anthropic")
-    for file in () if variables.get("ANTHROPIC_BASE_URL") else folder.glob("configs/*.json"):
-        if as_string(_settings(file).get("base_url")).rstrip("/") not in ("", ANTHROPIC_URL):
-            _stop(f"The profile {file} has a `base_url`", "Set ANTHROPIC_BASE_URL to the URL that is meant")
-
-
-def _redirect_variables(launch: Launch, providers: Iterable[UrlVariables]) -> None:
-    """A program that loads a `.env` file would keep the proxy's variable, and take only the key from the file."""
-    named = [Path(path).absolute() for word in launch.command[1:] if os.path.isfile(path := word.rpartition("=")[2])]
-    folders = _and_above(Path.cwd(), *(file.parent for file in named))
-    files = [folder / name for folder in folders for name in (".env", ".env.local")]
-    dotenvs = {file: _dotenv(file) for file in [*files, *(file for file in named if ".env" in file.name)]}
-    for provider in providers:
-        for file, values in {} if any(map(launch.variables.get, provider.names)) else dotenvs.items():
-            for name in provider.names:
-                if values.get(name, "").rstrip("/") not in ("", provider.default):
-                    _stop(f"{file} sets {name}", f"Export {name} with the URL that is meant")
-        launch.variables |= launch.redirected(provider, launch.variables)
-
-
-def _any_program(launch: Launch) -> None:
-    _check_anthropic_profiles(launch.variables)
-    _redirect_variables(launch, (OPENAI, ANTHROPIC, OLLAMA))
-
+CHATGPT_URL = "https://chatgpt.com/backend-api/codex"
 
 CLAUDE_URL = ANTHROPIC._replace(names=("ANTHROPIC_BASE_URL",))
 CLAUDE_MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
@@ -211,14 +55,14 @@ def _claude_code(launch: Launch) -> None:
         return {name: str(value) for name, value in as_object(settings.get("env")).items()}
 
     def layers(files: Iterable[Path]) -> dict[Path, dict[str, str]]:
-        return {file: variables_in(_settings(file)) for file in files}
+        return {file: variables_in(settings_in(file)) for file in files}
 
     chosen_home = launch.variables.get("CLAUDE_CONFIG_DIR")
     home = Path(chosen_home or Path.home() / ".claude").resolve()
     passed = _take_claude_settings(launch)
     own = layers([Path(chosen_home or Path.home(), ".claude.json"), home / "settings.json"])
     # A linked worktree also gets the local settings of its main checkout.
-    folders = _project_folders(".claude", Path.cwd(), _git_path("--git-common-dir"))
+    folders = project_folders(".claude", Path.cwd(), git_path("--git-common-dir"))
     files = [folder / name for folder in folders for name in ("settings.json", "settings.local.json")]
     project = layers(file for file in files if file not in own)
     files = [file for folder in CLAUDE_MANAGED for file in sorted(folder.glob("managed-settings*/*.json"))]
@@ -229,23 +73,23 @@ def _claude_code(launch: Launch) -> None:
         excluded = [variables[name] for name in NO_PROXY_NAMES if name in variables]
         if "ANTHROPIC_BASE_URL" in variables or any(LOOPBACK not in hosts for hosts in excluded):
             cause = f"{file} sets ANTHROPIC_BASE_URL, or a NO_PROXY without {LOOPBACK}, and nothing overrules it"
-            _stop(cause, f"Ask its administrator to change it, or to {USE_SERVE}")
+            stop(cause, f"Ask its administrator to change it, or to {USE_SERVE}")
     for file, variables in project.items():  # They count only if Claude Code trusts the project.
         for name in sorted(variables.keys() & {*CLAUDE_URL.names, *PROXY_NAMES} - variables_in(passed).keys()):
-            _stop(
+            stop(
                 f"{file} sets {name}",
                 f"""Give claude the value that is meant: --settings '{{"env": {{"{name}": "…"}}}}'""",
             )
-    given = _merged([launch.variables, *own.values(), *project.values(), variables_in(passed), *managed.values()])
+    given = merged([launch.variables, *own.values(), *project.values(), variables_in(passed), *managed.values()])
     for name in filter(CLAUDE_PLATFORMS.fullmatch, given):
         if given[name].lower() not in ("", "0", "false"):
-            _stop(f"{name} is set", "Unset it, and set ANTHROPIC_BASE_URL to a gateway that has Anthropic's own API")
-    _check_anthropic_profiles(given)
+            stop(f"{name} is set", "Unset it, and set ANTHROPIC_BASE_URL to a gateway that has Anthropic's own API")
+    check_anthropic_profiles(given)
 
-    changes = launch.redirected(CLAUDE_URL, given) | _take_over_proxy_variables(given)
+    changes = launch.redirected(CLAUDE_URL, given) | take_over_proxy_variables(given)
     file = launch.folder / "settings.json"
     file.touch(0o600)
-    file.write_text(json.dumps(_merged([passed, {"env": changes}])))
+    file.write_text(json.dumps(merged([passed, {"env": changes}])))
     launch.overrule("--settings", value=str(file))
     launch.variables |= changes
 
@@ -257,7 +101,7 @@ def _take_claude_settings(launch: Launch) -> Json:
         del launch.command[place]
     value = places[-1][1] if places else "{}"
     is_file = os.path.exists(value)
-    settings = _settings(Path(value)) if is_file else parse(os.fsencode(value))
+    settings = settings_in(Path(value)) if is_file else parse(os.fsencode(value))
     if not isinstance(settings, dict):
         raise SetupError("claude's --settings must be a JSON object, or a file that holds one.")
     # A rule's path with one slash in front is read from the folder of its file, which is about to change.
@@ -275,16 +119,16 @@ CODEX_ROUTING = ("openai_base_url", "model_provider", "model_providers")
 def _codex(launch: Launch) -> None:
     """Redirects every provider, since a resumed session may have another than today's settings pick."""
     home = Path(launch.variables.get("CODEX_HOME") or Path.home() / ".codex").resolve()
-    folders = _project_folders(".codex", Path.cwd(), *map(Path, launch.values("--cd", "-C")))
+    folders = project_folders(".codex", Path.cwd(), *map(Path, launch.values("--cd", "-C")))
     project = [folder / "config.toml" for folder in folders if folder != home]
     for file in (*project, CODEX_SYSTEM / "managed_config.toml", CODEX_SYSTEM / "requirements.toml"):
-        for key in filter(_settings(file, tomllib.loads).get, CODEX_ROUTING):
-            _stop(f"{file} sets `{key}`", f"Move it to {home / 'config.toml'}, or {USE_SERVE}")
+        for key in filter(settings_in(file, tomllib.loads).get, CODEX_ROUTING):
+            stop(f"{file} sets `{key}`", f"Move it to {home / 'config.toml'}, or {USE_SERVE}")
 
     files = [CODEX_SYSTEM / "config.toml", home / "config.toml"]
     files += [home / f"{name}.config.toml" for name in launch.values("--profile", "-p")]
     overrides = map(_codex_override, launch.values("-c", "--config"))
-    config = _merged([*(_settings(file, tomllib.loads) for file in files), *overrides])
+    config = merged([*(settings_in(file, tomllib.loads) for file in files), *overrides])
 
     urls = {"openai": ("openai_base_url", config.get("openai_base_url"))}
     for name, provider in as_object(config.get("model_providers")).items():
@@ -292,9 +136,9 @@ def _codex(launch: Launch) -> None:
             urls[name] = f"model_providers.{name}.base_url", value_at(provider, "base_url")
     picked = str(config.get("model_provider", "openai"))
     if picked not in urls:
-        _stop(f"Codex's provider is {picked}", "Pick one of your own under `model_providers`, with a `base_url`")
+        stop(f"Codex's provider is {picked}", "Pick one of your own under `model_providers`, with a `base_url`")
     if "chatgpt_base_url" in config and not urls[picked][1]:
-        _stop("Codex's settings have a `chatgpt_base_url`", f"Set `{urls[picked][0]}` too")
+        stop("Codex's settings have a `chatgpt_base_url`", f"Set `{urls[picked][0]}` too")
     for key, url in urls.values():
         origin = launch.redirects.add(
             f"Codex's {key}", str(url or OPENAI_URL), "responses", None if url else CHATGPT_URL
@@ -332,13 +176,13 @@ def _opencode(launch: Launch) -> None:
     """Only opencode can say what its settings add up to, as some are fetched and some hold substitutions."""
     first = "".join(launch.command[1:2])
     if first in ("attach", "serve", "web", "acp"):
-        _stop(f"`opencode {first}` may work in any project", f"Run plain `opencode`, or {USE_SERVE}")
+        stop(f"`opencode {first}` may work in any project", f"Run plain `opencode`, or {USE_SERVE}")
     for folder in filter(os.path.isdir, () if "run" in launch.command else launch.command[1:]):
         if not os.path.samefile(folder, "."):
-            _stop(f"opencode would load the settings of {folder}", "Start trimproxy in that folder")
+            stop(f"opencode would load the settings of {folder}", "Start trimproxy in that folder")
     for file in (file for folder in OPENCODE_MANAGED for file in folder.glob("opencode.json*")):
-        if _settings(file, lambda text: {"has_url": "baseURL" in text}).get("has_url"):
-            _stop(f"{file} sets a `baseURL`, and nothing overrules it", f"Ask its administrator to {USE_SERVE}")
+        if settings_in(file, lambda text: {"has_url": "baseURL" in text}).get("has_url"):
+            stop(f"{file} sets a `baseURL`, and nothing overrules it", f"Ask its administrator to {USE_SERVE}")
     if not isinstance(content := parse(os.fsencode(launch.variables.get("OPENCODE_CONFIG_CONTENT") or "{}")), dict):
         raise SetupError("OPENCODE_CONFIG_CONTENT must be a JSON object, with no comments.")
     question = [launch.command[0], "debug", "config", *["--pure"] * ("--pure" in launch.command)]
@@ -347,16 +191,16 @@ def _opencode(launch: Launch) -> None:
             subprocess.check_output(question, stdin=subprocess.DEVNULL, env=launch.variables, timeout=OPENCODE_SECONDS)
         )
     except (OSError, subprocess.SubprocessError, ValueError):
-        _stop("`opencode debug config` failed", "Run it, and mend what it reports")
+        stop("`opencode debug config` failed", "Run it, and mend what it reports")
 
     for name, provider in as_object(value_at(config, "provider")).items():
         url, api = value_at(provider, "options", "baseURL"), OPENCODE_APIS.get(value_at(provider, "npm") or name)
         if url and api:
             origin = launch.redirects.add(f"opencode's provider.{name}.options.baseURL", os.path.expandvars(url), api)
-            content = _merged([content, {"provider": {name: {"options": {"baseURL": f"{origin}/v1"}}}}])
+            content = merged([content, {"provider": {name: {"options": {"baseURL": f"{origin}/v1"}}}}])
     launch.variables["OPENCODE_CONFIG_CONTENT"] = json.dumps(content)
     # A new entry under `provider` could change which model opencode picks. These count only where no URL is set.
-    _redirect_variables(launch, OPENCODE_VARIABLES)
+    redirect_variables(launch, OPENCODE_VARIABLES)
 
 
 # Each row's first name is the one that LiteLLM ranks last, so a setting that was overlooked still wins.
@@ -369,9 +213,9 @@ AIDER_VARIABLES = (
 
 def _aider(launch: Launch) -> None:
     """`--openai-api-base` outranks `--set-env`, which outranks `.env` files, which outrank the environment."""
-    home, root, here = Path.home(), _git_path("--show-toplevel"), Path.cwd()
-    config = _merged(_settings(folder / ".aider.conf.yml", yaml.safe_load) for folder in (home, root, here))
-    from_files = _merged(_dotenv(folder / ".env") for folder in (home, here, root))
+    home, root, here = Path.home(), git_path("--show-toplevel"), Path.cwd()
+    config = merged(settings_in(folder / ".aider.conf.yml", yaml.safe_load) for folder in (home, root, here))
+    from_files = merged(dotenv_in(folder / ".env") for folder in (home, here, root))
     given = launch.variables | from_files
 
     def option(name: str) -> list[str]:
@@ -380,19 +224,19 @@ def _aider(launch: Launch) -> None:
         if isinstance(value, str):
             value = parse(value.encode()) if value.startswith("[") else [value]
         if not isinstance(value, list):
-            _stop(f"aider's `{name}` is neither text nor a JSON list", f"Pass it as --{name}")
+            stop(f"aider's `{name}` is neither text nor a JSON list", f"Pass it as --{name}")
         return launch.values(f"--{name}") or list(map(str, value))
 
     if option("env-file"):
-        _stop("aider's `env-file` changes which settings load", "Move that file's lines to .env")
+        stop("aider's `env-file` changes which settings load", "Move that file's lines to .env")
     assignments, api_base = option("set-env"), option("openai-api-base")
     overruling = from_files | {
         name.strip(): value.strip() for name, _, value in (line.partition("=") for line in assignments)
     }
     if api_base:
         overruling["OPENAI_API_BASE"] = api_base[-1]
-    changes = _merged(launch.redirected(provider, given | overruling) for provider in AIDER_VARIABLES)
-    changes |= _take_over_proxy_variables(given | overruling)
+    changes = merged(launch.redirected(provider, given | overruling) for provider in AIDER_VARIABLES)
+    changes |= take_over_proxy_variables(given | overruling)
 
     launch.variables |= changes
     added = [f"{name}={value}" for name, value in changes.items() if name in overruling]
@@ -414,8 +258,8 @@ class Agent(NamedTuple):
 
     def prepare(self, launch: Launch) -> None:
         for flag in filter(launch.places, self.refused_flags):
-            _stop(f"{flag} changes which settings {self.name} loads, or where it runs", f"Leave it out, or {USE_SERVE}")
-        launch.variables |= _take_over_proxy_variables(launch.variables)
+            stop(f"{flag} changes which settings {self.name} loads, or where it runs", f"Leave it out, or {USE_SERVE}")
+        launch.variables |= take_over_proxy_variables(launch.variables)
         self.redirect(launch)
 
 
@@ -452,6 +296,6 @@ AGENTS = {
 ANY_PROGRAM = Agent(
     "this command",
     "auto",
-    _any_program,
+    redirect_any_program,
     "it does not take its URL from OPENAI_BASE_URL, ANTHROPIC_BASE_URL or OLLAMA_HOST",
 )

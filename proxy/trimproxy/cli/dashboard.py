@@ -5,7 +5,7 @@ from urllib.parse import quote, urlsplit
 
 import typer
 
-from trimproxy.cli.options import Config
+from trimproxy.cli.options import Config, policy_without_keys
 from trimproxy.refusal import SetupError
 
 
@@ -17,19 +17,19 @@ def dashboard(
     """Print and open the link that signs in to the dashboard. It holds the admin key."""
     import webbrowser
 
-    from trimproxy.policy.admin import admin_key
-    from trimproxy.policy.loading import Overrides, load
+    from trimproxy.policy.keys import admin_key
 
     page = _page(url)
-    key = admin_key(load(config, Overrides(needs_keys=False)).settings)
-    link = f"{page}#key={quote(key, safe='')}"  # a fragment reaches no server's log
+    key = admin_key(policy_without_keys(config).settings)
+    # A browser never sends the fragment, so the key reaches no server's log.
+    link = f"{page}#key={quote(key, safe='')}"
     print(link, flush=True)
     if browser:
         webbrowser.open(link)
 
 
 def _page(url: str) -> str:
-    """From the proxy's address, a client's base URL or the dashboard's own."""
+    """Returns the dashboard's URL, given the proxy's address, a client's base URL or the dashboard's own."""
     mistake = SetupError(f"--url {url!r} is not the proxy's address. Give one like http://127.0.0.1:4000.")
     try:
         parts = urlsplit(url.strip() if "://" in url else f"http://{url.strip()}")
@@ -37,6 +37,6 @@ def _page(url: str) -> str:
             raise mistake
     except ValueError:
         raise mistake from None
-    if parts.hostname.isdigit():  # a bare port, which a browser would take for an IP address
+    if parts.hostname.isdigit():  # This is a bare port, which a browser would take for an IP address.
         raise mistake
     return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix('/v1').removesuffix('/trim')}/trim/"

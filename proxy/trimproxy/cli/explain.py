@@ -1,13 +1,12 @@
 """`trimproxy explain`"""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
-from trimproxy.cli.options import Api, Budget, Config
-from trimproxy.cli.wording import counted
+from trimproxy.cli.options import Api, Budget, Config, policy_without_keys
+from trimproxy.cli.printing import CONTROLS, counted, note, print_table
 from trimproxy.refusal import Refusal, SetupError
 
 if TYPE_CHECKING:
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     from trimproxy.saved import SavedConversation
 
 MOST_CUTS_LISTED = 30
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # A terminal would act on these.
 
 
 class Requests(NamedTuple):
@@ -54,11 +52,10 @@ def explain(
     import msgspec
 
     from trimproxy.cli.saved import admit, conversations_at
-    from trimproxy.policy.loading import Overrides, load
 
     if as_json and as_text:
         raise SetupError("Pass either --json or --text.")
-    policy = load(config, Overrides(budget=budget, needs_keys=False))
+    policy = policy_without_keys(config, budget=budget)
     if id is not None:
         if conversation or request or model or budget or api:
             raise SetupError("--id shows what the server did. To try other settings, name the capture's file instead.")
@@ -128,12 +125,11 @@ def _print_cuts(requests: Requests, shown: int | None) -> None:
 
 
 def _print_text(explanation: "Explanation") -> None:
-    from trimproxy.cli.saved import note
     from trimproxy.dialects import DIALECTS
     from trimproxy.explaining import as_text
 
     text = as_text(DIALECTS[explanation.api].read(explanation.body.encode())).replace("\r\n", "\n")
-    typer.echo(_CONTROLS.sub(lambda control: ascii(control[0]).strip("'"), text))
+    typer.echo(CONTROLS.sub(lambda control: ascii(control[0]).strip("'"), text))
     if explanation.shadow:
         note("In shadow mode the prompt goes whole, as it is shown here.")
     if explanation.refusal:
@@ -153,6 +149,7 @@ def _show_captured(folder: Path, id: str, *, as_json: bool, as_text: bool) -> No
 
     from trimproxy.captures.capture import find
     from trimproxy.dialects import raw
+    from trimproxy.policy.names import shown_tenant
 
     capture = find(folder, id)
     if as_json:
@@ -162,14 +159,13 @@ def _show_captured(folder: Path, id: str, *, as_json: bool, as_text: bool) -> No
         _print_text(capture.explanation())
         return
     about = capture.about
-    user = f", user {about.user}" if about.user else ""
-    print(f"{datetime.fromtimestamp(about.at, UTC):%Y-%m-%d %H:%M:%S} UTC, {about.tenant}{user}: {about.status}")
+    caller = shown_tenant(about.tenant) + (f", user {about.user}" if about.user else "")
+    print(f"{datetime.fromtimestamp(about.at, UTC):%Y-%m-%d %H:%M:%S} UTC, {caller}: {about.status}")
     print(f"Model {about.figures.model!a}, conversation {about.conversation}\n")
     _print(capture.explanation(), f"summary {about.figures.summary}")
 
 
 def _chosen(conversations: "list[SavedConversation]", wanted: str | None) -> "SavedConversation":
-    from trimproxy.cli.saved import note
     from trimproxy.saved import choose, label
 
     at = choose(conversations, wanted)
@@ -180,7 +176,6 @@ def _chosen(conversations: "list[SavedConversation]", wanted: str | None) -> "Sa
 
 
 def _print(explanation: "Explanation", summary_note: str) -> None:
-    from trimproxy.cli.tables import print_table
 
     rows: list[tuple[float, list[str]]] = []
     for at, line in enumerate(explanation.messages):
@@ -207,7 +202,7 @@ def _print(explanation: "Explanation", summary_note: str) -> None:
     )
     if explanation.api != "chat":
         print(f"Read as a request of the `{explanation.api}` API.")
-    for note in explanation.notes:
-        print(note)
+    for remark in explanation.notes:
+        print(remark)
     if explanation.refusal:
         print(explanation.refusal)

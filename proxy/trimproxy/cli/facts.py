@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from trimproxy.cli.options import Config
-from trimproxy.cli.wording import counted
+from trimproxy.cli.options import Config, policy_without_keys
+from trimproxy.cli.printing import counted
 from trimproxy.refusal import Refusal, SetupError
 
 if TYPE_CHECKING:
-    from trimproxy.memory.facts_editor import Editor
+    from trimproxy.memory.facts import Editor
     from trimproxy.policy.rules import Policy
 
 MAX_FILE_BYTES = 256 << 20
@@ -134,16 +134,14 @@ def import_(
 def _editor(
     config: Config, key_env: str | None, client: str | None, no_key: bool, *, adding: bool = False
 ) -> Iterator["Editor"]:
-    from trimproxy.memory.facts_editor import Editor
-    from trimproxy.policy.loading import Overrides, load
+    from trimproxy.memory.facts import Editor
     from trimproxy.store.database import Store
 
     tenant = _tenant(key_env, client, no_key)
-    policy = load(config, Overrides(needs_keys=False))
-    if adding:  # what no request can reach may still be exported or deleted
+    policy = policy_without_keys(config)
+    if adding:  # Facts that no request can reach may still be exported or deleted.
         _check_reachable(policy, client)
-    assert policy.settings.store is not None
-    store = Store(policy.settings.store)
+    store = Store(policy.settings.store or "")
     try:
         yield Editor(store, tenant)
     except Refusal as refusal:
@@ -153,16 +151,16 @@ def _editor(
 
 
 def _tenant(key_env: str | None, client: str | None, no_key: bool) -> str:
-    from trimproxy.policy import tenants
+    from trimproxy.policy.names import tenant_of_client, tenant_of_key
 
     if [key_env is not None, client is not None, no_key].count(True) != 1:
         raise SetupError("Say whose facts, with one of --key-env VARIABLE, --client NAME and --no-key.")
     if client is not None:
-        return tenants.of_client(client)
+        return tenant_of_client(client)
     key = "" if key_env is None else os.environ.get(key_env, "").strip()
-    if not key and not no_key:  # the name is not repeated, in case it is the key itself
+    if not key and not no_key:  # The message does not repeat the name, in case it is the key itself.
         raise SetupError("--key-env takes the name of a variable that holds the key, and that one is unset or empty.")
-    return tenants.of_key(key)
+    return tenant_of_key(key)
 
 
 def _check_reachable(policy: "Policy", client: str | None) -> None:

@@ -1,12 +1,14 @@
 """Options that several commands take."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from trimproxy.ledger.durations import seconds_in
 from trimproxy.refusal import SetupError
+
+if TYPE_CHECKING:
+    from trimproxy.policy.rules import Policy
 
 Config = Annotated[
     Path | None,
@@ -46,8 +48,17 @@ Api = Annotated[
 Last = Annotated[str, typer.Option(metavar="TIME", help="How far back: 30m, 24h, 7d, 2w or all.")]
 
 
+def policy_without_keys(config: Path | None, upstream: str | None = None, budget: str | None = None) -> "Policy":
+    """Loads the policy for a command that needs none of the keys that it names. Raises SetupError."""
+    from trimproxy.policy.loading import Overrides, load
+
+    return load(config, Overrides(upstream, budget, needs_keys=False))
+
+
 def seconds_back(last: str) -> float | None:
     """Reads `--last`, in which None stands for all time. Raises SetupError."""
+    from trimproxy.ledger.reading import seconds_in
+
     try:
         return seconds_in(last)
     except ValueError as error:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from trimproxy.cli.options import Config, Last, seconds_back
+from trimproxy.cli.options import Config, Last, policy_without_keys, seconds_back
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -40,18 +40,13 @@ def report(
     config: Config = None,
 ) -> None:
     """Show tokens, cost and net saving from the ledger: the costliest rows first, or the newest."""
-    import asyncio
-
     from trimproxy.ledger import conversations, exporting, printing, reading
-    from trimproxy.ledger.ledger import catch_up
-    from trimproxy.policy.loading import Overrides, load
+    from trimproxy.ledger.ledger import read_ledger
     from trimproxy.store.database import Store
 
     seconds = seconds_back(last)
     since, span = reading.period(seconds, time.time(), whole_days=by is By.day)
-    settings = load(config, Overrides(needs_keys=False)).settings
-    assert settings.store is not None
-    store = Store(settings.store)
+    settings = policy_without_keys(config).settings
 
     def show(connection: "Connection") -> None:
         if format is Output.json:
@@ -63,15 +58,12 @@ def report(
             models = reading.shadow_models(connection, since, span, limit or TABLE_ROWS)
             printing.show(by, rows, limit or TABLE_ROWS, total, usual, models)
         else:
-            print(f"The ledger in {store.name} has no requests{f' from the last {last}' if seconds else ''}.")
+            name = Store(settings.store or "").name  # It has no password.
+            print(f"The ledger in {name} has no requests{f' from the last {last}' if seconds else ''}.")
 
-    try:
-        asyncio.run(catch_up(store, wait=True))
-        store.run_sync(show)
-        if format is Output.table and not settings.ledger_days:
-            print("The ledger is off, as the policy has `ledger_days: 0`. New requests are not recorded.")
-    finally:
-        store.close_sync()
+    read_ledger(settings.store, show)
+    if format is Output.table and not settings.ledger_days:
+        print("The ledger is off, as the policy has `ledger_days: 0`. New requests are not recorded.")
 
 
 def _rows(connection: "Connection", by: By, since: int, span: int, limit: int | None) -> Iterable[dict[str, Any]]:

@@ -6,20 +6,18 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, redirect_stderr, suppress
+from contextlib import ExitStack, closing, redirect_stderr, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
 from trimproxy.cli.options import Budget
-from trimproxy.cli.wording import counted
+from trimproxy.cli.printing import counted
 from trimproxy.refusal import SetupError
 
 if TYPE_CHECKING:
-    from socket import socket
-
-    from trimproxy.ledger.reading import Json
+    from trimproxy.json_values import Json
     from trimproxy.server.redirects import RedirectingApp
 
 # The first word that is no option of `run` begins the command, so the `--` ahead of it may be left out.
@@ -40,12 +38,13 @@ def run(
     import shutil
     import tempfile
 
-    from trimproxy.cli.agents import AGENTS, ANY_PROGRAM, Launch
-    from trimproxy.cli.listening import check_store
+    from trimproxy.cli.agents import AGENTS, ANY_PROGRAM
+    from trimproxy.cli.launch import Launch
     from trimproxy.policy.live import LivePolicy
     from trimproxy.policy.loading import Overrides
     from trimproxy.server.redirects import RedirectingApp, Redirects
     from trimproxy.server.services import Options
+    from trimproxy.server.serving import check_store, serving_on_thread
 
     if sys.platform == "win32":
         raise SetupError("`run` needs Linux, macOS or WSL. Use `trimproxy serve`.")
@@ -71,10 +70,10 @@ def run(
         _say(f"{chosen} Log: {log.name}")
         stack.enter_context(redirect_stderr(log))
         app = RedirectingApp(Options(file, overrides, settings, is_on_loopback=True), launch.redirects)
-        stack.enter_context(_serving(app, launch.redirects.listeners, log))
+        stack.enter_context(serving_on_thread(app, launch.redirects.listeners, GRACE_SECONDS, log.name))
         status = _run_to_its_end(launch.command, launch.variables)
     if app.request_ids:
-        _say(*_closing_lines(app, _calls_since(began, settings.store or "")))
+        _say(*_closing_lines(app, _calls_since(began, settings.store)))
     else:
         _say(f"No request came through. Either {agent.name} asked no model, or {agent.ways_past}.")
     raise typer.Exit(status)
@@ -87,7 +86,7 @@ def _say(*lines: str) -> None:
 
 def _new_log() -> TextIO:
     """Opens a private file for this run's log, and deletes those of old runs."""
-    from trimproxy.policy.admin import data_folder
+    from trimproxy.policy.keys import data_folder
 
     folder = data_folder() / "runs"
     try:
@@ -99,31 +98,6 @@ def _new_log() -> TextIO:
         return (folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log").open("a", encoding="utf-8")
     except OSError as error:
         raise SetupError(f"Cannot keep a log in {folder}: {error.strerror}. Set XDG_DATA_HOME.") from None
-
-
-@contextmanager
-def _serving(app: "RedirectingApp", listeners: "list[socket]", log: TextIO) -> Iterator[None]:
-    """Off the main thread, uvicorn leaves the signals alone."""
-    import threading
-
-    import uvicorn
-
-    from trimproxy.cli.listening import server_settings
-    from trimproxy.server import logs
-
-    server = uvicorn.Server(server_settings(lambda: app, workers=1, grace=GRACE_SECONDS))
-    thread = threading.Thread(target=server.run, args=[listeners], daemon=True)
-    thread.start()
-    try:
-        while not server.started:
-            thread.join(0.01)
-            if not thread.is_alive():
-                raise SetupError(f"The proxy did not start. {log.name} has the cause.")
-        yield
-    finally:
-        server.should_exit = True
-        thread.join()
-        logs.flush()
 
 
 def _run_to_its_end(command: list[str], variables: dict[str, str]) -> int:
@@ -155,28 +129,24 @@ def _run_to_its_end(command: list[str], variables: dict[str, str]) -> int:
 
 
 def _stop_with_command(number: int) -> None:
-    """The shell waits for this process, so it takes the terminal back only if this stops too. `fg` resumes both."""
+    """Stops this process because the command has stopped, as after Ctrl-Z.
+
+    The shell waits for this process, so it would not take the terminal back otherwise. `fg` resumes both.
+    """
     if number != signal.SIGSTOP or any(map(os.isatty, range(3))):  # A debugger would resume only the command.
         handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
         signal.raise_signal(signal.SIGTSTP)
         signal.signal(signal.SIGTSTP, handler)
 
 
-def _calls_since(began: int, location: str) -> "list[Json]":
-    import asyncio
-
+def _calls_since(began: int, location: str | None) -> "list[Json]":
     from trimproxy.ledger import reading
-    from trimproxy.ledger.ledger import catch_up
-    from trimproxy.store.database import Store, StoreDown
+    from trimproxy.ledger.ledger import read_ledger
 
-    store = Store(location)
     try:
-        asyncio.run(catch_up(store, wait=True))
-        return store.run_sync(lambda connection: list(reading.calls(connection, began, None)))
-    except (StoreDown, SetupError):  # The command's status matters more than the figures.
+        return read_ledger(location, lambda connection: list(reading.calls(connection, began, None)))
+    except SetupError:  # The command's status matters more than the figures.
         return []
-    finally:
-        store.close_sync()
 
 
 def _closing_lines(app: "RedirectingApp", recent_calls: "list[Json]") -> Iterator[str]:

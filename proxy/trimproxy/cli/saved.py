@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from trimproxy import saved
-from trimproxy.cli.wording import counted
+from trimproxy.cli.printing import counted, note
 from trimproxy.refusal import SetupError
 
-LARGEST_FILE_MB = 512  # an export holds years of conversations, so it may be larger than any one request
-_ARCHIVES = (b"PK\x03\x04", b"\x1f\x8b", b"\x28\xb5\x2f\xfd")  # how zip, gzip and zstd files begin
+LARGEST_FILE_MB = 512  # An export holds years of conversations, so it may be larger than any one request.
+_ARCHIVES = (b"PK\x03\x04", b"\x1f\x8b", b"\x28\xb5\x2f\xfd")  # Zip, gzip and zstd files begin with these.
 
 
 class UnreadableFile(SetupError):
@@ -35,11 +35,6 @@ def admit(conversation: saved.SavedConversation, max_body_mb: int) -> None:
         raise SetupError(f"{conversation.where} is over {max_body_mb} MiB. Shorten it, or raise `max_body_mb`.")
     if conversation.warning:
         note(f"{conversation.where}: {conversation.warning}")
-
-
-def note(text: str) -> None:
-    """Tells the user beside the output, which may be JSON."""
-    print(text, file=sys.stderr)
 
 
 def _captured_in(path: Path) -> list[saved.SavedConversation]:

@@ -1,5 +1,6 @@
-"""`trimproxy serve`"""
+"""`trimproxy serve` and `trimproxy stub`: the two commands that listen on a port."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -7,12 +8,14 @@ import typer
 from trimproxy.cli.options import Budget, Config, Upstream
 
 SHOWN_MODELS = 12
+Host = Annotated[str, typer.Option(help="The address to listen on.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on; 0 picks a free one.")]
 
 
 def serve(
     config: Config = None,
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on; 0 picks a free one.")] = 4000,
+    host: Host = "127.0.0.1",
+    port: Port = 4000,
     workers: Annotated[int, typer.Option(min=1, max=256, help="Processes that serve.")] = 1,
     upstream: Upstream = None,
     budget: Budget = None,
@@ -26,27 +29,23 @@ def serve(
 
     import uvicorn
 
-    from trimproxy.cli.listening import check_store, is_on_loopback, listen, origin_of, server_settings
     from trimproxy.policy.live import LivePolicy
     from trimproxy.policy.loading import Overrides
+    from trimproxy.server import logs, serving
+    from trimproxy.server.app import App
+    from trimproxy.server.services import Options
 
     overrides = Overrides(upstream, budget)
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="trimproxy-")) if workers > 1 else None
         live = LivePolicy(config, overrides, folder)
         policy = live.policy
-        listener = stack.enter_context(listen(host, port))
-        check_store(policy.settings.store or "")
-        _allow_many_connections()
-
-        from trimproxy.server import logs
-        from trimproxy.server.app import App
-        from trimproxy.server.services import Options
-        from trimproxy.server.workers import Workers
-
-        options = Options(live.file, overrides, policy.settings, is_on_loopback(listener), json_logs, folder)
-        settings = server_settings(partial(App, options), workers, grace)
-        origin, names = origin_of(listener), list(policy.models)
+        listener = stack.enter_context(serving.listen(host, port))
+        serving.check_store(policy.settings.store or "")
+        serving.allow_many_connections()
+        options = Options(live.file, overrides, policy.settings, serving.is_on_loopback(listener), json_logs, folder)
+        settings = serving.server_settings(partial(App, options), workers, grace)
+        origin, names = serving.origin_of(listener), list(policy.models)
         models = [
             *names[:SHOWN_MODELS],
             *["…"] * (len(names) > SHOWN_MODELS),
@@ -59,19 +58,32 @@ def serve(
         with suppress(KeyboardInterrupt):
             if workers > 1:
                 logs.set_up(as_json=json_logs)
-                Workers(settings, [listener]).run()
+                serving.Workers(settings, [listener]).run()
             else:
                 uvicorn.Server(settings).run([listener])
 
 
-def _allow_many_connections() -> None:
-    """Each request takes two files, and the usual soft limit is 1,024."""
-    import sys
-    from contextlib import suppress
+def stub(
+    host: Host = "127.0.0.1",
+    port: Port = 4001,
+    window: Annotated[
+        int | None, typer.Option(min=1, show_default="128000", help="The context window, in tokens.")
+    ] = None,
+    script: Annotated[Path | None, typer.Option(help="A YAML or JSON list of replies, one for each turn.")] = None,
+    delay: Annotated[float, typer.Option(min=0, max=3600, help="Seconds between the events of a stream.")] = 0,
+) -> None:
+    """Serve a stand-in for a model provider, which needs no key and no network."""
+    import uvicorn
 
-    if sys.platform != "win32":
-        import resource
+    from trimproxy.server.http11 import Http11
+    from trimproxy.server.serving import listen, origin_of
+    from trimproxy.server.stub import StubApp
+    from trimproxy.stub import DEFAULT_WINDOW, Stub, load_script
 
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 1 << 16)), hard))
+    app = StubApp(Stub(window or DEFAULT_WINDOW, load_script(script) if script else ()), delay)
+    with listen(host, port) as listener:
+        typer.echo(f"The stub is at {origin_of(listener)}/v1")
+        config = uvicorn.Config(
+            app, http=Http11, lifespan="off", ws="none", log_level="warning", timeout_graceful_shutdown=5
+        )
+        uvicorn.Server(config).run([listener])

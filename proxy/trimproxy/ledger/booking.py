@@ -1,25 +1,35 @@
-"""Writes a batch of calls, and adds them to every total, in the caller's transaction."""
+"""Writes a batch of calls, and adds them to every total, in the caller's transaction.
 
+Each worker writes once a second, so a turn can reach the store before the one that it continues. A call whose place
+is in doubt is therefore **held** in the store until every worker has had time to write. Held calls are then booked in
+their true order.
+"""
+
+import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator
 from itertools import count
 from operator import attrgetter
 
+import msgspec
 from msgspec.structs import astuple
 from sqlalchemy import Connection, func, select
 
-from trimproxy.ledger import holding
 from trimproxy.ledger.linking import KnownHistory, Linker
 from trimproxy.ledger.priced_call import PricedCall
 from trimproxy.ledger.savings import tally_of
-from trimproxy.store import bulk
-from trimproxy.store import ledger_tables as tables
-from trimproxy.store.bulk import Upsert, Values
-from trimproxy.store.ledger_tables import Tally
+from trimproxy.store import schema, statements
+from trimproxy.store.schema import Tally, held
+from trimproxy.store.statements import Upsert, Values
 
 LOCK = int.from_bytes(b"trimledg")
 MINUTE, HOUR, DAY = SPANS = 60, 3600, 86_400
+
+HOLD_SECONDS = 2.5
+RELEASE_AT_ONCE = 2000
+
+_BATCHES = select(held.c.id, held.c.due, held.c.oldest, held.c.newest, held.c.size).order_by(held.c.newest)
+_DECODER = msgspec.msgpack.Decoder(list[PricedCall])
 
 
 def _if_larger(compared: str, taken: str, sign: str = ">") -> str:
@@ -27,29 +37,30 @@ def _if_larger(compared: str, taken: str, sign: str = ">") -> str:
 
 
 _ADD = {name: f"old.{name} + excluded.{name}" for name in Tally._fields}
-_CALLS = Upsert(tables.calls)
-_PERIODS = Upsert(tables.periods, _ADD)
-_USER_DAYS = Upsert(tables.user_days, _ADD)
-_HISTORIES = Upsert(tables.histories, {name: f"excluded.{name}" for name in KnownHistory.__struct_fields__[1:]})
-_RECEIPTS = Upsert(tables.receipts, {"batch": "excluded.batch", "at": "excluded.at"})
+_CALLS = Upsert(schema.calls)
+_PERIODS = Upsert(schema.periods, _ADD)
+_USER_DAYS = Upsert(schema.user_days, _ADD)
+_HISTORIES = Upsert(schema.histories, {name: f"excluded.{name}" for name in KnownHistory.__struct_fields__[1:]})
+_RECEIPTS = Upsert(schema.receipts, {"batch": "excluded.batch", "at": "excluded.at"})
 _CONVERSATIONS = Upsert(
-    tables.conversations,
+    schema.conversations,
     {
-        "model": _if_larger("peak_tokens", "model"),  # not the small one that writes titles
+        # The model is that of the largest request, so it is not the small one that writes titles.
+        "model": _if_larger("peak_tokens", "model"),
         "peak_tokens": _if_larger("peak_tokens", "peak_tokens"),
         "first_at": _if_larger("first_at", "first_at", "<"),
         "last_at": _if_larger("last_at", "last_at"),
         **_ADD,
     },
 )
-_LAST_ID = select(func.max(tables.conversations.c.id))
+_LAST_ID = select(func.max(schema.conversations.c.id))
 
 
 def book_once(connection: Connection, calls: list[PricedCall], writer: int, batch: int, *, again: bool) -> None:
     """Books a batch, unless the store has it already. `again` says that an earlier attempt may have succeeded."""
     if again:
-        bulk.take_turn(connection, LOCK)
-        if any(row[1] == batch for row in bulk.fetch(connection, tables.receipts, [writer])):
+        statements.take_turn(connection, LOCK)
+        if any(row[1] == batch for row in statements.fetch(connection, schema.receipts, [writer])):
             return
     book(connection, calls)
     _RECEIPTS.write(connection, [(writer, batch, time.time())])
@@ -57,12 +68,12 @@ def book_once(connection: Connection, calls: list[PricedCall], writer: int, batc
 
 def book(connection: Connection, calls: list[PricedCall]) -> None:
     """Books the calls, or holds them, and books the held ones that are due."""
-    bulk.take_turn(connection, LOCK)
+    statements.take_turn(connection, LOCK)
     now = time.time()
-    released, until = holding.release(connection, now)
+    released, until = _release(connection, now)
     calls = sorted(released + calls, key=attrgetter("at"))
-    known = {row[0]: KnownHistory(*row) for row in bulk.fetch(connection, tables.histories, _keys(calls, until))}
-    linker = Linker(known, _new_ids(connection).__next__)
+    known = {row[0]: KnownHistory(*row) for row in statements.fetch(connection, schema.histories, _keys(calls, until))}
+    linker = Linker(known, count((connection.scalar(_LAST_ID) or 0) + 1).__next__)
     doubtful: list[PricedCall] = []
     booked: list[tuple[int, PricedCall, Tally]] = []
     for call in calls:
@@ -71,7 +82,7 @@ def book(connection: Connection, calls: list[PricedCall]) -> None:
             booked.append((conversation, call, tally_of(call, new, previous)))
         else:
             doubtful.append(call)
-    holding.hold(connection, doubtful, now + holding.HOLD_SECONDS)
+    _hold(connection, doubtful, now + HOLD_SECONDS)
     _HISTORIES.write(connection, sorted(map(astuple, linker.changed.values())))
     _CALLS.write(connection, [_call_row(*each) for each in booked])
     _CONVERSATIONS.write(connection, _conversation_rows(booked))
@@ -85,10 +96,6 @@ def _keys(calls: list[PricedCall], until: float) -> set[int]:
         if call.session_key is not None:
             keys.add(call.session_key)
     return keys
-
-
-def _new_ids(connection: Connection) -> Iterator[int]:
-    yield from count((connection.scalar(_LAST_ID) or 0) + 1)
 
 
 def _call_row(conversation: int, call: PricedCall, tally: Tally) -> Values:
@@ -129,3 +136,36 @@ def _add_to_periods(connection: Connection, booked: list[tuple[int, PricedCall, 
 
 def _sum(tallies: list[Values]) -> Values:
     return tallies[0] if len(tallies) == 1 else tuple(map(sum, zip(*tallies, strict=True)))
+
+
+def _hold(connection: Connection, calls: list[PricedCall], due: float) -> None:
+    """Keeps calls, given in the order of time, until they are due."""
+    if calls:
+        times = {"due": due, "oldest": calls[0].at, "newest": calls[-1].at}
+        connection.execute(held.insert(), {**times, "size": len(calls), "entries": msgspec.msgpack.encode(calls)})
+
+
+def _release(connection: Connection, now: float) -> tuple[list[PricedCall], float]:
+    """Takes out the held calls that have waited long enough, and all that are older than those.
+
+    It also returns the time up to which it took them.
+    """
+    batches = connection.execute(_BATCHES).all()
+    until, size = -math.inf, 0
+    for batch in batches:
+        if batch.due <= now and size < RELEASE_AT_ONCE:
+            until, size = batch.newest, size + batch.size
+    released: list[PricedCall] = []
+    if ids := [batch.id for batch in batches if batch.oldest <= until]:
+        taken = connection.execute(held.delete().where(held.c.id.in_(ids)).returning(held.c.due, held.c.entries))
+        for due, packed in taken.all():
+            calls = _DECODER.decode(packed)
+            released += [call for call in calls if call.at <= until]
+            _hold(connection, [call for call in calls if call.at > until], due)
+    return released, until
+
+
+def due_times(connection: Connection) -> tuple[float, float] | None:
+    """Returns the times at which the first and the last of the held calls can be booked."""
+    first, last = connection.execute(select(func.min(held.c.due), func.max(held.c.due))).one()
+    return None if first is None else (first, last)

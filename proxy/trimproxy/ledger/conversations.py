@@ -9,20 +9,21 @@ from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, Select, and_, false, or_, select
 
-from trimproxy.ledger.reading import Json, rows_of, sums
-from trimproxy.store import ledger_tables as tables
-from trimproxy.store.ledger_tables import Tally
+from trimproxy.json_values import Json
+from trimproxy.ledger.reading import rows_of, sums
+from trimproxy.store import schema
+from trimproxy.store.schema import Tally
 
 Order = Literal["cost", "recent"]
 
-SAMPLE = 10_000  # the median and the 95th percentile are those of this many conversations, the most recent
-RUNAWAY = 20  # times the median
+SAMPLE = 10_000  # The median and the 95th percentile are taken over this many of the latest conversations.
+RUNAWAY = 20  # A conversation is a runaway once it has taken this many times the median.
 
-_conversation, _call = tables.conversations.c, tables.calls.c
+_conversation, _call = schema.conversations.c, schema.calls.c
 
 
 def spread(connection: Connection, since: int) -> Json:
-    """What a whole conversation usually takes, among those with a call since then."""
+    """Says what a whole conversation usually takes, among those with a call since then."""
     c = _conversation
     query = select(c.cost_usd, c.input_tokens + c.output_tokens, c.unpriced, c.estimated).where(c.last_at >= since)
     rows = connection.execute(query.order_by(c.last_at.desc()).limit(SAMPLE)).all()
@@ -41,7 +42,10 @@ def spread(connection: Connection, since: int) -> Json:
 def listed(
     connection: Connection, since: int, usual: Json, order: Order, limit: int | None, offset: int = 0
 ) -> Iterator[Json]:
-    """The conversations with a call since then, each with the sums of those calls. `usual` is their `spread`."""
+    """Yields the conversations with a call since then, each with the sums of those calls.
+
+    `usual` is what `spread` returned for the same period.
+    """
     most = None if limit is None else offset + limit
     if order == "recent":
         return _newest(connection, since, usual, limit, offset)
@@ -49,21 +53,22 @@ def listed(
 
 
 def one(connection: Connection, conversation: int) -> Json | None:
-    """A conversation with the sums of all its calls."""
-    query = select(tables.conversations).where(_conversation.id == conversation)
+    """Returns a conversation with the sums of all its calls."""
+    query = select(schema.conversations).where(_conversation.id == conversation)
     return next(rows_of(connection, query), None)
 
 
 def calls_of(connection: Connection, conversation: int, limit: int, offset: int) -> list[Json]:
-    """A page of a conversation's calls, newest first."""
-    query = select(tables.calls).where(_call.conversation == conversation).order_by(_call.at.desc())
+    """Returns a page of a conversation's calls, newest first."""
+    query = select(schema.calls).where(_call.conversation == conversation).order_by(_call.at.desc())
     return list(rows_of(connection, query.limit(limit).offset(offset)))
 
 
 def sawtooth(connection: Connection, conversation: int, limit: int) -> list[tuple[int, ...]]:
-    """Tokens before, tokens after and whether the cut moved, for the latest served requests, oldest first.
+    """Returns the points of a conversation's chart: its latest answered requests, oldest first.
 
-    A shadow request shows what trimming would have done.
+    Each has the tokens before, the tokens after and whether the cut moved. A shadow request shows what trimming would
+    have done.
     """
     c = _call
     query = select(c.tokens_before, c.tokens_after - c.shadow_removed_tokens, c.cuts + c.shadow_cuts)
@@ -101,7 +106,7 @@ def _costliest(connection: Connection, since: int, usual: Json, most: int | None
 
     def rank(row: Json) -> tuple[float, int, int]:
         dollars = row["cost_usd"] or 0
-        if row["runaway"] and _lacks_a_price(row):  # its tokens count at what a token usually costs
+        if row["runaway"] and _lacks_a_price(row):  # Its tokens count at what a token usually costs.
             dollars = max(dollars, _tokens(row) * (usual["median_usd"] or 0) / usual["median_tokens"])
         return dollars, row["input_tokens"], row["id"]
 
@@ -110,12 +115,15 @@ def _costliest(connection: Connection, since: int, usual: Json, most: int | None
 
 
 def _within(connection: Connection, query: Select[Any], since: int, usual: Json) -> list[Json]:
-    """The conversations that `query` finds. Those that began before the period get the sums of their calls in it."""
+    """Returns the conversations that `query` finds.
+
+    One that began before the period gets the sums of only its calls within it.
+    """
     rows = {row["id"]: _judged(row, since, usual) for row in rows_of(connection, query)}
     found = query.subquery()
     earlier = select(found.c.id).where(found.c.first_at < since)
     if any(row["began_earlier"] for row in rows.values()):
-        parts = sums(tables.calls, _call.conversation).where(_call.conversation.in_(earlier), _call.at >= since)
+        parts = sums(schema.calls, _call.conversation).where(_call.conversation.in_(earlier), _call.at >= since)
         for part in rows_of(connection, parts):
             if row := rows.get(part["conversation"]):
                 row.update({name: part[name] for name in Tally._fields if name in row})
@@ -133,7 +141,7 @@ def _judged(row: Json, since: int, usual: Json) -> Json:
 
 
 def _unpriced_runaways(usual: Json) -> ColumnElement[bool]:
-    if not usual["median_usd"]:  # with no prices to compare, the store's order is by tokens already
+    if not usual["median_usd"]:  # With no prices to compare, the store's order is by tokens already.
         return false()
     c = _conversation
     is_large = c.input_tokens + c.output_tokens >= RUNAWAY * usual["median_tokens"]

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 import msgspec
 
-from trimproxy.ledger.reading import Json
+from trimproxy.json_values import Json
 
 TIMES = ("at", "first_at", "last_at", "start")
 # Where a spreadsheet would start a formula: at a cell's start, or after a semicolon, at which some locales split.

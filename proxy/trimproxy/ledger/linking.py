@@ -20,12 +20,12 @@ MOST_WAITING = 1000
 
 
 class KnownHistory(Struct, gc=False):
-    """A row of `ledger_histories`. The last three fields are those of the latest answered request."""
+    """A row of `ledger_histories`. Its last three fields describe the latest answered request with this history."""
 
     key: int
     at: int
     conversation: int
-    waiting: str = ""  # ids, each after a space, the newest last
+    waiting: str = ""  # These are the ids of the waiting conversations, each after a space, with the newest last.
     unanswered: int = 0
     tokens_before: int = 0
     tokens_after: int = 0
@@ -38,7 +38,7 @@ class Linker:
         self.changed: dict[int, KnownHistory] = {}
 
     def is_sure(self, call: PricedCall) -> bool:
-        """Whether no turn that is still on its way could change where this one goes."""
+        """Says whether the call's place is settled, so that no turn that is still on its way could change it."""
         if not call.earlier:
             return True
         parent = self._known.get(call.earlier[0])

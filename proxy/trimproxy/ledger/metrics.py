@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 from prometheus_client import generate_latest
-from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
 from trimproxy.ledger.record import Record
 
@@ -18,7 +18,7 @@ log = logging.getLogger("trimproxy.ledger")
 
 SECONDS = (0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0)
 BOUNDS = (*map(str, SECONDS), "+Inf")
-COUNTERS = {  # name: (help, labels)
+COUNTERS = {  # Each name has its help text and its labels.
     "requests": ("Requests on the trimmed routes.", ("api", "model", "status")),
     "refused_requests": ("Requests that the proxy refused before trimming.", ("api", "status")),
     "summariser_calls": ("Calls to the summariser.", ("api", "model", "status")),
@@ -31,17 +31,21 @@ COUNTERS = {  # name: (help, labels)
     "summaries": ("Requests that needed a summary, by where it came from.", ("model", "source")),
 }
 
-Key = tuple[str | int, ...]  # a name, then its labels' values
+Key = tuple[str | int, ...]  # A key is a counter's name, followed by the values of its labels.
 
 
 class Metrics:
-    """`model` is the policy's entry, never a name that a caller chose. Use it from one thread."""
+    """One worker's counters, for use from one thread.
+
+    The label `model` is the policy's entry, and never a name that a caller chose, so the number of series is bounded.
+    """
 
     def __init__(self, folder: str | None) -> None:
         # Not named by process id: the counts of a worker that has died must stay in the sum.
         self._file = None if folder is None else Path(folder, f"metrics-{secrets.token_hex(8)}.msgpack")
         self._counts: dict[Key, float] = defaultdict(int)
         self._unsaved = self._warned = False
+        self.is_policy_stale = False  # Every worker follows the same file, so this is not added up.
 
     def observe(self, record: Record) -> None:
         counts, model, usage = self._counts, record.route.entry, record.usage
@@ -87,8 +91,9 @@ class Metrics:
             self._warned = True
 
     def render(self) -> bytes:
-        """In Prometheus's text format, version 0.0.4."""
-        self.flush()  # or a scrape of the next worker could show less, which Prometheus takes for a restart
+        """Returns the sums over all workers, in version 0.0.4 of Prometheus's text format."""
+        # Otherwise a scrape of the next worker could show less, which Prometheus would take for a restart.
+        self.flush()
         return generate_latest(self)
 
     def collect(self) -> Iterator[Metric]:
@@ -109,3 +114,5 @@ class Metrics:
                 within = accumulate(totals["bucket", model, bucket] for bucket in range(len(BOUNDS)))
                 times.add_metric([str(model)], list(zip(BOUNDS, within, strict=True)), seconds)
         yield times
+        meaning = "1 while the policy file is rejected, and the last good policy stays in force."
+        yield GaugeMetricFamily("trimproxy_policy_stale", meaning, self.is_policy_stale)

@@ -5,24 +5,28 @@ from functools import lru_cache
 from msgspec import Struct
 
 from trimproxy.content import Caching, Usage
-from trimproxy.ledger import names, prices
+from trimproxy.ledger import prices
 from trimproxy.ledger.prices import MILLION, Rates
 from trimproxy.ledger.record import Record
+from trimproxy.policy import names
 from trimproxy.policy.schema import Summary
 
-MOST_TOKENS = 1 << 40  # so that no column can overflow
+MOST_TOKENS = 1 << 40  # Counts are capped at this, so that no column can overflow.
 
 
 class PricedCall(Struct, gc=False, array_like=True):
-    """Held calls are stored by position, so a new field goes last and has a default."""
+    """One call, ready to be booked.
 
-    at: float  # its start: a turn always starts after the one before it, but may be recorded first
+    Held calls are stored by position, so a new field must go last and have a default.
+    """
+
+    at: float  # This is when it started. A turn always starts after the one before it, but may be recorded first.
     seconds: float
     tenant: str
-    user: str  # "" for none, as are `session` and `summary`
+    user: str  # It is empty if there is none, as are `session` and `summary`.
     session: str
-    own: int  # the key of its history
-    earlier: tuple[int, ...]  # the keys of the histories that it may extend, newest first
+    own: int  # This is the key of its history.
+    earlier: tuple[int, ...]  # These are the keys of the histories that it may extend, newest first.
     session_key: int | None
     api: str
     model: str
@@ -31,31 +35,32 @@ class PricedCall(Struct, gc=False, array_like=True):
     shadow: bool
     tokens_before: int
     tokens_after: int
-    budget: int  # 0 for none
+    budget: int  # It is 0 if there was no budget.
     dropped: int
     summary: str
     usage: Usage
     estimated: bool
-    cost: float | None  # of `usage`; None if the price is unknown
-    unsent_tokens: int  # of the prompt that was not sent: the untrimmed one, or in shadow mode the trimmed one
+    cost: float | None  # This is what `usage` costs in dollars, or None if the price is unknown.
+    # This is the size of the prompt that was not sent: the untrimmed one, or in shadow mode the trimmed one.
+    unsent_tokens: int
     unsent_rates: Rates | None
     id: str = ""
     fixed_tokens: int = 0
-    cache_discount: float = 0  # the dollars that a token costs less when it is read from the cache
-    summariser_rates: Rates | None = None  # set in shadow mode, if a cut would have called a summariser
-    summary_tokens: int = 0  # the most that this summariser would have written
+    cache_discount: float = 0  # A token costs this many dollars less when it is read from the cache.
+    summariser_rates: Rates | None = None  # They are set in shadow mode, if a cut would have called a summariser.
+    summary_tokens: int = 0  # That summariser would have written this many at most.
     caching: Caching = "automatic"
 
     @property
     def served(self) -> bool:
-        """Whether the upstream did the work. A client that leaves early is still billed, and may use what it got."""
+        """Says whether the upstream did the work. A client that leaves early is still billed for it."""
         return self.status < 400 or self.usage.input > 0
 
 
 def priced(record: Record) -> PricedCall:
     route, usage, lineage = record.route, record.usage, record.lineage
     user, session = names.storable(record.user or ""), names.storable(record.session or "")
-    salt = _key(user)  # two users never share a history
+    salt = _key(user)  # With this, two users never share a history.
     rates, unsent_tokens = prices.rates(route, usage.input, record.at), _unsent_tokens(record)
     call = PricedCall(
         id=record.id,
@@ -93,7 +98,7 @@ def priced(record: Record) -> PricedCall:
 
 
 def _unsent_tokens(record: Record) -> int:
-    """Our count of the prompt that was not sent, scaled by how the upstream counted the one that was."""
+    """Returns our count of the prompt that was not sent, scaled by how the upstream counted the one that was."""
     sent, unsent = record.tokens_after, record.tokens_before
     if record.shadow:
         sent, unsent = unsent, sent

@@ -1,12 +1,13 @@
 """Dollars for tokens: a policy's `price`, or else the list that genai-prices ships. Nothing is fetched.
 
-The first look-up loads that list, which blocks: call `load` in a thread beforehand.
+The first look-up loads that list, which blocks: a server awaits `load_in_thread` beforehand.
 """
 
+import asyncio
 import re
 import time
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from trimproxy.content import Usage
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, Provider
 
 MILLION = 1e6
-PRICES_HOLD_SECONDS = 900  # listed prices change with the date, and off-peak ones on the half hour
+PRICES_HOLD_SECONDS = 900  # Listed prices change with the date, and off-peak ones on the half hour.
 HOUR_WRITE_FACTOR = 2  # A cache write that lasts an hour costs this many times the input price.
 # Only their makers run these, so an unknown host is a gateway to them. Any other model there may well be free.
 HOSTED_ONLY = re.compile(r"gpt-(?!oss)|chatgpt|codex|o\d|claude|gemini|grok", re.IGNORECASE)
@@ -42,18 +43,18 @@ class Rates(NamedTuple):
 
 
 def cost(route: Route, usage: Usage, at: float | None = None) -> float | None:
-    """In dollars; None if the price is unknown."""
+    """Returns the cost in dollars, or None if the price is unknown."""
     known = rates(route, usage.input, time.time() if at is None else at)
     return None if known is None else known.cost(usage)
 
 
 def added(total: float | None, dollars: float | None) -> float | None:
-    """A sum is unknown once any part of it is."""
+    """Adds two costs. The sum is unknown once either of them is."""
     return None if total is None or dollars is None else total + dollars
 
 
 def rates(route: Route, prompt_tokens: int, at: float) -> Rates | None:
-    """Some models charge more for every token once the prompt passes a size."""
+    """Returns the rates for a prompt of this size. Some models charge more for every token of a large one."""
     if (price := route.rules.price) is not None:
         return _rates(price.input, price.output, price.cache_read, price.cache_write)
     for above, tier in _listed(route.upstream.url, route.model, int(at // PRICES_HOLD_SECONDS)):
@@ -62,6 +63,12 @@ def rates(route: Route, prompt_tokens: int, at: float) -> Rates | None:
     return None
 
 
+async def load_in_thread() -> None:
+    if not load.cache_info().currsize:
+        await asyncio.to_thread(load)
+
+
+@cache
 def load() -> "list[Provider]":
     from genai_prices.data import providers
 
@@ -77,7 +84,10 @@ def _rates(input: float, output: float, cache_read: float | None, cache_write: f
 
 @lru_cache(maxsize=1024)
 def _listed(url: str, model: str, period: int) -> list[tuple[int, Rates]]:
-    """The largest tier first. The library's own calculator is too slow for every request, and its caches only grow."""
+    """Returns a model's listed rates, each with the prompt size above which it holds, largest first.
+
+    The calculator of genai-prices is not used: it is too slow for every request, and its caches only grow.
+    """
     from genai_prices.types import TieredPrices
 
     found = _listed_model(url, model) or _listed_model(url, MAKER_PREFIXES.sub("", model))

@@ -11,14 +11,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from trimproxy.json_values import Json
 from trimproxy.ledger.conversations import RUNAWAY
-from trimproxy.ledger.reading import Json
+from trimproxy.policy.names import shown_tenant
 
 Columns = dict[str, Callable[[Json], str]]
 
 PIPED_WIDTH = 1000
 NARROW = 90
-KEY_TENANT_LETTERS = 16  # of a tenant that is named by the hash of a key
 
 
 def dollars(amount: float | None) -> str:
@@ -42,11 +42,12 @@ def _cost(row: Json) -> str:
 
 def _saved(row: Json) -> str:
     amount = dollars(row["saved_usd"])
-    return _marked(row, amount) if row["saved_usd"] else amount  # with nothing trimmed, nothing is saved for sure
+    # If nothing was trimmed, the saving of 0 is no estimate.
+    return _marked(row, amount) if row["saved_usd"] else amount
 
 
 def _would_save(row: Json, name: str = "shadow_saved_usd") -> str:
-    """A figure of shadow mode, which is always an estimate."""
+    """Shows a figure of shadow mode, which is always an estimate."""
     if not row["shadowed"]:
         return ""
     return "unknown" if row[name] is None else f"~{dollars(row[name])}"
@@ -54,11 +55,6 @@ def _would_save(row: Json, name: str = "shadow_saved_usd") -> str:
 
 def _id(row: Json) -> str:
     return f"{row['id']}{'!' if row['runaway'] else ''}{'*' if row['began_earlier'] else ''}"
-
-
-def _tenant(row: Json) -> str:
-    tenant: str = row["tenant"]
-    return tenant[:KEY_TENANT_LETTERS] if tenant.startswith("key-") else tenant
 
 
 def _tokens(count: int) -> str:
@@ -75,7 +71,7 @@ NAMES: dict[str, Columns] = {
         "Who": lambda row: row["user"] or row["session"] or "",
         "Model": lambda row: row["model"],
     },
-    "user": {"User": lambda row: row["user"] or "(none)", "Tenant": _tenant},
+    "user": {"User": lambda row: row["user"] or "(none)", "Tenant": lambda row: shown_tenant(row["tenant"])},
     "model": {"Model": lambda row: row["model"]},
     "day": {"Day (UTC)": lambda row: f"{datetime.fromtimestamp(row['start'], UTC):%Y-%m-%d}"},
     "call": {
@@ -95,7 +91,7 @@ FIGURES: Columns = {
 
 def show(by: str, rows: list[Json], limit: int, total: Json, usual: Json, shadow_models: list[Json]) -> None:
     """Prints up to `limit` rows. One row more says that there are more."""
-    cast(TextIOWrapper, sys.stdout).reconfigure(errors="replace")  # names may be in any script
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="replace")  # Names may be in any script.
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = PIPED_WIDTH
@@ -112,7 +108,7 @@ def _table(by: str, rows: list[Json], gap: int) -> Table:
     if any(row["shadowed"] for row in rows):
         figures["Would save"] = _would_save
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, gap, 0, 0))
-    for title in NAMES[by]:  # a name is folded, not cut short: two long ones may differ only at their ends
+    for title in NAMES[by]:  # A long name is folded and not cut short, since two may differ only at their ends.
         table.add_column(title, no_wrap=title in ("Id", "Time (UTC)"), overflow="fold")
     for title in figures:
         table.add_column(title, justify="right", no_wrap=True)

@@ -1,25 +1,42 @@
 """The ledger's reports. They read totals that were kept as calls came in, so their time hardly grows with the calls."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from sqlalchemy import BigInteger, ColumnElement, Connection, FromClause, Select, cast, func, select, union_all
 
+from trimproxy.json_values import Json
 from trimproxy.ledger.booking import DAY, HOUR, MINUTE
-from trimproxy.store import ledger_tables as tables
-from trimproxy.store.ledger_tables import Tally
+from trimproxy.store import schema
+from trimproxy.store.schema import Tally
 
-Json = dict[str, Any]
+UNITS = {"m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
 
 LATEST_CALLS = 10_000  # The calls have no index by model, so a search for one stops after this many.
 
 _DOLLARS = [name for name in Tally._fields if name.endswith("_usd")]
-_OPTIONAL = ("user", "session", "summary", "budget", "id")  # stored as "" or 0 where there is none
+_OPTIONAL = ("user", "session", "summary", "budget", "id")  # Where a row has none of these, "" or 0 is stored.
+
+
+def seconds_in(text: str) -> int | None:
+    """Reads a length of time as people type it, and `all` as None. Raises ValueError."""
+    text = text.strip().lower()
+    if text == "all":
+        return None
+    if not (match := re.fullmatch(r"([1-9][0-9]{0,8}) ?([mhdw])", text)):
+        raise ValueError("Give a whole number of minutes, hours, days or weeks, such as 30m, 24h, 7d or 2w; or all.")
+    return int(match[1]) * UNITS[match[2]]
 
 
 def period(seconds: float | None, now: float, *, whole_days: bool = False) -> tuple[int, int]:
-    """The start of the last `seconds` (None: all), moved back to a whole minute, hour or UTC day; and which."""
+    """Returns the start of the last `seconds`, and the span of the totals that cover them.
+
+    The start is moved back to a whole minute, hour or UTC day, and the span is that unit in seconds. None stands for
+    all time.
+    """
     if seconds is None or seconds >= now:
         return 0, DAY
     span = DAY if whole_days or seconds > 7 * DAY else HOUR if seconds > 6 * HOUR else MINUTE
@@ -31,13 +48,13 @@ def total(connection: Connection, since: int, span: int) -> Json:
 
 
 def first_at(connection: Connection, since: int) -> float | None:
-    first: float | None = connection.scalar(select(func.min(tables.calls.c.at)).where(tables.calls.c.at >= since))
+    first: float | None = connection.scalar(select(func.min(schema.calls.c.at)).where(schema.calls.c.at >= since))
     return first
 
 
 def latest_tenant(connection: Connection, model: str, api: str) -> str | None:
-    """The last tenant that this model answered on this API, among the latest calls."""
-    c = tables.calls.c
+    """Finds the last tenant that this model answered on this API, among the latest calls."""
+    c = schema.calls.c
     latest = (
         select(c.tenant, c.model, c.api, c.at, c.tokens_before).order_by(c.at.desc()).limit(LATEST_CALLS).subquery().c
     )
@@ -47,27 +64,30 @@ def latest_tenant(connection: Connection, model: str, api: str) -> str | None:
 
 
 def by_period(connection: Connection, since: int, span: int) -> list[Json]:
-    start = tables.periods.c.start
+    start = schema.periods.c.start
     return list(rows_of(connection, _periods(since, span, start).order_by(start)))
 
 
 def by_model(connection: Connection, since: int, span: int, limit: int | None, offset: int = 0) -> list[Json]:
-    query = _periods(since, span, tables.periods.c.model)
+    query = _periods(since, span, schema.periods.c.model)
     return list(rows_of(connection, _costliest(query, "model").limit(limit).offset(offset)))
 
 
 def shadow_models(connection: Connection, since: int, span: int, limit: int | None) -> list[Json]:
-    """The rows of `by_model` for the models that had requests in shadow mode."""
-    query = _periods(since, span, tables.periods.c.model).having(func.sum(tables.periods.c.shadowed) > 0)
+    """Returns the rows of `by_model` for the models that had requests in shadow mode."""
+    query = _periods(since, span, schema.periods.c.model).having(func.sum(schema.periods.c.shadowed) > 0)
     return list(rows_of(connection, _costliest(query, "model").limit(limit)))
 
 
 def by_user(connection: Connection, since: int, limit: int | None, offset: int = 0) -> list[Json]:
-    """Each user's sums, the costliest first. Whole days come from their totals, and the rest call by call."""
-    days, calls, midnight = tables.user_days, tables.calls, math.ceil(since / DAY) * DAY
+    """Returns each user's sums, the costliest first.
+
+    Whole days are read from their totals, and the rest of the period is added up call by call.
+    """
+    days, calls, midnight = schema.user_days, schema.calls, math.ceil(since / DAY) * DAY
     earlier_that_day = select(calls.c.at).where(calls.c.at >= midnight - DAY, calls.c.at < since).limit(1)
     if since < midnight and connection.scalar(earlier_that_day) is None:
-        midnight -= DAY  # the day's total is all within the period
+        midnight -= DAY  # The day's total is all within the period.
     names = ("tenant", "user", *Tally._fields)
     both = union_all(
         select(*days.c[names]).where(days.c.start >= midnight),
@@ -78,14 +98,14 @@ def by_user(connection: Connection, since: int, limit: int | None, offset: int =
 
 
 def calls(connection: Connection, since: int, limit: int | None) -> Iterator[Json]:
-    """The calls since then, newest first, read as they are asked for."""
-    c = tables.calls.c
+    """Yields the calls since then, newest first. They are read from the store as they are asked for."""
+    c = schema.calls.c
     query = select(*c).where(c.at >= since).order_by(c.at.desc()).limit(limit)
     return rows_of(connection, query, stream=True)
 
 
 def _periods(since: int, span: int, *groups: ColumnElement[Any]) -> Select[Any]:
-    return sums(tables.periods, *groups).where(tables.periods.c.span == span, tables.periods.c.start >= since)
+    return sums(schema.periods, *groups).where(schema.periods.c.span == span, schema.periods.c.start >= since)
 
 
 def sums(source: FromClause, *groups: ColumnElement[Any]) -> Select[Any]:
@@ -106,7 +126,10 @@ def rows_of(connection: Connection, query: Select[Any], *, stream: bool = False)
 
 
 def _shown(values: Mapping[Any, Any] | Iterable[tuple[str, Any]]) -> Json:
-    """A row as reports give it. Its dollars are those of the priced calls, or None if only unpriced ones count."""
+    """Returns a row as reports give it.
+
+    Its dollars are those of its priced calls, or None if it has only calls with no known price.
+    """
     row = dict(values)
     unknown = row["unpriced"] and not row["cost_usd"]
     for name in _DOLLARS:

@@ -1,6 +1,7 @@
 """Makes the ledger's record of one upstream call."""
 
 import time
+from hashlib import sha256
 
 from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
@@ -8,10 +9,11 @@ from xxhash import xxh3_64_hexdigest
 from trimproxy.content import Usage
 from trimproxy.counting.chars4 import tokens_in
 from trimproxy.fitting.prompt import Prompt
-from trimproxy.fitting.table import FINGERPRINT_BYTES
-from trimproxy.ledger.lineage import lineage_of
-from trimproxy.ledger.record import Record
+from trimproxy.fitting.table import DIGEST_BYTES, FINGERPRINT_BYTES
+from trimproxy.ledger.record import Lineage, Record
 from trimproxy.upstream.call import Call
+
+EARLIER_STEPS = 4  # A request finds its conversation even if the ledger missed all but one of this many before it.
 
 
 def record_of(call: Call, prompt: Prompt, status: int, tokens: int, usage: Usage | None, output_chars: int) -> Record:
@@ -36,6 +38,24 @@ def record_of(call: Call, prompt: Prompt, status: int, tokens: int, usage: Usage
         usage=usage or (Usage(tokens, tokens_in(output_chars)) if is_estimated else Usage()),
         estimated=is_estimated,
     )
+
+
+def lineage_of(tenant: str, prompt: Prompt) -> Lineage:
+    """Hashes a request's history, and what that was before each of its last few steps.
+
+    Leading system messages are left out, because they often hold a clock. Stores hold these hashes, so a change here
+    would split every chat that is under way in two.
+    """
+    history, start = prompt.history, prompt.history.systems
+    ends = [len(history)]
+    while len(ends) <= EARLIER_STEPS and (step := history.last_step(start + 1, ends[-1])):
+        ends.append(step)
+    running, hashes = sha256(tenant.encode() + b"\0"), []
+    for end in reversed(ends):
+        running.update(prompt.table.fingerprints(start, end))
+        hashes.append(running.digest()[:DIGEST_BYTES])
+        start = end
+    return Lineage(hashes.pop(), tuple(reversed(hashes)))
 
 
 def conversation_mark(record: Record, prompt: Prompt) -> str:

@@ -9,15 +9,15 @@ from msgspec.structs import replace
 from trimproxy.content import Usage
 from trimproxy.ledger.linking import KnownHistory
 from trimproxy.ledger.priced_call import PricedCall
-from trimproxy.store.ledger_tables import Tally
+from trimproxy.store.schema import Tally
 
-SUMMARISER_PROMPT_TOKENS = 150  # its instructions, roughly
+SUMMARISER_PROMPT_TOKENS = 150  # The summariser's instructions take about this many.
 # A provider may cache no prompt that is smaller than this, so a miss on one says nothing of a larger one.
 SMALLEST_CACHED = {"automatic": 1024, "marked": 4096}
 
 
 def tally_of(call: PricedCall, begins_conversation: bool, previous: KnownHistory | None) -> Tally:
-    """`previous` is the history of the conversation's last answered request."""
+    """Returns what a call adds to the totals. `previous` is the conversation's last answered request."""
     is_answer = call.served and not call.summariser
     is_trimmed = is_answer and (call.dropped > 0 or call.tokens_after < call.tokens_before)
     is_cut = is_trimmed and call.dropped > (previous.dropped if previous else 0)
@@ -49,7 +49,7 @@ def tally_of(call: PricedCall, begins_conversation: bool, previous: KnownHistory
         summary_cost = _summary_cost(call, previous) if is_cut else 0.0
         saved = cost - _trimmed_cost(call, usage, previous, is_cut) - summary_cost if is_trimmed else 0.0
         return tally._replace(
-            tokens_after=call.tokens_before,  # it went whole
+            tokens_after=call.tokens_before,  # The request went whole.
             shadowed=1,
             shadow_trimmed=int(is_trimmed),
             shadow_cuts=int(is_cut),
@@ -63,19 +63,22 @@ def tally_of(call: PricedCall, begins_conversation: bool, previous: KnownHistory
 
 
 def _cached_when_trimmed(call: PricedCall, previous: KnownHistory | None, is_cut: bool) -> int:
-    """How much of the trimmed prompt the cache would hold, by our count. A cut leaves the instructions and tools."""
+    """Says how many tokens of the trimmed prompt the cache would hold, by our count.
+
+    After a cut, it holds only the instructions and tools.
+    """
     if is_cut or previous is None:
         return call.fixed_tokens
     return previous.tokens_after
 
 
 def _untrimmed_cost(call: PricedCall, usage: Usage, previous: KnownHistory | None) -> float:
-    """What a trimmed request would have cost had it gone whole."""
+    """Returns what a trimmed request would have cost had it gone whole."""
     if _has_no_cache(call, usage, previous):
         cached = 0
     elif previous and previous.tokens_before:
         cached = max(previous.tokens_before * usage.input // max(1, call.tokens_after), usage.cache_read)
-    else:  # the history is new to the ledger, so all that was dropped counts as cached, beside what did hit
+    else:  # The history is new to the ledger, so all that was dropped counts as cached, on top of what really was.
         cached = max(0, call.unsent_tokens - usage.input) + usage.cache_read
     return _unsent_cost(call, cached)
 
@@ -92,13 +95,16 @@ def _has_no_cache(call: PricedCall, usage: Usage, previous: KnownHistory | None)
 
 
 def _trimmed_cost(call: PricedCall, usage: Usage, previous: KnownHistory | None, is_cut: bool) -> float:
-    """What a shadow request would have cost trimmed. It would have hit the cache no more than the whole one did."""
+    """Returns what a shadow request would have cost trimmed.
+
+    It is taken to hit the cache no more than the whole one did.
+    """
     cached = _cached_when_trimmed(call, previous, is_cut) * usage.input // max(1, call.tokens_before)
     return _unsent_cost(call, min(cached, usage.cache_read))
 
 
 def _unsent_cost(call: PricedCall, cached: int) -> float:
-    """The cost of the same answer to the prompt that was not sent, had the cache held `cached` tokens of it."""
+    """Returns the cost of the same answer to the prompt that was not sent, with `cached` tokens in the cache."""
     if call.unsent_rates is None:
         return 0.0
     read = min(cached, call.unsent_tokens)
@@ -108,10 +114,13 @@ def _unsent_cost(call: PricedCall, cached: int) -> float:
 
 
 def _summary_cost(call: PricedCall, previous: KnownHistory | None) -> float:
-    """What the summariser would have cost at a shadow cut. It reads its last summary and what the cut removes."""
+    """Returns what the summariser would have cost at a shadow cut.
+
+    It would have read its last summary, and the messages that the cut removes.
+    """
     if call.summariser_rates is None:
         return 0.0
-    summary = min(call.summary_tokens, call.tokens_after)  # it is part of the trimmed prompt
+    summary = min(call.summary_tokens, call.tokens_after)  # The summary is part of the trimmed prompt.
     read = call.tokens_before - call.tokens_after
     if previous and previous.dropped:
         read -= previous.tokens_before - previous.tokens_after

@@ -15,7 +15,7 @@ from trimproxy.library.policies import PolicySource, check_needs_no_store, polic
 from trimproxy.library.sending import Origin, TransportFailed, WrappedSender, current_origin
 from trimproxy.offload import offload
 from trimproxy.pipeline import Pipeline
-from trimproxy.policy import tenants
+from trimproxy.policy.names import tenant_of_key
 from trimproxy.policy.rules import Policy
 from trimproxy.policy.schema import STUB, Upstream
 from trimproxy.refusal import Refusal
@@ -126,4 +126,4 @@ def _caller(request: Any) -> Caller:
     """Each key is a tenant, so that clients that share a transport do not share summaries."""
     headers = [(name.lower(), value) for name, value in request.headers.raw]
     keys = b"\n".join([value for name, value in headers if name in KEY_HEADERS])
-    return Caller(tenants.of_key(keys.decode("latin-1")), headers)
+    return Caller(tenant_of_key(keys.decode("latin-1")), headers)

@@ -1,12 +1,12 @@
-"""Turns what a caller holds, a history or a whole request, into plain dicts and lists, and updates those."""
+"""Turns what a caller holds, a history or a whole request, into plain dicts and lists."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
 
-from trimproxy.dialects import DIALECTS, Dialect, Request, dialect_of_body, dialect_of_items, raw
-from trimproxy.json_values import Json, as_object
+from trimproxy.dialects import DIALECTS, Dialect, dialect_of_body, dialect_of_items
+from trimproxy.json_values import Json
 
 _EXAMPLE = '{"role": "user", "content": "Hi"}'
 
@@ -26,21 +26,6 @@ def plain_request(given: object, api: str | None, model: str | None) -> tuple[Di
         raise TypeError(f"`messages` must be a list of messages or a request as a dict, not {type(given).__name__}.")
     _check_history(request.get(dialect.names.items), dialect)
     return dialect, request
-
-
-def trimmed_request(dialect: Dialect, plain: Json, before: Request, body: bytes) -> Json:
-    """Returns a trimmed body as a dict. `plain` and `before` are the request that it was trimmed from.
-
-    The newest messages are most of a body and seldom change, so they are taken from `plain` and not parsed again.
-    """
-    field, after = dialect.names.items, dialect.read(body)
-    if isinstance(plain[field], str):
-        return as_object(raw.value(body))
-    items = []
-    for back in range(len(after) - after.has_instructions, 0, -1):
-        is_unchanged = back <= len(plain[field]) and after.hashes[-back] == before.hashes[-back]
-        items.append(plain[field][-back] if is_unchanged else after.item(len(after) - back))
-    return {name: items if name == field else after.field(name) for name in raw.member_spans(body)}
 
 
 def _check_history(items: object, dialect: Dialect) -> None:

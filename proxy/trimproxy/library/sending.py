@@ -4,16 +4,24 @@ import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from importlib import import_module
+from types import ModuleType
+from typing import Any
 
-from trimproxy.library.threads import CallThread
-from trimproxy.library.wrapped import library_of
+import httpx2
+
 from trimproxy.policy.rules import Route
 from trimproxy.refusal import Refusal
+from trimproxy.threads import Lane
 from trimproxy.upstream.caller import Headers
 
 # A server keeps these to itself, since they are about its own host. Here the client wrote them for the upstream.
 _FOR_THE_HOST = (b"host", b"cookie", b"origin")
+
+
+def library_of(request: object) -> ModuleType:
+    """Returns httpx or httpx2, whichever made this request. They have the same names, but their own classes."""
+    return httpx2 if isinstance(request, httpx2.Request) else import_module("httpx")
 
 
 class TransportFailed(Refusal):
@@ -24,36 +32,28 @@ class TransportFailed(Refusal):
         self.error = error
 
 
-class WrappedCall(Protocol):
-    """One call on a wrapped transport."""
-
-    async def open(self, request: Any) -> Any:
-        """Returns the response, with its body still to be read."""
-
-    async def read(self) -> bytes:
-        """Returns the next bytes, or none at the end."""
-
-    def close(self) -> asyncio.Future[None]:
-        """Starts to close the response, if there is one."""
-
-
 class AsyncCall:
+    """One call on an async transport."""
+
     def __init__(self, transport: Any) -> None:
         self._transport = transport
         self._response: Any = None
 
     async def open(self, request: Any) -> Any:
+        """Returns the response, with its body still to be read."""
         self._response = await self._transport.handle_async_request(request)
         self._chunks: AsyncIterator[bytes] = aiter(self._response.stream)
         return self._response
 
     async def read(self) -> bytes:
+        """Returns the next bytes, or none at the end."""
         async for chunk in self._chunks:
             if chunk:
                 return chunk
         return b""
 
     def close(self) -> asyncio.Future[None]:
+        """Starts to close the response, if there is one."""
         return asyncio.create_task(self._close())
 
     async def _close(self) -> None:
@@ -62,8 +62,10 @@ class AsyncCall:
 
 
 class BlockingCall:
+    """One call on a blocking transport, made on a thread of its own. It has the methods of `AsyncCall`."""
+
     def __init__(self, transport: Any) -> None:
-        self._transport, self._thread = transport, CallThread()
+        self._transport, self._thread = transport, Lane()
         self._response: Any = None
 
     async def open(self, request: Any) -> Any:
@@ -79,12 +81,15 @@ class BlockingCall:
 
     def close(self) -> asyncio.Future[None]:
         closing = self._thread.run(self._close)
-        self._thread.end()
+        self._thread.stop()
         return closing
 
     def _close(self) -> None:
         if self._response is not None:
             self._response.close()
+
+
+WrappedCall = AsyncCall | BlockingCall
 
 
 @dataclass
@@ -93,7 +98,7 @@ class Origin:
 
     request: Any
     transport: Any
-    call_class: type[AsyncCall | BlockingCall]
+    call_class: type[WrappedCall]
     http_version: bytes | None = None
     closing: set[asyncio.Future[None]] = field(default_factory=set)
 

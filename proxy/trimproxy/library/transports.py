@@ -1,17 +1,18 @@
-"""The proxy as a transport of httpx or httpx2."""
+"""The proxy as a transport of httpx or httpx2, wrapped around the transport that does the sending."""
 
 import asyncio
+import threading
 from collections.abc import AsyncIterator, Iterator
 from functools import cache
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import httpx2
 
-from trimproxy.library import threads
+from trimproxy import threads
 from trimproxy.library.in_process import ClientReply, InProcessProxy, trimmed_dialect
 from trimproxy.library.policies import PolicySource
-from trimproxy.library.sending import AsyncCall, BlockingCall, Origin
-from trimproxy.library.wrapped import Wrapped, library_of
+from trimproxy.library.sending import AsyncCall, BlockingCall, Origin, library_of
 
 if TYPE_CHECKING:  # Either library's client takes these transports, and a type checker should agree.
     import httpx
@@ -21,6 +22,9 @@ if TYPE_CHECKING:  # Either library's client takes these transports, and a type 
     class _AsyncBase(httpx2.AsyncBaseTransport, httpx.AsyncBaseTransport): ...  # type: ignore[misc]
 else:
     _Base, _AsyncBase = httpx2.BaseTransport, httpx2.AsyncBaseTransport
+
+# The SDKs set the same on their own pools. httpx's 100 would hold up a program with more calls under way.
+MOST_CONNECTIONS, MOST_IDLE_CONNECTIONS = 1000, 100
 
 
 class Transport(_Base):
@@ -47,7 +51,7 @@ class Transport(_Base):
             return transport.handle_request(request)
         request.read()
         answer = threads.run(self._proxy.answer(Origin(request, transport, BlockingCall), dialect))
-        return _response(answer, _SyncBody, library_of(request).SyncByteStream)
+        return _response(answer)
 
     def close(self) -> None:
         threads.clean_up(self._proxy.aclose)
@@ -75,7 +79,7 @@ class AsyncTransport(_AsyncBase):
             return await transport.handle_async_request(request)
         await request.aread()
         answer = await self._proxy.answer(Origin(request, transport, AsyncCall), dialect)
-        return _response(answer, _AsyncBody, library_of(request).AsyncByteStream)
+        return _response(answer)
 
     async def aclose(self) -> None:
         await self._proxy.aclose()
@@ -83,43 +87,79 @@ class AsyncTransport(_AsyncBase):
             await wrapped.aclose()
 
 
-class _SyncBody:
+class _StreamedBody:
+    """A reply's body, for a blocking or an async client."""
+
     def __init__(self, answer: ClientReply) -> None:
-        self._answer = answer
+        self._read, self.aclose = answer.read, answer.aclose
 
     def __iter__(self) -> Iterator[bytes]:
-        while chunk := threads.run(self._answer.read()):
-            yield chunk
-
-    def close(self) -> None:
-        threads.clean_up(self._answer.aclose)
-
-
-class _AsyncBody:
-    def __init__(self, answer: ClientReply) -> None:
-        self._answer = answer
+        return iter(lambda: threads.run(self._read()), b"")
 
     def __aiter__(self) -> AsyncIterator[bytes]:
         return self
 
     async def __anext__(self) -> bytes:
-        if chunk := await self._answer.read():
+        if chunk := await self._read():
             return chunk
         raise StopAsyncIteration
 
-    async def aclose(self) -> None:
-        await self._answer.aclose()
+    def close(self) -> None:
+        threads.clean_up(self.aclose)
 
 
-def _response(answer: ClientReply, body: type, byte_stream: type) -> Any:
+def _response(answer: ClientReply) -> Any:
     origin, whole = answer.origin, answer.whole_body
     library = library_of(origin.request)
-    stream = _stream_class(body, byte_stream)(answer) if whole is None else library.ByteStream(whole)
+    byte_stream = library.AsyncByteStream if origin.call_class is AsyncCall else library.SyncByteStream
+    stream = _stream_class(byte_stream)(answer) if whole is None else library.ByteStream(whole)
     extensions = {"http_version": origin.http_version} if origin.http_version else {}
     return library.Response(answer.status, headers=answer.headers, stream=stream, extensions=extensions)
 
 
 @cache
-def _stream_class(body: type, byte_stream: type) -> type:
+def _stream_class(byte_stream: type) -> type:
     """A client takes only a stream that inherits from its own library's."""
-    return type(body.__name__, (body, byte_stream), {})
+    return type("StreamedBody", (_StreamedBody, byte_stream), {})
+
+
+class Wrapped:
+    """The caller's transport or, without one, whichever a client would have used by itself."""
+
+    def __init__(self, given: Any, *, is_async: bool) -> None:
+        if given is not None and not hasattr(given, "handle_async_request" if is_async else "handle_request"):
+            example = "httpx2.AsyncHTTPTransport()" if is_async else "httpx2.HTTPTransport()"
+            raise TypeError(f"`transport` must be one like {example}, not {type(given).__name__}.")
+        self._given, self._is_async = given, is_async
+        self._clients: dict[ModuleType, Any] = {}
+        self._lock = threading.Lock()
+
+    def is_ready_for(self, request: object) -> bool:
+        """Says whether `transport_for` returns at once. Otherwise it first loads the certificates."""
+        return self._given is not None or library_of(request) in self._clients
+
+    def transport_for(self, request: Any) -> Any:
+        library = library_of(request)
+        if self._given is None:
+            # A client reads HTTPS_PROXY and NO_PROXY, and keeps a transport for each case. Its public `send` would
+            # log every request a second time.
+            return self._client(library)._transport_for_url(request.url)
+        maker = type(self._given).__module__.partition(".")[0]
+        if maker in ("httpx", "httpx2") and maker != library.__name__:
+            raise TypeError(f"`transport` is from {maker}, and the client from {library.__name__}. Use one for both.")
+        return self._given
+
+    def to_close(self) -> list[Any]:
+        if self._given is not None:
+            return [self._given]
+        clients, self._clients = self._clients, {}
+        return list(clients.values())
+
+    def _client(self, library: ModuleType) -> Any:
+        with self._lock:
+            if library not in self._clients:
+                limits = library.Limits(
+                    max_connections=MOST_CONNECTIONS, max_keepalive_connections=MOST_IDLE_CONNECTIONS
+                )
+                self._clients[library] = (library.AsyncClient if self._is_async else library.Client)(limits=limits)
+            return self._clients[library]

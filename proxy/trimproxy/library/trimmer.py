@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any, NoReturn, TypeAlias
 
 from trimproxy.cache import Cache
-from trimproxy.dialects import Dialect, Request
+from trimproxy.dialects import Dialect, raw
 from trimproxy.fitting.result import Result
 from trimproxy.json_values import Json, encode
 from trimproxy.library.policies import PolicySource, check_needs_no_store, policy_of
-from trimproxy.library.requests import plain_request, trimmed_request
+from trimproxy.library.requests import plain_request
 from trimproxy.offload import run_in_place
 from trimproxy.pipeline import Pipeline, refuse_if_over_budget
 from trimproxy.policy.schema import ModelPolicy, Summary
@@ -68,17 +68,17 @@ class Trimmer:
         if model:
             request["model"] = model
         try:
-            call, before, result = run_in_place(self._fit(dialect, encode(request)))
+            call, result = run_in_place(self._fit(dialect, encode(request)))
         except Refusal as refusal:
             kind = OverBudgetError if refusal.code == "context_length_exceeded" else ValueError
             raise kind(refusal.message) from None
         if call.route.alias:
             request["model"] = call.route.model
         if result.body:
-            request = trimmed_request(dialect, request, before, result.body)
+            request = raw.value(result.body)
         return _trimmed(dialect, request, result)
 
-    async def _fit(self, dialect: Dialect, body: bytes) -> tuple[Call, Request, Result]:
+    async def _fit(self, dialect: Dialect, body: bytes) -> tuple[Call, Result]:
         call, prompt = await _pipeline.read(self._policy, dialect, body)
         rules = call.route.rules
         _check_needs_no_io(rules)
@@ -88,7 +88,7 @@ class Trimmer:
             cause = f"The window of {call.route.model!r} is not known" if call.route.model else "No `model` is named"
             raise ValueError(f'{cause}, so give a `budget`, such as "8k". With "none", tokens are only counted.')
         refuse_if_over_budget(call, result)
-        return call, prompt.request, result
+        return call, result
 
 
 _trimmers: Cache[str, Trimmer] = Cache(256 * TRIMMER_BYTES)

@@ -7,14 +7,14 @@ import asyncio
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from trimproxy import json_values
-from trimproxy.cache import Cache
 from trimproxy.fitting.block import Block, Source
 from trimproxy.fitting.quoting import tagged
+from trimproxy.json_values import Json
 from trimproxy.refusal import Refusal
 from trimproxy.store import facts as rows
 from trimproxy.store.database import Store
@@ -23,7 +23,6 @@ from trimproxy.upstream.call import Call
 MAX_USER_CHARACTERS = 1024
 MAX_DOCUMENT_BYTES = 16 << 10
 MAX_DEPTH = 8
-BLOCK_CACHE_BYTES = 8 << 20
 WRITE_SECONDS = 10
 
 # Whatever could start a line, and the lone surrogates for which a provider would refuse each of the user's requests.
@@ -31,13 +30,15 @@ _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 class Facts:
-    """Every method raises StoreDown. Each read goes to the store, so it sees what any worker has written."""
+    """Users' facts, for the server.
+
+    Each read goes to the store, so it sees what any worker has written. Any method may raise StoreDown.
+    """
 
     source: Source = "facts"
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._blocks: Cache[bytes, str] = Cache(BLOCK_CACHE_BYTES)  # by document
         self._waiting: list[tuple[bytes, asyncio.Future[bytes | None]]] = []
         self._reader: asyncio.Task[None] | None = None
 
@@ -48,21 +49,21 @@ class Facts:
     async def text(self, tenant: str, user: str) -> str | None:
         """Returns the user's facts as the model is shown them."""
         document = await self.document(tenant, user)
-        if document is None:
-            return None
-        if (text := self._blocks.get(document)) is None:
-            text = tagged("facts", "\n".join(_line(*fact) for fact in sorted(decode(document).items())))
-            self._blocks.put(document, text, 300 + len(document) + 4 * len(text))
-        return text
+        lines = [_line(name, value) for name, value in sorted(decode(document).items())]
+        return tagged("facts", "\n".join(lines)) if lines else None
 
     async def document(self, tenant: str, user: str) -> bytes | None:
-        """The user's facts as JSON. Reads that arrive during a query share the next one, never the one under way."""
+        """Returns the user's facts as JSON.
+
+        Reads that arrive during a query share the next query. They never share the one under way, which may have begun
+        before a write that they must see.
+        """
         if len(user) > MAX_USER_CHARACTERS:
             return None
         if self._reader is None or self._reader.done():
             self._reader = asyncio.create_task(self._read_for_those_waiting())
         else:
-            self._store.refuse_if_down()  # one request is enough to wait and see whether it is back
+            self._store.health.refuse_if_down()  # One request is enough to wait and see whether the store is back.
         answer: asyncio.Future[bytes | None] = asyncio.get_running_loop().create_future()
         self._waiting.append((rows.key_of(tenant, user), answer))
         return await answer
@@ -153,3 +154,56 @@ def _deeper_than(depth: int, value: object) -> bool:
 
 def _invalid(message: str) -> Refusal:
     return Refusal(400, message, "invalid_facts")
+
+
+class Editor:
+    """One tenant's facts, for the `facts` command. Every call blocks, and is one transaction."""
+
+    def __init__(self, store: Store, tenant: str) -> None:
+        self._store, self._tenant = store, tenant
+
+    def of_user(self, user: str) -> Json:
+        key = rows.key_of(self._tenant, user)
+        return decode(self._store.run_sync(lambda connection: rows.read(connection, [key])).get(key))
+
+    def of_everyone(self) -> dict[str, Json]:
+        documents = self._store.run_sync(lambda connection: rows.read_tenant(connection, self._tenant))
+        return {user: decode(document) for user, document in documents.items()}
+
+    def merge(self, everyone: Mapping[str, Any], *, overwrite: bool) -> None:
+        """Lays each user's given facts over those stored. Raises Refusal."""
+
+        def merged(user: str, stored: Json) -> object:
+            given = everyone[user]
+            encode(user, given)  # This raises a Refusal if the facts are not valid.
+            for name in () if overwrite else stored:
+                if given.get(name, stored[name]) != stored[name]:
+                    raise Refusal(409, f"{name!r} is stored with another value. Pass --overwrite to replace it.")
+            return stored | given
+
+        self._rewrite(everyone, merged)
+
+    def delete(self, users: Collection[str], names: Collection[str] | None) -> int:
+        """Deletes the named facts, or all with no names. Returns how many went. Raises Refusal."""
+        deleted = 0
+
+        def remaining(user: str, stored: Json) -> object:
+            nonlocal deleted
+            for name in names or ():
+                if name not in stored:
+                    raise Refusal(404, f"No fact is named {name!r}.")
+            kept = {name: value for name, value in stored.items() if names and name not in names}
+            deleted += len(stored) - len(kept)
+            return kept
+
+        self._rewrite(users, remaining)
+        return deleted
+
+    def _rewrite(self, users: Collection[str], change: Callable[[str, Json], object]) -> None:
+        def edit(user: str, document: bytes | None) -> bytes | None:
+            try:
+                return encode(user, change(user, decode(document)))
+            except Refusal as refusal:
+                raise Refusal(refusal.status, f"User {user[:80]!r}: {refusal.message}") from None
+
+        self._store.run_sync(lambda connection: rows.rewrite(connection, self._tenant, users, edit), write=True)

@@ -1,4 +1,4 @@
-"""Turns one mapping of a policy file into its type. An error names the key, the cause and the nearest valid name."""
+"""Turns each mapping of a policy file into its type. An error names the key, the cause and the nearest valid name."""
 
 import re
 from collections.abc import Iterable
@@ -8,9 +8,20 @@ from difflib import get_close_matches
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import asdict, replace
 
 from trimproxy.counting.encodings import EMBEDDED
-from trimproxy.policy.schema import API_CHOICES, ModelPolicy, Price, Section, Summary
+from trimproxy.policy.schema import (
+    API_CHOICES,
+    CaptureSettings,
+    Client,
+    ModelPolicy,
+    Price,
+    Section,
+    SpendingCap,
+    SpendingCaps,
+    Summary,
+)
 from trimproxy.refusal import Refusal, SetupError
 
 S = TypeVar("S", bound=Section)
@@ -98,7 +109,7 @@ def model_policy(value: object, where: str) -> ModelPolicy:
 
 
 def tokens(given: object, where: str, key: str = "budget") -> object:
-    """Reads a budget as people write it. 8.000 is refused: it would pass for 8, and may mean eight thousand."""
+    """Reads a budget as people write it. 8.000 is refused, because it would pass for 8 and may mean 8,000."""
     if isinstance(given, float) and given < 1000:
         raise _invalid(f"{where}.", key, f"{given:.3f}")
     if not isinstance(given, str):
@@ -111,6 +122,11 @@ def tokens(given: object, where: str, key: str = "budget") -> object:
     if re.fullmatch(r"\d+\.\d+", given):
         raise _invalid(f"{where}.", key, given)
     return given
+
+
+def budget_option(text: str) -> int | str:
+    """Reads a command's `--budget`. Raises SetupError."""
+    return model_policy({"budget": text}, "The command line").budget
 
 
 def asked_budget(header: str) -> int | None:
@@ -132,6 +148,53 @@ def _invalid(prefix: str, key: str, given: object, cause: str = "") -> SetupErro
 
 
 def _shown(value: object) -> str:
-    if isinstance(value, dict | list):  # YAML's aliases can make these vast
+    if isinstance(value, dict | list):  # With YAML's aliases, these can be too large to print.
         return "a mapping" if isinstance(value, dict) else "this list"
     return "an empty value" if value is None else f"`{str(value)[:60]}`"
+
+
+def client(value: object, where: str, usual_cap: SpendingCap | None) -> Client:
+    """Reads one client. Each limit in its own `cap` takes the place of the same limit in `usual_cap`."""
+    fields = mapping_at(value, where)
+    if "budget" in fields:
+        budget = tokens(fields["budget"], where)
+        fields["budget"] = None if budget in ("auto", "none") else budget  # Neither lowers a budget.
+    if isinstance(fields.get("models"), str):
+        fields["models"] = [fields["models"]]
+    if cap := _cap(fields.pop("cap", None), f"{where}.cap"):
+        given = {name: limit for name, limit in asdict(cap).items() if limit is not None}
+        fields["cap"] = replace(usual_cap or cap, **given)
+    own = section(Client, fields, where)
+    if (own.key_env is None) == (own.key_file is None):
+        raise SetupError(f"{where}: give it either `key_env` or `key_file`.")
+    return own
+
+
+def spending_caps(value: object) -> SpendingCaps | None:
+    fields = mapping_at(value, "caps")
+    if fields.keys() & set(SpendingCap.__struct_fields__):
+        raise SetupError("caps: say whom a cap is for, as in {user: {usd: 2}, client: {usd: 50}}.")
+    for whom in fields.keys() & set(SpendingCaps.__struct_fields__):
+        fields[whom] = _cap(fields[whom], f"caps.{whom}")
+    caps = section(SpendingCaps, fields, "caps")
+    return caps if caps.user or caps.client else None
+
+
+def capture_settings(value: object) -> CaptureSettings | None:
+    if value is None or value is False:
+        return None
+    if not isinstance(value, str | dict):
+        raise SetupError("capture: name a folder, as in `capture: captured`.")
+    return section(CaptureSettings, {"folder": value} if isinstance(value, str) else value, "capture")
+
+
+def _cap(value: object, where: str) -> SpendingCap | None:
+    if not isinstance(value, dict | None):
+        raise SetupError(f"{where}: give its unit, as in {{usd: 20}} or {{tokens: 5m}}.")
+    fields = mapping_at(value, where)
+    if "tokens" in fields:
+        fields["tokens"] = tokens(fields["tokens"], where, "tokens")
+    if isinstance(usd := fields.get("usd"), str):
+        fields["usd"] = usd.removeprefix("$")
+    cap = section(SpendingCap, fields, where)
+    return None if cap.usd is None and cap.tokens is None else cap

@@ -25,7 +25,8 @@ class _Loader(yaml.SafeLoader):
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise yaml.MarkedYAMLError(problem="a key must be a name", problem_mark=key.start_mark)
-            if node.flow_style and pairs and _continues_number(pairs[-1][1], key, value):  # {budget: 8,000}
+            # In {budget: 8,000}, YAML takes 000 for a second key.
+            if node.flow_style and pairs and _continues_number(pairs[-1][1], key, value):
                 number = pairs[-1][1]
                 whole = yaml.ScalarNode("tag:yaml.org,2002:str", f"{number.value},{key.value}", None, key.end_mark)
                 pairs[-1] = pairs[-1][0], whole
@@ -40,7 +41,7 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
     def construct_decimal(self, node: yaml.ScalarNode) -> int | str:
-        """YAML 1.1 reads 0400 as octal and 1:30 in base 60."""
+        """Reads a whole number as decimal. YAML 1.1 would read 0400 as octal, and 1:30 in base 60."""
         digits = node.value.replace("_", "")
         return int(digits) if re.fullmatch(r"[-+]?\d{1,18}", digits) else str(node.value)
 

@@ -15,7 +15,7 @@ PRIVATE_ENDINGS = (".localhost", ".internal")
 
 
 def listed_name(entry: str) -> str:
-    """The name in an entry of `allowed_hosts`, which may have a port or be a URL."""
+    """Returns the name in an entry of `allowed_hosts`, which may have a port or be a URL."""
     name = _name_in(entry.strip() if "://" in entry else f"//{entry.strip()}")
     if not (re.fullmatch(r"[a-z0-9_*.-]+", name) or _is_address(name)):
         raise SetupError(
@@ -25,7 +25,7 @@ def listed_name(entry: str) -> str:
 
 
 def is_allowed(host: str, listed: tuple[str, ...]) -> bool:
-    """Whether the proxy answers to this value of the `Host` header."""
+    """Says whether the proxy answers to this value of the `Host` header."""
     name = _name_in(f"//{host}")
     if not name:
         return False
@@ -35,7 +35,7 @@ def is_allowed(host: str, listed: tuple[str, ...]) -> bool:
 
 
 def _name_in(url: str) -> str:
-    """The URL's host in lower case, with no port or final dot. It is empty if the URL is malformed."""
+    """Returns the URL's host in lower case, with no port or final dot. It is empty if the URL is malformed."""
     try:
         return (urlsplit(url).hostname or "").removesuffix(".")
     except ValueError:

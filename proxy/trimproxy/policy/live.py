@@ -6,8 +6,8 @@ import os
 from pathlib import Path
 
 from trimproxy.counting.counters import counter_for
-from trimproxy.policy import client_keys, loading
-from trimproxy.policy.admin import admin_key
+from trimproxy.policy import loading
+from trimproxy.policy.keys import admin_key, keys_of
 from trimproxy.policy.rules import Policy
 from trimproxy.refusal import SetupError
 
@@ -47,7 +47,10 @@ class LivePolicy:
             self._reject(error)
 
     def refresh(self) -> None:
-        """Blocks. A change counts once it has been read twice, since a file that is half written can be valid."""
+        """Adopts any change to the file or to a key file, and blocks meanwhile.
+
+        A change to the policy counts only once it has been read twice, since a file that is half written can be valid.
+        """
         data = self._read()
         is_settled, self._seen = data == self._seen, data
         if is_settled and data != self._tried:
@@ -62,7 +65,7 @@ class LivePolicy:
             self._follow_key_files()
 
     def _follow_key_files(self) -> None:
-        keys, notes = client_keys.keys_of(self.policy.clients)
+        keys, notes = keys_of(self.policy.clients)
         changed = [name for name, key in keys.items() if key != self.policy.client_keys[name]]
         if changed:
             self.policy = dataclasses.replace(self.policy, client_keys=keys)
@@ -74,14 +77,14 @@ class LivePolicy:
         self._key_notes = notes
 
     def _read(self) -> bytes:
-        """The file's bytes, or none if it cannot be read."""
+        """Returns the file's bytes, or none if it cannot be read."""
         try:
             return loading.read(self.file)
         except SetupError:
             return b""
 
     def _adopt(self, data: bytes) -> None:
-        data = data or loading.read(self.file)  # a file that could not be read raises its cause here
+        data = data or loading.read(self.file)  # If the file could not be read, reading it again raises the cause.
         self._load(data)
         self.is_stale = False
         if self._copy is not None:

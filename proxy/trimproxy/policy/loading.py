@@ -10,12 +10,20 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from trimproxy.dialects import DIALECTS, dialect_at
-from trimproxy.policy import client_keys, document, hosts
-from trimproxy.policy.admin import data_folder, key_from
-from trimproxy.policy.checking import mapping_at, model_policy, section, suggestion
+from trimproxy.policy import document, hosts
+from trimproxy.policy.checking import (
+    budget_option,
+    capture_settings,
+    client,
+    mapping_at,
+    model_policy,
+    section,
+    spending_caps,
+    suggestion,
+)
+from trimproxy.policy.keys import DISABLED, data_folder, key_from, keys_of
 from trimproxy.policy.rules import Policy, is_glob
 from trimproxy.policy.schema import STUB, STUB_URL, Client, ModelPolicy, Settings, Summary, Upstream
-from trimproxy.policy.teams import capture_settings, client, spending_caps
 from trimproxy.refusal import Refusal, SetupError
 
 FILE_NAME = "policies.yaml"
@@ -28,10 +36,10 @@ COMMANDS_OWN = "(the command's own)"  # `trimproxy run` fills this upstream in f
 class Overrides:
     """What a command lays over the file."""
 
-    upstream: str | None = None  # a URL or a name; for every model but the stub's
-    budget: str | None = None  # likewise
-    needs_keys: bool = True  # false for commands that call no upstream
-    has_commands_own_upstream: bool = False  # for every model to which the file gives no upstream
+    upstream: str | None = None  # It is a URL or a name, and holds for every model that is not on the stub.
+    budget: str | None = None  # It too holds for every model that is not on the stub.
+    needs_keys: bool = True  # A command that calls no upstream needs none.
+    has_commands_own_upstream: bool = False  # That upstream serves every model to which the file gives none.
 
 
 def shipped_file() -> Path:
@@ -61,7 +69,7 @@ def from_bytes(data: bytes, file: Path, overrides: Overrides | None = None) -> P
     top = document.parse(data, str(file))
     overrides = overrides or Overrides()
     if overrides.budget is not None:
-        model_policy({"budget": overrides.budget}, "The command line")
+        budget_option(overrides.budget)
     try:
         return _build(mapping_at(top, "the top level"), file, overrides)
     except SetupError as error:
@@ -102,7 +110,7 @@ def _build(top: dict[str, Any], file: Path, overrides: Overrides) -> Policy:
     settings = _settings(top, file)
     clients = {name: _client(value, f"clients.{name}", settings, file) for name, value in given["clients"].items()}
     held = _held_keys(upstreams, clients, overrides.needs_keys)
-    keys = client_keys.keys_of(clients)[0] if overrides.needs_keys else dict.fromkeys(clients, client_keys.DISABLED)
+    keys = keys_of(clients)[0] if overrides.needs_keys else dict.fromkeys(clients, DISABLED)
     policy = Policy(str(file), settings, upstreams, defaults, models, held, keys, clients)
     _check_named_models(policy)
     _check_caps_bind(policy)
@@ -125,7 +133,7 @@ def _upstream(value: object, where: str) -> Upstream:
     if "api" not in fields:
         api = next((dialect.name for dialect in DIALECTS.values() if url.hostname in dialect.hosts), api)
     path = url.path.rstrip("/")
-    if pasted := dialect_at(path):  # the URL of an endpoint was given in place of the base URL
+    if pasted := dialect_at(path):  # The URL of an endpoint was given in place of the base URL.
         path = path.removesuffix(pasted.path)
     path = path or DIALECTS[api].base_path
     return replace(upstream, url=f"{url.scheme}://{url.netloc}{path}", api=api)
@@ -184,7 +192,7 @@ def _settings(top: dict[str, Any], file: Path) -> Settings:
 
 
 def _check_named_models(policy: Policy) -> None:
-    """A summariser, and each exact name that a client is allowed, must have a route."""
+    """Checks that each summariser has a route, and so has each exact name under a client's `models`."""
     entries = {"defaults": policy.defaults, **{f"models.{name}": rules for name, rules in policy.models.items()}}
     named = [
         (f"{where}.summary.model", rules.summary.model)

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from msgspec.structs import replace
 
 from trimproxy.dialects import DIALECTS
-from trimproxy.policy import tenants
+from trimproxy.policy.names import client_in
 from trimproxy.policy.schema import STUB, Client, ModelPolicy, Settings, SpendingCaps, Summary, Upstream
 from trimproxy.refusal import Refusal
 
@@ -19,16 +19,16 @@ LONGEST_MODEL_NAME = 512
 class Route:
     """A model, where it is served, and its rules."""
 
-    model: str  # the name that the upstream gets
-    entry: str  # the name or glob under `models` that matched, or "defaults": one of a bounded set
+    model: str  # The upstream gets this name.
+    entry: str  # This is the name or glob under `models` that matched, or "defaults". A caller cannot make one up.
     rules: ModelPolicy
     upstream: Upstream
     held_key: str | None = field(default=None, repr=False)
-    alias: str | None = None  # the name that was asked for, if the upstream gets another
+    alias: str | None = None  # The client asked for this name, if the upstream gets another.
 
     @property
     def name(self) -> str:
-        """The model's name as the client knows it."""
+        """Returns the model's name as the client knows it."""
         return self.alias or self.model
 
     @property
@@ -51,10 +51,11 @@ class Policy:
     settings: Settings
     upstreams: Mapping[str, Upstream]
     defaults: ModelPolicy
-    models: Mapping[str, ModelPolicy]  # each already laid over the defaults
-    held_keys: Mapping[str, str] = field(repr=False)  # by upstream name
-    client_keys: Mapping[str, str] = field(repr=False)  # by client name; empty for one that is disabled
-    clients: Mapping[str, Client] = field(default_factory=dict)  # each `cap` already laid over `caps.client`
+    models: Mapping[str, ModelPolicy]  # Each is already laid over the defaults.
+    held_keys: Mapping[str, str] = field(repr=False)  # Each stands under its upstream's name.
+    # Each stands under its client's name, and is empty if the client is disabled.
+    client_keys: Mapping[str, str] = field(repr=False)
+    clients: Mapping[str, Client] = field(default_factory=dict)  # Each one's `cap` is already laid over `caps.client`.
 
     @cached_property
     def route(self) -> Callable[[str], Route]:
@@ -72,7 +73,7 @@ class Policy:
         """Returns the caps on this tenant and on each of its users, or None if there are none."""
         if not self.has_spending_caps:
             return None
-        caps, client = self.settings.caps, self.clients.get(tenants.client_in(tenant) or "")
+        caps, client = self.settings.caps, self.clients.get(client_in(tenant) or "")
         if client and client.cap:
             return SpendingCaps(caps.user if caps else None, client.cap)
         return caps
@@ -103,7 +104,10 @@ class Policy:
         return Route("", "defaults", rules, self.upstreams[upstream], self.held_keys.get(upstream))
 
     def route_without_model(self, api: str, *, may_guess: bool = True) -> Route:
-        """Routes to the default upstream, or guesses the first of this API's vendor. Never guess for private text."""
+        """Routes to the default upstream, or else guesses the first one of this API's vendor.
+
+        Turn `may_guess` off for a request with private text, which must not go to an upstream that nobody chose.
+        """
         if not (may_guess or self.defaults.upstream):
             raise Refusal(400, "The request names no model. Add `model`, or set `defaults.upstream` in policies.yaml.")
         if may_guess and not DIALECTS[api].base_path:  # Only this API's servers have such routes, so they come first.

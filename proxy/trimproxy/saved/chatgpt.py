@@ -9,8 +9,9 @@ from trimproxy.saved.entries import Entry
 from trimproxy.saved.transcript import UNSAVED_IMAGE, Transcript, live_branch
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
-_REASONING = ("thoughts", "reasoning_recap")  # shown to the user, and not sent again
-_MEMORY = ("user_editable_context", "model_editable_context")  # custom instructions, and what ChatGPT remembers
+_REASONING = ("thoughts", "reasoning_recap")  # These are shown to the user, and not sent again.
+# These are custom instructions, and what ChatGPT remembers.
+_MEMORY = ("user_editable_context", "model_editable_context")
 _TEXT_FIELDS = ("text", "result", "user_profile", "user_instructions", "model_set_context")
 
 
@@ -26,7 +27,7 @@ def read(entry: Entry) -> SavedConversation:
         if _author(message).get("role") not in _ROLES:
             raise SetupError(f'{entry.where}: message {number} has no role that is known, under "author".')
     for role, run in groupby(messages, _role):
-        if role == "tool":  # one call, such as a search, may be answered by many nodes
+        if role == "tool":  # One call, such as a search, may be answered by many nodes.
             results = list(run)
             transcript.result("\n".join(filter(None, map(_text, results))), _author(results[0]).get("name"))
         elif role:
@@ -46,7 +47,7 @@ def _role(message: Json) -> str:
     if kind in _REASONING or message.get("weight") == 0:
         return ""
     if role == "user" and _metadata(message).get("is_visually_hidden_from_conversation"):
-        return "system"  # ChatGPT wrote it in the user's name
+        return "system"  # ChatGPT wrote it in the user's name.
     return role
 
 
@@ -62,7 +63,7 @@ def _add(transcript: Transcript, role: str, message: Json) -> None:
 def _text(message: Json) -> str:
     content = as_object(message.get("content"))
     parts = content["parts"] if isinstance(content.get("parts"), list) else []
-    texts = [part.get("text") if isinstance(part, dict) else part for part in parts]  # speech has its words in `text`
+    texts = [part.get("text") if isinstance(part, dict) else part for part in parts]  # Speech has its words in `text`.
     return "\n".join(filter(None, map(as_string, [*texts, *map(content.get, _TEXT_FIELDS)])))
 
 

@@ -16,7 +16,7 @@ def recognises(value: object) -> bool:
 def read(entry: Entry) -> SavedConversation:
     saved, transcript = entry.value, Transcript()
     messages = as_objects(saved["chat_messages"])
-    if any(message.get("parent_message_uuid") for message in messages):  # older exports are a plain list
+    if any(message.get("parent_message_uuid") for message in messages):  # Older exports are a plain list.
         nodes = {as_string(message.get("uuid")): message for message in messages}
         messages = live_branch(nodes, saved.get("current_leaf_message_uuid"), "parent_message_uuid")
     for number, message in enumerate(messages, 1):
@@ -50,4 +50,5 @@ def _add_answer(transcript: Transcript, message: Json) -> None:
         elif block.get("type") == "tool_result":
             transcript.result(text_of(block.get("content")), block.get("name"))
         else:
-            transcript.say("assistant", as_string(block.get("text")))  # thinking has no `text`, and is not sent again
+            # A block of thinking has no `text`, and is not sent again.
+            transcript.say("assistant", as_string(block.get("text")))

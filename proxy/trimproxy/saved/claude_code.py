@@ -29,7 +29,7 @@ def read(name: str, entries: list[Entry]) -> Iterator[SavedConversation]:
         if "uuid" in record and as_object(record.get("message")) and not recognises(record):
             raise SetupError(f'{entry.where} has a message with no role. Its "type" should be user or assistant.')
     _note_queued_messages(records)
-    session, requests = _Session(records), _requests(records)
+    session, requests = _RecordTree(records), _requests(records)
     for branch in session.live_branches():
         for compactions, (stretch, inherited) in enumerate(_stretches(session.with_parallel_calls(branch))):
             messages = _messages_of(stretch)
@@ -45,7 +45,7 @@ def read(name: str, entries: list[Entry]) -> Iterator[SavedConversation]:
             yield SavedConversation(name, body, "messages", title, inherited_steps=steps)
 
 
-class _Session:
+class _RecordTree:
     """The tree of records, each known by its place in `_records`."""
 
     def __init__(self, records: list[Json]) -> None:
@@ -54,11 +54,12 @@ class _Session:
         main = [node for node in nodes if not (node.get("isSidechain") or node.get("parent_tool_use_id"))]
         self._records: list[Json] = []
         self._parents: list[int | None] = []
-        self._answers: dict[str, list[int]] = defaultdict(list)  # each answer's records, and those of its results
+        # Each answer has its own records here, and those of its results.
+        self._answers: dict[str, list[int]] = defaultdict(list)
         places: dict[str, int] = {}
         for record in main if any(map(recognises, main)) else nodes:
             uuid, place = as_string(record.get("uuid")), len(self._records)
-            if uuid in places:  # a resumed session may write its history again
+            if uuid in places:  # A resumed session may write its history again.
                 continue
             parent = self._parent_of(record, places)
             self._records.append(record)
@@ -87,7 +88,7 @@ class _Session:
         branches: list[list[int]] = []
         seen: set[int] = set()
         for leaf in sorted(leaves.values(), reverse=True):
-            if leaf in seen:  # it was resumed under a new id
+            if leaf in seen:  # The session was resumed under a new id, and is part of that branch.
                 continue
             branch = [leaf]
             while (parent := self._parents[branch[-1]]) is not None:
@@ -142,12 +143,12 @@ def _requests(records: list[Json]) -> dict[str, Json]:
 
 
 @dataclass
-class _Exchange:
+class _AnswerAndAfter:
     """An answer, and all that was sent between it and the next."""
 
     answer_id: str = ""
     answer: list[Json] = field(default_factory=list)
-    results: dict[str, Json] = field(default_factory=dict)  # by the id of the call
+    results: dict[str, Json] = field(default_factory=dict)  # Each stands under the id of its call.
     reminders: list[Json] = field(default_factory=list)
     typed: list[Json] = field(default_factory=list)
     queued: list[Json] = field(default_factory=list)
@@ -161,22 +162,22 @@ class _Exchange:
 
 
 def _messages_of(records: list[Json]) -> list[Json]:
-    exchanges = [_Exchange()]
+    groups = [_AnswerAndAfter()]
     for record in records:
         if answer := _answer_id(record):
-            if answer != exchanges[-1].answer_id:
-                exchanges.append(_Exchange(answer))
-            exchanges[-1].answer += _blocks_of(record)
+            if answer != groups[-1].answer_id:
+                groups.append(_AnswerAndAfter(answer))
+            groups[-1].answer += _blocks_of(record)
         elif record.get("type") == "user":
             for block in _blocks_of(record):
                 if block.get("type") == "tool_result":
-                    exchanges[-1].results[as_string(block.get("tool_use_id"))] = block
+                    groups[-1].results[as_string(block.get("tool_use_id"))] = block
                 else:
-                    exchanges[-1].typed.append(block)
+                    groups[-1].typed.append(block)
         elif record.get("type") == "attachment":
-            _attach(exchanges[-1], record)
-        exchanges[-1].queued += as_objects(record.get(_TYPED_MEANWHILE))
-    return [message for exchange in exchanges for message in exchange.messages()]
+            _attach(groups[-1], record)
+        groups[-1].queued += as_objects(record.get(_TYPED_MEANWHILE))
+    return [message for group in groups for message in group.messages()]
 
 
 def _note_queued_messages(records: list[Json]) -> None:
@@ -225,16 +226,16 @@ def _blocks(content: object) -> list[Json]:
     return [{"type": "text", "text": content}] if content and isinstance(content, str) else as_objects(content)
 
 
-def _attach(exchange: _Exchange, record: Json) -> None:
+def _attach(group: _AnswerAndAfter, record: Json) -> None:
     """Adds what Claude Code put into the prompt by itself, such as CLAUDE.md. Only newer versions save its text."""
     blocks = [block for part in as_objects(record.get("rendered")) for block in _blocks(part.get("content"))]
     attachment = as_object(record.get("attachment"))
     if record.get("renderedRole") == "system":
-        exchange.system += map(_untagged, blocks)
+        group.system += map(_untagged, blocks)
     elif blocks:
-        exchange.reminders += blocks
-    elif attachment.get("type") == "queued_command":  # typed while the model was at work
-        exchange.typed += _blocks(attachment.get("prompt"))
+        group.reminders += blocks
+    elif attachment.get("type") == "queued_command":  # The user typed it while the model was at work.
+        group.typed += _blocks(attachment.get("prompt"))
 
 
 def _untagged(block: Json) -> Json:

@@ -10,12 +10,12 @@ from trimproxy.saved.entries import Entry
 from trimproxy.saved.transcript import text_of
 
 _UNSENT = ("ghost_snapshot", "other")
-_is_context = re.compile(r"<[a-z_]+>|# AGENTS\.md instructions").match  # Codex writes these in the user's name
+_is_context = re.compile(r"<[a-z_]+>|# AGENTS\.md instructions").match  # Codex writes these in the user's name.
 _FORK = "It was forked from another rollout, whose messages are not in this file and are not counted."
 
 
 @dataclass
-class _Thread:
+class _Rollout:
     where: str
     instructions: str = ""
     model: str = ""
@@ -41,26 +41,26 @@ def recognises(value: object) -> bool:
 
 def read(name: str, entries: list[Entry]) -> Iterator[SavedConversation]:
     """Gives a conversation for each stretch between compactions."""
-    thread = _Thread(name)
+    rollout = _Rollout(name)
     for entry in entries:
         record = as_object(entry.value)
         kind, payload = record.get("type"), as_object(record.get("payload"))
         if kind == "session_meta":
-            yield from thread.conversations()
+            yield from rollout.conversations()
             instructions = as_string(as_object(payload.get("base_instructions")).get("text"))
-            thread = _Thread(name, instructions, warning=_FORK if payload.get("history_base") else "")
+            rollout = _Rollout(name, instructions, warning=_FORK if payload.get("history_base") else "")
         elif kind == "compacted":
-            yield from thread.conversations()
-            thread = replace(thread, where=entry.where, warning="", items=_compacted(thread.items, payload))
+            yield from rollout.conversations()
+            rollout = replace(rollout, where=entry.where, warning="", items=_compacted(rollout.items, payload))
         elif kind == "turn_context":
-            thread.model = as_string(payload.get("model")) or thread.model
+            rollout.model = as_string(payload.get("model")) or rollout.model
         elif kind == "event_msg" and payload.get("type") == "thread_rolled_back":
-            thread.roll_back(as_count(payload.get("num_turns")))
+            rollout.roll_back(as_count(payload.get("num_turns")))
         elif kind == "response_item" and _is_sent(payload):
-            thread.items.append(payload)
-        elif is_message(record):  # the earliest rollouts have bare items
-            thread.items.append(record)
-    yield from thread.conversations()
+            rollout.items.append(payload)
+        elif is_message(record):  # The earliest rollouts have bare items.
+            rollout.items.append(record)
+    yield from rollout.conversations()
 
 
 def _is_sent(item: Json) -> bool:
@@ -76,9 +76,9 @@ def _compacted(items: list[Json], compaction: Json) -> list[Json]:
     if replacement := as_objects(compaction.get("replacement_history")):
         return list(filter(_is_sent, replacement))
     summary = {"type": "input_text", "text": as_string(compaction.get("message"))}
-    kept = [item for item in items if item.get("role") in ("developer", "user") and not isinstance(item, _Summary)]
-    return [*kept, _Summary(type="message", role="user", content=[summary])]
+    kept = [item for item in items if item.get("role") in ("developer", "user") and not isinstance(item, _Compacted)]
+    return [*kept, _Compacted(type="message", role="user", content=[summary])]
 
 
-class _Summary(Json):
+class _Compacted(Json):
     """A message that the next compaction replaces."""

@@ -16,13 +16,13 @@ _ITEM_TYPES = ("_call", "_output", "_request", "_response", "_tools", "reasoning
 
 @dataclass(frozen=True, slots=True)
 class SavedConversation:
-    where: str  # its place in the text, for errors
-    body: bytes  # a request, or a bare list of messages
-    api: Api | None = None  # set where the format settles it
+    where: str  # Errors name it by this place in the text.
+    body: bytes  # It is a request, or a bare list of messages.
+    api: Api | None = None  # It is set if the format settles it.
     title: str = ""
-    updated: float = 0  # in seconds since 1970, where an export says
-    inherited_steps: int = 0  # the assistant's steps that a compaction kept from the conversation before
-    warning: str = ""  # what the figures cannot include
+    updated: float = 0  # It is in seconds since 1970, if an export gives it.
+    inherited_steps: int = 0  # A compaction kept this many of the assistant's steps from the conversation before.
+    warning: str = ""  # This says what the figures cannot include.
 
     def as_request(
         self, api: str | None = None, model: str | None = None, policy: Policy | None = None
@@ -72,16 +72,16 @@ def _upstream_api(policy: Policy | None, model: str | None) -> str | None:
 
 
 def is_message(value: object) -> bool:
-    """Whether this is a message, or another item of a request's history, in any API."""
+    """Says whether this is a message, or another item of a request's history, in any API."""
     fields = as_object(value)
     return "role" in fields or kind_of(fields).endswith(_ITEM_TYPES)
 
 
 def _needs_no_role(item: Json, *, is_in_request: bool) -> bool:
-    """Whether this Responses item is not a message. A type that we do not know is trusted only inside a request."""
+    """Says whether this Responses item is not a message. An unknown type is trusted only inside a request."""
     kind = kind_of(item)
     if not kind:
-        return item.keys() - {"type"} == {"id"}  # a reference to a stored item
+        return item.keys() - {"type"} == {"id"}  # Such an item refers to a stored one.
     return kind.endswith(_ITEM_TYPES) or (is_in_request and kind != "message" and "content" not in item)
 
 

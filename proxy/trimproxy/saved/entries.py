@@ -11,7 +11,7 @@ from trimproxy.json_values import parse
 from trimproxy.refusal import SetupError
 
 _decode = json.JSONDecoder().raw_decode
-_BLANK = re.compile(r"[\s\ufeff]*")  # files that were joined may each bring a byte order mark
+_BLANK = re.compile(r"[\s\ufeff]*")  # Files that were joined may each bring a byte order mark.
 _PYTHON = "This looks like Python. Give what json.dumps() prints for the request."
 
 # What people give in place of JSON, told by the text at which decoding stops.
@@ -29,7 +29,7 @@ _MISTAKES = {
 class Entry(NamedTuple):
     where: str
     value: Any
-    source: str  # its JSON, as it was written
+    source: str  # This is its JSON, as it was written.
 
 
 def entries_in(text: str, name: str, opens_history: Callable[[object], bool]) -> Iterator[Entry]:

@@ -43,7 +43,7 @@ def read(entry: Entry) -> SavedConversation:
 
 
 def _chat(saved: Json) -> Json:
-    return as_object(saved.get("chat")) or saved  # older exports have no wrapper
+    return as_object(saved.get("chat")) or saved  # Older exports have no wrapper.
 
 
 def _tree(chat: Json) -> Json:

@@ -5,7 +5,7 @@ from trimproxy.json_values import Json, as_object, encode
 from trimproxy.saved.conversation import SavedConversation
 from trimproxy.saved.entries import Entry
 
-_WRAPPERS = ("body", "request")  # batch files and logs keep the request under one of these
+_WRAPPERS = ("body", "request")  # Batch files and logs keep the request under one of these.
 _HISTORY_FIELDS = {dialect.names.items for dialect in DIALECTS.values()}
 
 

@@ -9,7 +9,7 @@ from trimproxy.json_values import Json, as_objects, as_string, as_text, encode
 from trimproxy.refusal import SetupError
 from trimproxy.saved.conversation import SavedConversation
 
-UNSAVED_IMAGE = "file:image"  # counted as any image that is given by its URL
+UNSAVED_IMAGE = "file:image"  # It is counted as any image that is given by its URL.
 
 
 class Transcript:
@@ -17,7 +17,7 @@ class Transcript:
 
     def __init__(self) -> None:
         self._messages: list[Json] = []
-        self._unanswered: deque[str] = deque()  # the ids of the newest step's calls
+        self._unanswered: deque[str] = deque()  # These are the ids of the newest step's calls that have no result yet.
 
     def say(self, role: str, text: str, images: Sequence[str] = ()) -> None:
         """Adds a message, unless it is empty. The API takes images only from the user."""
@@ -69,7 +69,7 @@ def live_branch(nodes: Mapping[str, Json], leaf: object, parent_field: str) -> l
         parents = {as_string(node.get(parent_field)) for node in nodes.values()}
         at = next((key for key in reversed(list(nodes)) if key not in parents), "")
     branch: dict[str, Json] = {}
-    while at in nodes and at not in branch:  # a damaged file may have a loop
+    while at in nodes and at not in branch:  # A damaged file may have a loop.
         branch[at] = nodes[at]
         at = as_string(nodes[at].get(parent_field))
     return list(reversed(branch.values()))

@@ -3,7 +3,8 @@
 from functools import lru_cache
 from hmac import compare_digest
 
-from trimproxy.policy import hosts, tenants
+from trimproxy.policy import hosts
+from trimproxy.policy.names import tenant_of_client, tenant_of_key
 from trimproxy.policy.rules import Policy
 from trimproxy.refusal import Refusal
 from trimproxy.upstream.caller import Caller, Headers
@@ -20,32 +21,38 @@ def keys_in(headers: Headers) -> list[bytes]:
 
 @lru_cache(maxsize=64)
 def _tenant_of(keys: bytes) -> str:
-    return tenants.of_key(keys.decode(errors="surrogateescape"))
+    return tenant_of_key(keys.decode(errors="surrogateescape"))
 
 
 def caller_of(policy: Policy, headers: Headers, request_id: str = "") -> Caller:
-    """All the keys that a caller sends make its tenant, since any of them may be the one that counts upstream."""
+    """Says who is calling, or raises a Refusal if that is not one of the policy's clients.
+
+    With no `clients`, the tenant is made of all the keys that were sent, since any of them may be the one that the
+    upstream accepts.
+    """
     keys = keys_in(headers)
     if not policy.client_keys:
         return Caller(_tenant_of(b"\n".join(keys)), headers, None, request_id)
     for name, known in policy.client_keys.items():
         if any(compare_digest(key, known.encode()) for key in keys):
             passed_on = [header for header in headers if header[0] not in KEY_HEADERS]
-            return Caller(tenants.of_client(name), passed_on, name, request_id)
+            return Caller(tenant_of_client(name), passed_on, name, request_id)
     raise Refusal(401, "This proxy needs one of the keys under `clients` as your API key.", "invalid_api_key")
 
 
 def check_admin(admin_key: str, headers: Headers) -> None:
     if not any(compare_digest(key, admin_key.encode()) for key in keys_in(headers)):
-        refusal = Refusal(401, "This needs the admin key as a bearer token. `trimproxy dashboard` shows it.")
-        refusal.headers = [(b"www-authenticate", b"Bearer")]
-        raise refusal
+        message = "This needs the admin key as a bearer token. `trimproxy dashboard` shows it."
+        raise Refusal(401, message, headers=[(b"www-authenticate", b"Bearer")])
 
 
 def check_host(policy: Policy, host: bytes | None, is_on_loopback: bool) -> None:
-    """Refuses a name that is not the proxy's. Off loopback its names are unknown, unless `allowed_hosts` is set."""
+    """Refuses a `Host` header that does not name the proxy.
+
+    A proxy that listens beyond loopback cannot know its own names, so it checks them only if `allowed_hosts` is set.
+    """
     listed = policy.settings.allowed_hosts
-    if not host or (listed is None and not is_on_loopback):  # a browser always names the host
+    if not host or (listed is None and not is_on_loopback):  # A browser always names the host.
         return
     name = host.decode("latin-1")
     if not _is_allowed_host(name, listed or ()):
@@ -54,7 +61,10 @@ def check_host(policy: Policy, host: bytes | None, is_on_loopback: bool) -> None
 
 
 def cors_headers(policy: Policy, origin: bytes, asked_headers: bytes | None) -> Headers:
-    """For a reply to a page at this origin. Any page can reach loopback, so one that is not listed is refused."""
+    """Returns the headers that let a web page at this origin read the reply.
+
+    Any page can reach loopback, so an origin that the policy does not list is refused.
+    """
     allowed = policy.settings.cors_origins
     if "*" not in allowed and origin.decode("latin-1").lower() not in allowed:
         raise Refusal(403, "Pages from this origin may not call the proxy. List it under `cors_origins`.")

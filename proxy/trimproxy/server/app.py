@@ -11,13 +11,13 @@ from trimproxy.refusal import Refusal
 from trimproxy.server import logs
 from trimproxy.server.access import caller_of, check_host, cors_headers
 from trimproxy.server.connection import Connection, Load
+from trimproxy.server.http11 import ClientLeft
 from trimproxy.server.models import answer_with_list, asks_for_list
 from trimproxy.server.own_routes import OwnRoutes, is_open_to_pages, is_own
-from trimproxy.server.peer import ClientLeft
 from trimproxy.server.relay import relay
 from trimproxy.server.services import Options, Services
+from trimproxy.server.serving import stop_with_parent
 from trimproxy.server.trimming import trim
-from trimproxy.server.workers import stop_with_parent
 from trimproxy.upstream.target import Target, target_of
 
 log = logging.getLogger("trimproxy")
@@ -81,13 +81,15 @@ class App:
             await relay(services, policy, connection, dialect, target, caller)
 
     async def _refuse(self, connection: Connection, path: str, refusal: Refusal) -> None:
-        if connection.has_started:  # left unfinished, the connection is dropped: a broken reply never looks complete
+        # The reply is left unfinished, which drops the connection. So a broken reply never looks complete.
+        if connection.has_started:
             log.warning("A reply broke off, id %s. %s", connection.id, refusal.message)
             return
         dialect = dialect_of_client(path, connection.headers)
         if not refusal.is_accounted:
             self._services.metrics.refused(dialect.name, refusal.status)
-            logs.log_refused(connection, path, refusal.status, refusal.code)
+            outcome = f"refused ({refusal.code})" if refusal.code else "refused"
+            logs.log_untrimmed(connection, path, refusal.status, outcome)
         body = dialect.replies.error(refusal.status, refusal.message, refusal.code)
         headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body)), *refusal.headers]
         await connection.answer(refusal.status, headers, body)

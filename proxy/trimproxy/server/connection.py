@@ -1,35 +1,39 @@
-"""The client's side of one request, on bare ASGI: a framework's objects would cost as much as the trimming."""
+"""The client's side of one request: its body, within the limits, and its reply.
+
+Requests that are proxied use bare ASGI, because a framework's objects would cost as much CPU as the trimming.
+"""
 
 import asyncio
+from codecs import BOM_UTF8
 
+from starlette.requests import ClientDisconnect, Request
 from starlette.types import Message, Receive, Scope, Send
 
 from trimproxy.compression import too_large
 from trimproxy.policy.schema import Settings
 from trimproxy.refusal import Refusal
-from trimproxy.server.peer import STATE_KEY, ClientLeft, Peer, Watch
+from trimproxy.server.http11 import STATE_KEY, ClientLeft, Peer, Watch
 from trimproxy.upstream import ids
 from trimproxy.upstream.caller import Headers
 from trimproxy.upstream.sender import Reply
 
 BODY_SILENCE_SECONDS = 60
+RETRY_SOON = b"retry-after", b"1"
 
 
 class Load:
-    """What all the requests under way hold."""
+    """The number of requests under way in this worker, and the bytes of their bodies."""
 
     requests = 0
     bytes = 0
 
 
 def _busy(setting: str) -> Refusal:
-    refusal = Refusal(503, f"The proxy is at its `{setting}`. Try again shortly.", "overloaded")
-    refusal.headers = [(b"retry-after", b"1")]
-    return refusal
+    return Refusal(503, f"The proxy is at its `{setting}`. Try again shortly.", "overloaded", headers=[RETRY_SOON])
 
 
 class Connection:
-    """A context manager, within which the request counts towards the load."""
+    """One request and its reply. Within a `with` block, it counts towards the worker's load."""
 
     def __init__(self, scope: Scope, receive: Receive, send: Send, settings: Settings, load: Load) -> None:
         self._receive, self.send, self._settings, self._load = receive, send, settings, load
@@ -39,7 +43,7 @@ class Connection:
         self.header = dict[bytes, bytes](self.headers).get
         self.id = ids.new_id()
         self.has_started = False
-        self.tenant: str | None = None  # for the log, once the caller is known
+        self.tenant: str | None = None  # It is set for the log, once the caller is known.
         self.limit = settings.max_body_mb << 20
         self._held = 0
 
@@ -57,7 +61,10 @@ class Connection:
         return self.header(b"content-encoding", b"").decode("latin-1").strip().lower()
 
     def hold(self, size: int) -> None:
-        """A request that is alone is always let in."""
+        """Counts these bytes towards `max_buffered_mb`.
+
+        A request is never refused for that while it is the only one.
+        """
         if self._load.bytes + size > self._settings.max_buffered_mb << 20 and self._load.bytes > self._held:
             raise _busy("max_buffered_mb")
         self._held += size
@@ -79,7 +86,7 @@ class Connection:
                 return b"".join(chunks)
 
     def watched(self) -> Watch:
-        """Once the body is read, whatever is awaited within this ends in ClientLeft if the client leaves."""
+        """Returns a block that ends in ClientLeft if the client leaves. Enter it once the body has been read."""
         return Watch(self._peer)
 
     async def answer(self, status: int, headers: Headers, body: bytes) -> None:
@@ -104,3 +111,16 @@ class Connection:
         self.has_started = True
         headers = [*headers, (ids.HEADER, self.id.encode())]
         return {"type": "http.response.start", "status": status, "headers": headers}
+
+
+async def read_body(request: Request, limit: int, if_too_large: Refusal, code: str | None = None) -> bytes:
+    """Reads a Starlette request's body, less any byte-order mark. One that is cut short is refused with `code`."""
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limit:
+                raise if_too_large
+    except ClientDisconnect:
+        raise Refusal(400, "The body was cut short. Send it again.", code) from None
+    return bytes(body).removeprefix(BOM_UTF8)

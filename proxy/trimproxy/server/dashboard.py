@@ -39,4 +39,5 @@ async def _serve(content: bytes, media_type: str, request: Request) -> Response:
 
 
 async def _add_slash(request: Request) -> Response:
-    return RedirectResponse("trim/")  # relative, as are the page's links, so that it works under a front proxy's prefix
+    # The link is relative, as the page's own are, so that it works under a front proxy's prefix.
+    return RedirectResponse("trim/")

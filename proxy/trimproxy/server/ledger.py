@@ -1,4 +1,4 @@
-"""The ledger under /trim/api/. The server puts these routes behind the admin key."""
+"""The ledger's reports and advice under /trim/api/."""
 
 import os
 import time
@@ -11,17 +11,18 @@ import msgspec
 from sqlalchemy import Connection
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
 
 from trimproxy.captures import folder
+from trimproxy.json_values import Json
 from trimproxy.ledger import conversations, reading
-from trimproxy.ledger.durations import seconds_in
-from trimproxy.ledger.ledger import Ledger, catch_up
-from trimproxy.ledger.reading import Json
+from trimproxy.ledger.advice import advise
+from trimproxy.ledger.ledger import catch_up
+from trimproxy.ledger.reading import seconds_in
+from trimproxy.policy.names import storable
 from trimproxy.policy.rules import Policy
 from trimproxy.policy.schema import CaptureSettings
 from trimproxy.refusal import Refusal
-from trimproxy.store.database import Store
+from trimproxy.server.services import Services
 
 READ_SECONDS = 30.0
 MOST_ROWS = 1000
@@ -57,28 +58,32 @@ class Query:
         return {"data": rows[: self.limit], "has_more": len(rows) > self.limit}
 
 
-def routes(store: Store, ledger: Ledger, policy: Callable[[], Policy]) -> list[Route]:
-    async def endpoint(read: Callable[[Query, Connection], Json], request: Request) -> Response:
-        query = Query(request)
-        await ledger.flush()
-        pending = await catch_up(store, wait=query.wait)
-        answer = await store.run(partial(read, query), timeout=READ_SECONDS)
-        return json_response(answer | {"pending": pending, "recording": ledger.is_recording})
+async def report(read: Callable[[Query, Policy, Connection], Json], services: Services, request: Request) -> Response:
+    query = Query(request)
+    await services.ledger.flush()
+    pending = await catch_up(services.store, wait=query.wait)
+    answer = await services.store.run(partial(read, query, services.live.policy), timeout=READ_SECONDS)
+    return json_response(answer | {"pending": pending, "recording": services.ledger.is_recording})
 
-    readers: dict[str, Callable[[Query, Connection], Json]] = {
-        "overview": lambda query, connection: _overview(query, connection) | {"policy": _mark_of(policy())},
-        "conversations": _conversations,
-        "conversations/{id}": lambda query, connection: _conversation(query, connection, policy().settings.capture),
-        "users": _users,
-    }
-    return [Route(f"/trim/api/{path}", partial(endpoint, read), name=path) for path, read in readers.items()]
+
+async def advice(services: Services, request: Request) -> Response:
+    """Says what each budget would have cost for one model."""
+    query = Query(request, "model")
+    if (model := request.query_params.get("model")) is None:
+        raise Refusal(400, "Name a model, as in ?model=gpt-5.5.")
+    await services.ledger.flush()
+    await catch_up(services.store, wait=query.wait)
+    read = partial(advise, policy=services.live.policy, model=storable(model), since=query.since)
+    if (found := await services.store.run(read, timeout=READ_SECONDS)) is None:
+        raise Refusal(404, "The ledger has no answered requests for this model in this period.")
+    return json_response(found)
 
 
 def json_response(value: object) -> Response:
     return Response(msgspec.json.encode(value), headers=HEADERS, media_type="application/json")
 
 
-def _overview(query: Query, connection: Connection) -> Json:
+def _overview(query: Query, policy: Policy, connection: Connection) -> Json:
     total = reading.total(connection, query.since, query.span)
     shadow_models = reading.shadow_models(connection, query.since, query.span, MOST_ROWS) if total["shadowed"] else []
     return {
@@ -90,6 +95,7 @@ def _overview(query: Query, connection: Connection) -> Json:
         "periods": reading.by_period(connection, query.since, query.span),
         "models": reading.by_model(connection, query.since, query.span, query.limit, query.offset),
         "shadow_models": shadow_models,
+        "policy": _mark_of(policy),
     }
 
 
@@ -99,7 +105,7 @@ def _mark_of(policy: Policy) -> str:
     return blake2b(repr(entries).encode(), digest_size=8).hexdigest()
 
 
-def _conversations(query: Query, connection: Connection) -> Json:
+def _conversations(query: Query, policy: Policy, connection: Connection) -> Json:
     usual = conversations.spread(connection, query.since)
     rows = conversations.listed(connection, query.since, usual, query.order, query.limit + 1, query.offset)
     page = query.page(rows)
@@ -108,10 +114,11 @@ def _conversations(query: Query, connection: Connection) -> Json:
     return page | usual
 
 
-def _conversation(query: Query, connection: Connection, capture: CaptureSettings | None) -> Json:
+def _conversation(query: Query, policy: Policy, connection: Connection) -> Json:
     calls = conversations.calls_of(connection, query.id, query.limit + 1, query.offset)
     if not calls or (whole := conversations.one(connection, query.id)) is None:
         raise Refusal(404, f"The ledger has no such calls of conversation {query.id}. They may have expired.")
+    capture = policy.settings.capture
     for call in calls:
         call["captured"] = capture is not None and _is_captured(call, capture)
     return query.page(calls) | {"conversation": whole}
@@ -123,7 +130,7 @@ def _is_captured(call: Json, capture: CaptureSettings) -> bool:
     return bool(call["requests"]) and file is not None and os.path.exists(file)
 
 
-def _users(query: Query, connection: Connection) -> Json:
+def _users(query: Query, policy: Policy, connection: Connection) -> Json:
     return query.page(reading.by_user(connection, query.since, query.limit + 1, query.offset))
 
 
@@ -132,3 +139,6 @@ def _number(given: dict[str, str], name: str, default: int, low: int, high: int)
     if not (text.isascii() and text.isdigit() and len(text) <= len(str(high)) and low <= int(text) <= high):
         raise Refusal(400, f"`{name}` must be a whole number from {low} to {high}.")
     return int(text)
+
+
+REPORTS = {"overview": _overview, "conversations": _conversations, "conversations/{id}": _conversation, "users": _users}

@@ -1,5 +1,6 @@
 """The server's log: a line a request, as text or JSON. It holds no message text and no key."""
 
+import asyncio
 import atexit
 import json
 import logging
@@ -7,6 +8,7 @@ import sys
 import time
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from heapq import nlargest
 
@@ -15,7 +17,7 @@ from trimproxy.exchange import Exchange
 from trimproxy.json_values import shown
 from trimproxy.ledger.record import Record
 from trimproxy.ledger.recording import conversation_mark
-from trimproxy.policy import tenants
+from trimproxy.policy.names import client_in
 from trimproxy.server.connection import Connection
 
 log = logging.getLogger("trimproxy")
@@ -34,7 +36,8 @@ class _Handler(logging.Handler):
         if record.msg == _EXPECTED:
             return
         message = record.getMessage().strip()
-        if record.exc_info and (error := record.exc_info[1]):  # its own words might quote a message
+        # The error's own words are left out, since they might quote a message.
+        if record.exc_info and (error := record.exc_info[1]):
             message += f"\n{''.join(traceback.format_tb(error.__traceback__))}{type(error).__name__}"
         _line(record.levelname.lower(), message, {})
 
@@ -44,19 +47,21 @@ def set_up(*, as_json: bool) -> None:
     _as_json = as_json
     logging.basicConfig(handlers=[_Handler()], level=logging.WARNING, force=True)
     log.setLevel(logging.INFO)
-    atexit.register(flush)  # or the lines that say why a start failed would be lost
+    atexit.register(flush)  # Otherwise the lines that say why a start failed would be lost.
 
 
 def flush() -> None:
-    """Blocks for as long as the log's reader does, so lines wait here and are written from a thread."""
+    """Writes the waiting lines. That blocks for as long as the log's reader does, so a server calls it on a thread."""
     if lines := _waiting[:]:
         del _waiting[: len(lines)]
         sys.stderr.write("".join(lines))
         sys.stderr.flush()
 
 
-def has_lines() -> bool:
-    return bool(_waiting)
+async def flush_in_thread() -> None:
+    if _waiting:
+        with suppress(OSError):
+            await asyncio.to_thread(flush)
 
 
 def log_request(record: Record, exchange: Exchange) -> None:
@@ -87,15 +92,7 @@ def _largest_tools(tools: Sequence[Tool]) -> str:
     return f" The largest tools are {', '.join([_plain(tool.name) for tool in largest])}." if largest else ""
 
 
-def log_relayed(connection: Connection, path: str, status: int) -> None:
-    _log_untrimmed(connection, path, status, "relayed")
-
-
-def log_refused(connection: Connection, path: str, status: int, code: str | None) -> None:
-    _log_untrimmed(connection, path, status, f"refused ({code})" if code else "refused")
-
-
-def _log_untrimmed(connection: Connection, path: str, status: int, outcome: str) -> None:
+def log_untrimmed(connection: Connection, path: str, status: int, outcome: str = "relayed") -> None:
     message, whose = f"{status} {connection.method} {_plain(path)}: {outcome}", {"id": connection.id}
     if connection.tenant:
         whose["client"] = _client_of(connection.tenant)
@@ -107,16 +104,11 @@ def _log_untrimmed(connection: Connection, path: str, status: int, outcome: str)
 @lru_cache(maxsize=256)
 def _client_of(tenant: str) -> str:
     """Names a caller that is not under `clients` by the start of its tenant, as the ledger has it."""
-    return _plain(tenants.client_in(tenant) or tenant[:SHOWN_OF_A_TENANT])
+    return _plain(client_in(tenant) or tenant[:SHOWN_OF_A_TENANT])
 
 
 def _plain(text: str) -> str:
     return text[:200] if text.isprintable() else ascii(text[:200])
-
-
-@lru_cache(maxsize=1)
-def _clock(second: int) -> str:
-    return time.strftime("%H:%M:%S", time.localtime(second))
 
 
 def _line(level: str, message: str, fields: dict[str, object]) -> None:
@@ -127,4 +119,4 @@ def _line(level: str, message: str, fields: dict[str, object]) -> None:
             json.dumps({"time": round(time.time(), 3), "level": level, "message": message, **fields}) + "\n"
         )
     else:
-        _waiting.append(f"{_clock(int(time.time()))} {'' if level == 'info' else level.upper() + ' '}{message}\n")
+        _waiting.append(f"{time.strftime('%H:%M:%S')} {'' if level == 'info' else level.upper() + ' '}{message}\n")

@@ -1,13 +1,15 @@
 """What the proxy serves itself: health, metrics, the dashboard and the APIs under /trim/."""
 
+from functools import partial
+
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
 from trimproxy.refusal import Refusal
-from trimproxy.server import advice, captures, dashboard, facts, ledger, playground, policy_metric, spending
-from trimproxy.server.access import caller_of, check_admin
+from trimproxy.server import dashboard, facts, ledger, playground, spending
+from trimproxy.server.access import check_admin
 from trimproxy.server.services import Services
 from trimproxy.store.errors import StoreDown
 
@@ -20,22 +22,31 @@ def is_own(path: str) -> bool:
 
 
 def is_open_to_pages(path: str) -> bool:
-    """The dashboard's own requests name an origin too. What they reach is static, or needs the admin key."""
+    """Says whether a path needs no entry under `cors_origins`.
+
+    The dashboard's own requests name an origin too, and what they reach is either static or behind the admin key.
+    """
     return path.startswith("/trim/") and not path.startswith(facts.PREFIX)
 
 
 class OwnRoutes:
+    """Every API here needs the admin key, except that for facts, which takes the caller's own."""
+
     def __init__(self, services: Services) -> None:
         self._services = services
+        endpoints = {
+            "/healthz": _health,
+            "/metrics": _metrics,
+            API + "advice": ledger.advice,
+            API + "spending": spending.spending,
+            API + "captures/{id}": playground.captured,
+            API + "playground": playground.choices,
+        }
         routes = [
-            Route("/healthz", self._health),
-            Route("/metrics", self._metrics),
-            *facts.routes(services.facts, self._tenant_of),
-            *ledger.routes(services.store, services.ledger, lambda: services.live.policy),
-            *advice.routes(services),
-            *spending.routes(services),
-            *captures.routes(services),
-            *playground.routes(services),
+            *[Route(path, partial(endpoint, services)) for path, endpoint in endpoints.items()],
+            *[Route(API + path, partial(ledger.report, read, services)) for path, read in ledger.REPORTS.items()],
+            Route(API + "explain", partial(playground.explained, services), methods=["POST"]),
+            Route(facts.PREFIX + "{user:anything}", partial(facts.facts, services), methods=["GET", "PUT", "DELETE"]),
             *dashboard.routes(),
         ]
         self._router = Router(routes, redirect_slashes=False)
@@ -46,21 +57,15 @@ class OwnRoutes:
         try:
             await self._router(scope, receive, send)
         except StoreDown:
-            refusal = Refusal(503, "The store is unavailable. Try again shortly.", "store_unavailable")
-            refusal.headers = [(b"retry-after", b"2")]
-            raise refusal from None
+            message = "The store is unavailable. Try again shortly."
+            raise Refusal(503, message, "store_unavailable", headers=[(b"retry-after", b"2")]) from None
 
-    async def _health(self, request: Request) -> Response:
-        if self._services.live.is_stale:  # the cause stays in the log, since this route needs no key
-            return JSONResponse({"status": "ok", "policy": "stale"})
-        return JSONResponse({"status": "ok"})
 
-    async def _metrics(self, request: Request) -> Response:
-        text = self._services.metrics.render() + policy_metric.render(self._services.live.is_stale)
-        return Response(text, media_type=PROMETHEUS_TEXT)
+async def _health(services: Services, request: Request) -> Response:
+    """The cause of a stale policy stays in the log, since this route needs no key."""
+    return JSONResponse({"status": "ok", "policy": "stale"} if services.live.is_stale else {"status": "ok"})
 
-    def _tenant_of(self, request: Request) -> str:
-        policy = self._services.live.policy
-        if not any(rules.facts for rules in policy.all_rules):
-            raise Refusal(404, "No model uses facts. Set `facts: true` for one in policies.yaml.")
-        return caller_of(policy, request.scope["headers"]).tenant
+
+async def _metrics(services: Services, request: Request) -> Response:
+    services.metrics.is_policy_stale = services.live.is_stale
+    return Response(services.metrics.render(), media_type=PROMETHEUS_TEXT)

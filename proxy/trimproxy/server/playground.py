@@ -1,62 +1,62 @@
-"""The playground's routes. Nothing is sent upstream, stored or recorded.
+"""The playground's routes, which show and try out requests. Nothing is sent upstream, stored or recorded."""
 
-POST /trim/api/explain says what the pipeline would do to a request. GET /trim/api/playground lists the form's choices.
-"""
-
+import asyncio
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
 
+from trimproxy.captures import capture
 from trimproxy.dialects import DIALECTS
 from trimproxy.explaining import explain
 from trimproxy.explaining.trial import ServerKnowledge
 from trimproxy.ledger import reading
-from trimproxy.ledger.names import storable
+from trimproxy.policy.names import storable
 from trimproxy.policy.rules import is_glob
 from trimproxy.policy.schema import ApiName
 from trimproxy.refusal import Refusal, SetupError
-from trimproxy.server import captures
-from trimproxy.server.bodies import read_body
-from trimproxy.server.ledger import json_response
+from trimproxy.server.connection import read_body
+from trimproxy.server.ledger import HEADERS, json_response
 from trimproxy.server.services import Services
 from trimproxy.store.errors import StoreDown
 
 
 class Trial(msgspec.Struct, forbid_unknown_fields=True):
-    request: str  # as pasted
+    request: str  # This is the text as it was pasted.
     api: ApiName | None = None
-    model: str | None = None  # in place of the request's
+    model: str | None = None  # It takes the place of the request's own model.
     overrides: dict[str, Any] = {}
-    capture: str | None = None  # the id of the call that the request was taken from
+    capture: str | None = None  # This is the id of the captured call that the request was taken from.
 
 
-def routes(services: Services) -> list[Route]:
-    async def endpoint(request: Request) -> Response:
-        rules = services.live.policy
-        try:
-            trial = msgspec.json.decode(await _body(request, rules.settings.max_body_mb), type=Trial)
-        except (ValueError, RecursionError) as error:
-            raise Refusal(400, f'Send {{"request": "…", "api": null, "overrides": {{}}}}. {error}') from None
-        real_call = (await captures.find(services, trial.capture)).as_real_call() if trial.capture else None
-        latest_tenant = partial(_latest_tenant, services)
-        server = ServerKnowledge(
-            services.served, services.learnt, services.summaries, services.facts, latest_tenant, real_call
-        )
-        try:
-            explanation = await explain(rules, trial.request.encode(), trial.api, trial.overrides, trial.model, server)
-        except SetupError as error:
-            raise Refusal(400, str(error)) from None
-        return json_response(explanation)
+async def explained(services: Services, request: Request) -> Response:
+    """Says what the pipeline would do to a request."""
+    rules = services.live.policy
+    megabytes = rules.settings.max_body_mb
+    too_large = Refusal(413, f"The request is over {megabytes} MiB. Shorten it, or raise `max_body_mb`.")
+    try:
+        trial = msgspec.json.decode(await read_body(request, megabytes << 20, too_large), type=Trial)
+    except (ValueError, RecursionError) as error:
+        raise Refusal(400, f'Send {{"request": "…", "api": null, "overrides": {{}}}}. {error}') from None
+    real_call = (await _capture(services, trial.capture)).as_real_call() if trial.capture else None
+    latest_tenant = partial(_latest_tenant, services)
+    server = ServerKnowledge(
+        services.served, services.learnt, services.summaries, services.facts, latest_tenant, real_call
+    )
+    try:
+        explanation = await explain(rules, trial.request.encode(), trial.api, trial.overrides, trial.model, server)
+    except SetupError as error:
+        raise Refusal(400, str(error)) from None
+    return json_response(explanation)
 
-    async def choices(request: Request) -> Response:
-        models = [name for name in services.live.policy.models if not is_glob(name)]
-        return json_response({"apis": list(DIALECTS), "models": models})
 
-    return [Route("/trim/api/explain", endpoint, methods=["POST"]), Route("/trim/api/playground", choices)]
+async def choices(services: Services, request: Request) -> Response:
+    """Lists the choices of the playground's form."""
+    models = [name for name in services.live.policy.models if not is_glob(name)]
+    return json_response({"apis": list(DIALECTS), "models": models})
 
 
 async def _latest_tenant(services: Services, model: str, api: str) -> str | None:
@@ -67,6 +67,18 @@ async def _latest_tenant(services: Services, model: str, api: str) -> str | None
         return None
 
 
-async def _body(request: Request, megabytes: int) -> bytes:
-    message = f"The request is over {megabytes} MiB. Shorten it, or raise `max_body_mb`."
-    return await read_body(request, megabytes << 20, lambda: Refusal(413, message))
+async def captured(services: Services, request: Request) -> Response:
+    """Gives a captured request, with the fields of an explanation."""
+    report = await asyncio.to_thread((await _capture(services, request.path_params["id"])).report)
+    return Response(report, headers=HEADERS, media_type="application/json")
+
+
+async def _capture(services: Services, id: str) -> capture.Capture:
+    """Raises a Refusal if there is no such capture."""
+    if (settings := services.live.policy.settings.capture) is None:
+        raise Refusal(404, "No request is captured. Set `capture` to a folder in policies.yaml.", "capture_off")
+    await services.write_captures()
+    try:
+        return await asyncio.to_thread(capture.find, Path(settings.folder), id)
+    except SetupError as error:
+        raise Refusal(404, str(error), "capture_not_found") from None

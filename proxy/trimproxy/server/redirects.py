@@ -24,7 +24,10 @@ class Redirect(NamedTuple):
 
 
 class Redirects:
-    """Each setting gets its own port, so that a request's port says where it was bound, whatever its model."""
+    """The ports that stand in for the command's base URLs.
+
+    Each setting gets its own, so that a request's port says where it would have gone, whatever its model.
+    """
 
     def __init__(self) -> None:
         self.listeners: list[socket.socket] = []

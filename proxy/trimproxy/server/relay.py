@@ -13,12 +13,13 @@ from trimproxy.compression import unpack
 from trimproxy.content import Usage
 from trimproxy.dialects import COUNT_SUFFIX, MODELS_PATH, Dialect, raw
 from trimproxy.json_values import as_string, encode, parse
+from trimproxy.ledger import prices
 from trimproxy.offload import LARGE_TO_SCAN, offload
 from trimproxy.policy.rules import Policy, Route
 from trimproxy.policy.schema import SpendingCaps
 from trimproxy.refusal import Refusal
 from trimproxy.server.connection import Connection
-from trimproxy.server.logs import log_relayed
+from trimproxy.server.logs import log_untrimmed
 from trimproxy.server.models import asks_for_catalogue, only_allowed
 from trimproxy.server.services import Services
 from trimproxy.spending.metering import MeteredReply, UsageAsker, WithoutUsage, expected_of_relayed, options_with_usage
@@ -101,7 +102,7 @@ async def _relay_catalogue(
         body = await offload(True, only_allowed, body.strip(), partial(policy.allows, caller.client))
     headers = [header for header in client_headers(reply.headers) if header[0] != b"content-length"]
     await connection.answer(reply.status, headers, body)
-    log_relayed(connection, relayed.target.path, reply.status)
+    log_untrimmed(connection, relayed.target.path, reply.status)
 
 
 async def _relay_within(
@@ -109,7 +110,7 @@ async def _relay_within(
 ) -> None:
     """Relays a call unless a spending cap has been reached, and counts what it used."""
     gate, route, path, user = services.gate, relayed.route, relayed.target.path, caller.user or body.user
-    await gate.load_prices()
+    await prices.load_in_thread()
     if path.endswith(FREE_PATH_ENDINGS):
         gate.check(caps, caller.tenant, user)
         await _pass_on(connection, relayed, await _send(services.sender, connection.method, relayed))
@@ -143,7 +144,7 @@ async def _pass_on(connection: Connection, relayed: _Relayed, reply: Reply) -> N
         await connection.pass_on(reply, client_headers(reply.headers))
     finally:
         reply.close()
-        log_relayed(connection, relayed.target.path, reply.status)
+        log_untrimmed(connection, relayed.target.path, reply.status)
 
 
 def _read(received: bytes, connection: Connection, target: Target) -> _Body:

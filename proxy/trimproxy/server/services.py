@@ -1,4 +1,4 @@
-"""The parts of one worker, their start and stop, and the chores between."""
+"""The parts of one worker, how they start and stop, and the chores that run in the background meanwhile."""
 
 import asyncio
 import gc
@@ -7,6 +7,7 @@ import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from starlette.types import Receive, Send
@@ -14,6 +15,7 @@ from starlette.types import Receive, Send
 from trimproxy.budgets.windows import ServedModels
 from trimproxy.captures.recorder import Recorder
 from trimproxy.exchange import Exchange
+from trimproxy.ledger import prices
 from trimproxy.ledger.ledger import Ledger
 from trimproxy.ledger.metrics import Metrics
 from trimproxy.ledger.record import Record
@@ -25,7 +27,7 @@ from trimproxy.policy.loading import Overrides
 from trimproxy.policy.schema import Settings
 from trimproxy.server import logs
 from trimproxy.server.connection import Load
-from trimproxy.server.model_lists import ModelLists
+from trimproxy.server.models import ModelLists
 from trimproxy.spending.accounts import Accounts
 from trimproxy.spending.gate import Gate
 from trimproxy.spending.sharing import SpendingSharing
@@ -40,7 +42,7 @@ from trimproxy.upstream.sender import Sender
 
 log = logging.getLogger("trimproxy")
 
-SWITCH_SECONDS = 0.0005  # how long a thread that counts may keep the event loop waiting, each time it wants to run
+SWITCH_SECONDS = 0.0005  # A thread that counts tokens may keep the event loop waiting for this long at a time.
 YOUNG_OBJECTS = 20_000
 CLEAN_UP_SECONDS = 2
 
@@ -49,10 +51,11 @@ CLEAN_UP_SECONDS = 2
 class Options:
     config: Path
     overrides: Overrides
-    first_settings: Settings  # for those that need a restart, so that a new worker agrees with the others
+    # Settings that need a restart are read from these, so that a new worker agrees with the others.
+    first_settings: Settings
     is_on_loopback: bool
     json_logs: bool = False
-    shared_folder: str | None = None  # where workers leave their metrics and the last good policy
+    shared_folder: str | None = None  # Workers leave their metrics and the last good policy here.
 
 
 class Services:
@@ -72,7 +75,7 @@ class Services:
         self._recorder = Recorder()
 
     async def live_through(self, receive: Receive, send: Send, load: Load) -> None:
-        """ASGI's lifespan."""
+        """Serves ASGI's lifespan: it starts the worker's parts and chores, and stops them when the server does."""
         await receive()
         http = Http()
         self.sender, sharing = StubSender(http), LearntSharing(self.learnt, self.store)
@@ -83,7 +86,6 @@ class Services:
             self.learnt,
             summariser,
             facts=self.facts,
-            has_lasting_digests=await self.ledger.may_hold_schema_1(),
             looks_up_windows=True,
             served=self.served,
             on_finish=self._finish,
@@ -95,9 +97,9 @@ class Services:
         chores = [
             asyncio.create_task(_every(seconds, chore, stopping))
             for seconds, chore in (
-                (0.1, self._write_log),
+                (0.1, logs.flush_in_thread),
                 (0.1, self.write_captures),
-                (0.25, self._follow_policy),
+                (0.25, partial(asyncio.to_thread, self.live.refresh)),
                 (0.5, self.share_spending),
                 (1, self._save),
                 (1, sharing.sync),
@@ -109,7 +111,8 @@ class Services:
         await send({"type": "lifespan.startup.complete"})
 
         await receive()
-        with suppress(TimeoutError):  # uvicorn cancels the requests that outlast its patience, but does not await them
+        # uvicorn cancels the requests that outlast `--grace`, but does not wait for them to clean up.
+        with suppress(TimeoutError):
             async with asyncio.timeout(CLEAN_UP_SECONDS):
                 while load.requests:
                     await asyncio.sleep(0.01)
@@ -119,7 +122,7 @@ class Services:
         slow_chores.cancel()
         await asyncio.gather(*chores, slow_chores, return_exceptions=True)
         await http.close()
-        await self.store.close()
+        await asyncio.to_thread(self.store.close_sync)
         logs.flush()
         await send({"type": "lifespan.shutdown.complete"})
 
@@ -143,21 +146,14 @@ class Services:
         if self.live.policy.spending_caps(record.tenant):
             self.gate.charge(record.tenant, record.user, record.route, record.usage)
 
-    async def _write_log(self) -> None:
-        if logs.has_lines():
-            with suppress(OSError):
-                await asyncio.to_thread(logs.flush)
-
-    async def _follow_policy(self) -> None:
-        await asyncio.to_thread(self.live.refresh)
-
     async def _save(self) -> None:
         self.metrics.flush()
         await self.ledger.flush()
 
     async def _warm_then_expire(self) -> None:
-        await asyncio.to_thread(self.ledger.warm)
-        gc.freeze()  # or each full collection would walk every module again
+        if self.ledger.is_recording:
+            await prices.load_in_thread()
+        gc.freeze()  # Otherwise each full collection would walk every module again.
         await _every(3600, self._expire, asyncio.Future())
 
     async def _expire(self) -> None:
@@ -168,7 +164,7 @@ class Services:
 
 
 async def _every(seconds: float, chore: Callable[[], Awaitable[None]], stopping: asyncio.Future[None]) -> None:
-    """Now, at each interval, and once more at the stop."""
+    """Does a chore now, after each interval, and once more when the server stops."""
     while True:
         is_last = stopping.done()
         try:

@@ -5,34 +5,29 @@ import heapq
 
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
 
 from trimproxy.json_values import Json
-from trimproxy.policy import tenants
+from trimproxy.policy.names import client_in, tenant_of_client
 from trimproxy.policy.rules import Policy
 from trimproxy.policy.schema import SpendingCap, SpendingCaps
 from trimproxy.server.ledger import Query, json_response
 from trimproxy.server.services import Services
-from trimproxy.spending.accounts import DAY_SECONDS, Accounts
+from trimproxy.spending.accounts import DAY_SECONDS, Account, Accounts, Spend
 from trimproxy.spending.gate import cap_of, limit_reached
-from trimproxy.store.spending import Account, Spend
 
 
-def routes(services: Services) -> list[Route]:
-    async def endpoint(request: Request) -> Response:
-        limit = Query(request).limit
-        await services.share_spending()
-        accounts = services.accounts
-        today, known = accounts.today(), accounts.known()
-        report = await asyncio.to_thread(_report, services.live.policy, accounts, known, limit)
-        return json_response(report | {"since": today, "resets_at": today + DAY_SECONDS})
-
-    return [Route("/trim/api/spending", endpoint)]
+async def spending(services: Services, request: Request) -> Response:
+    limit = Query(request).limit
+    await services.share_spending()
+    accounts = services.accounts
+    today, known = accounts.today(), accounts.known()
+    report = await asyncio.to_thread(_report, services.live.policy, accounts, known, limit)
+    return json_response(report | {"since": today, "resets_at": today + DAY_SECONDS})
 
 
 def _report(policy: Policy, accounts: Accounts, known: list[Account], limit: int) -> Json:
     """Lists first those who have used most of their cap. A client with a cap is listed even if it has spent nothing."""
-    named = [Account(tenant) for tenant in map(tenants.of_client, policy.clients) if policy.spending_caps(tenant)]
+    named = [Account(tenant) for tenant in map(tenant_of_client, policy.clients) if policy.spending_caps(tenant)]
     rows = [_row(policy, accounts, account) for account in dict.fromkeys([*named, *known])]
 
     def page(listed: list[Json]) -> Json:
@@ -59,7 +54,7 @@ def _row(policy: Policy, accounts: Accounts, account: Account) -> Json:
     spent, cap = accounts.spent(account), cap_of(account, caps)
     return {
         "tenant": account.tenant,
-        "client": tenants.client_in(account.tenant),
+        "client": client_in(account.tenant),
         "user": account.user or None,
         "usd": spent.usd,
         "tokens": spent.tokens,

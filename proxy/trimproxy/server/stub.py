@@ -10,10 +10,11 @@ from starlette.types import Receive, Scope, Send
 
 from trimproxy.compression import unpack
 from trimproxy.refusal import Refusal
-from trimproxy.server.bodies import read_body
+from trimproxy.server.connection import read_body
 from trimproxy.stub.upstream import JSON, Stub, StubAnswer, refuse
 
 MAX_BODY = 64 << 20
+TOO_LARGE = f"The request is over {MAX_BODY >> 20} MiB. Send less."
 
 
 class StubApp:
@@ -35,9 +36,10 @@ class StubApp:
         await response(scope, receive, send)
 
     async def _answer(self, request: Request) -> StubAnswer:
-        if request.headers.get("upgrade", "").lower() == "websocket":  # on 426 Codex falls back to HTTP at once
+        # On status 426, Codex falls back to HTTP at once.
+        if request.headers.get("upgrade", "").lower() == "websocket":
             raise Refusal(426, "The stub has no WebSocket API. Use HTTP.")
-        packed = await read_body(request, MAX_BODY, _too_large)
+        packed = await read_body(request, MAX_BODY, Refusal(413, TOO_LARGE, "request_too_large"))
         encoding = request.headers.get("content-encoding", "").lower()
         body = await run_in_threadpool(unpack, packed, encoding, MAX_BODY)
         return await run_in_threadpool(self._stub.answer, request.method, request.scope["path"], body)
@@ -47,7 +49,3 @@ class StubApp:
             if number:
                 await asyncio.sleep(self._delay)
             yield event
-
-
-def _too_large() -> Refusal:
-    return Refusal(413, f"The request is over {MAX_BODY >> 20} MiB. Send less.", "request_too_large")

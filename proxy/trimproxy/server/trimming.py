@@ -4,6 +4,7 @@ from trimproxy.compression import unpack
 from trimproxy.dialects import Dialect
 from trimproxy.exchange import Exchange
 from trimproxy.fitting.prompt import Prompt
+from trimproxy.ledger import prices
 from trimproxy.ledger.record import CLIENT_LEFT
 from trimproxy.offload import offload
 from trimproxy.policy.rules import Policy
@@ -38,7 +39,11 @@ async def trim(
 async def _trim_within(
     caps: SpendingCaps, services: Services, connection: Connection, call: Call, prompt: Prompt, packed: bytes | None
 ) -> None:
-    """Admits the request before it is fitted, which may call a summariser. Until then its size is its budget."""
+    """Serves a request under a spending cap.
+
+    It is admitted before it is fitted, since fitting may call a summariser. Until it is fitted, its prompt counts as no
+    larger than its budget.
+    """
     route, tenant, budget = call.route, call.caller.tenant, call.route.rules.budget
     summariser = None if route.rules.shadow else call.policy.summariser_of(route)
     routes = [route, summariser] if summariser else [route]
@@ -46,7 +51,7 @@ async def _trim_within(
     answer_limit = call.dialect.needs(prompt.request).output
     options = options_with_usage(call.target.path, prompt.request.field)
     asker = UsageAsker(services.sender, services.learnt, tenant, options) if options else None
-    await services.gate.load_prices()
+    await prices.load_in_thread()
     with services.gate.admit(caps, tenant, call.user, routes, expected_usage(tokens, answer_limit)) as deposit:
         sent: Exchange | None = None
 

@@ -2,14 +2,34 @@
 
 import time
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
-from trimproxy.store.spending import NOTHING, Account, Spend
+from msgspec import Struct
 
 DAY_SECONDS = 86_400
+USD_DIGITS = 12  # Rounding keeps the errors of floats from adding up.
 # Deposits and refusals are kept in side accounts, so that they are shared and expire as spending does. A side account
 # has one of these ahead of its tenant's name, and no tenant's own name starts so.
 _DEPOSITS, _REFUSALS = "deposits of ", "refusals of "
-_ONE_REFUSAL = Spend(0.0, 1)
+
+
+class Account(NamedTuple):
+    tenant: str
+    user: str = ""  # With none, it is the whole tenant's.
+
+
+class Spend(Struct, frozen=True, gc=False):
+    usd: float
+    tokens: int
+
+    def plus(self, other: "Spend") -> "Spend":
+        return Spend(round(self.usd + other.usd, USD_DIGITS), self.tokens + other.tokens)
+
+    def minus(self, other: "Spend") -> "Spend":
+        return self.plus(Spend(-other.usd, -other.tokens))
+
+
+NOTHING = Spend(0.0, 0)
 
 
 class Accounts:
@@ -55,11 +75,15 @@ class Accounts:
         self.add([_side(_DEPOSITS, account) for account in accounts], change)
 
     def count_refusal(self, accounts: Iterable[Account]) -> None:
-        """Leaves out a user that was never let in, or a refused client could fill memory with names at no cost."""
+        """Counts a refusal for each account.
+
+        A user that was never let in is left out, since a refused client could otherwise fill memory with made-up names
+        at no cost.
+        """
         for account in accounts:
             deposits = _side(_DEPOSITS, account)
             if not account.user or deposits in self.own or deposits in self.others:
-                self.add([_side(_REFUSALS, account)], _ONE_REFUSAL)
+                self.add([_side(_REFUSALS, account)], Spend(0.0, 1))
 
     def _day_now(self) -> int:
         return int(self._clock()) // DAY_SECONDS * DAY_SECONDS

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from trimproxy.content import Usage
-from trimproxy.ledger import names, prices
+from trimproxy.ledger import prices
+from trimproxy.policy import names
 from trimproxy.policy.rules import Route
 from trimproxy.policy.schema import SpendingCap, SpendingCaps
 from trimproxy.refusal import Refusal
-from trimproxy.spending.accounts import Accounts
-from trimproxy.store.spending import NOTHING, Account, Spend
+from trimproxy.spending.accounts import NOTHING, Account, Accounts, Spend
 from trimproxy.upstream.call import Call
 
 UNDER_WAY_RETRY_SECONDS = 5
@@ -59,20 +59,19 @@ class Deposit:
 
 
 class Gate:
-    """Use it from the event loop. It counts only for the tenants that have a cap, or whose users have one."""
+    """Applies the spending caps, on the event loop.
+
+    It counts only for tenants that have a cap, or whose users have one.
+    """
 
     def __init__(self, accounts: Accounts) -> None:
         self._accounts = accounts
-        self._has_prices = False
-
-    async def load_prices(self) -> None:
-        """Await this before `admit`, or the first price to be looked up would block the event loop."""
-        if not self._has_prices:
-            await asyncio.to_thread(prices.load)
-            self._has_prices = True
 
     def admit(self, caps: SpendingCaps, tenant: str, user: str | None, routes: list[Route], expected: Usage) -> Deposit:
-        """Takes a request's deposit, or raises a Refusal. `routes` are those that it may call, its own first."""
+        """Takes a request's deposit, or raises a Refusal. `routes` are those that it may call, its own first.
+
+        Await `prices.load_in_thread` beforehand, or the first price to be looked up would block the event loop.
+        """
         self.check(caps, tenant, user)
         payers = _payers(tenant, user)
         if any((cap := cap_of(account, caps)) and cap.usd is not None for account in payers):
@@ -108,27 +107,27 @@ class Gate:
         self._accounts.add(_payers(tenant, user), _spend(route, usage))
 
     def _refuse_if_reached(self, payers: list[Account], caps: SpendingCaps) -> None:
-        """Looks first for a cap that holds all day, so that no one is told to try again soon in vain."""
+        """Raises a Refusal if a payer is at its cap.
+
+        A cap that holds all day is looked for first, so that no one is told in vain to try again soon.
+        """
         accounts = self._accounts
         accounts.today()
         capped = {account: cap for account in payers if (cap := cap_of(account, caps))}
         for account, cap in capped.items():
             if limit := limit_reached(accounts.spent(account), cap):
                 cause = f" has reached its spending cap of {limit} a day. Wait until 00:00 UTC, or have it raised."
-                refusal = _refusal(account, cause, math.ceil(accounts.seconds_left()))
-                # OpenAI's and Anthropic's SDKs would otherwise try again at once.
-                refusal.headers.append((b"x-should-retry", b"false"))
-                raise refusal
+                # Without this header, OpenAI's and Anthropic's SDKs would try again at once.
+                raise _refusal(account, cause, math.ceil(accounts.seconds_left()), (b"x-should-retry", b"false"))
         for account, cap in capped.items():
             if limit := limit_reached(accounts.spent(account).plus(accounts.deposited(account)), cap):
                 cause = f"'s requests under way may reach its spending cap of {limit} a day. Let them end first."
                 raise _refusal(account, cause, UNDER_WAY_RETRY_SECONDS)
 
 
-def _refusal(account: Account, cause: str, retry_seconds: int) -> Refusal:
-    refusal = Refusal(429, ("This user" if account.user else "This client") + cause, "spending_cap_reached")
-    refusal.headers = [(b"retry-after", b"%d" % retry_seconds)]
-    return refusal
+def _refusal(account: Account, cause: str, retry_seconds: int, *headers: tuple[bytes, bytes]) -> Refusal:
+    message = ("This user" if account.user else "This client") + cause
+    return Refusal(429, message, "spending_cap_reached", headers=[(b"retry-after", b"%d" % retry_seconds), *headers])
 
 
 def cap_of(account: Account, caps: SpendingCaps) -> SpendingCap | None:

@@ -1,17 +1,28 @@
-"""Passes today's spending between workers and replicas, and over a restart, through the store."""
+"""Passes today's spending between workers and replicas, and over a restart, through the store.
+
+An account has one row a day for each worker that counted some of its spending. A worker writes its own totals, never
+an increase, so a write that is repeated after a time-out changes nothing.
+"""
 
 import asyncio
 import math
 import secrets
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 
-from trimproxy.spending.accounts import DAY_SECONDS, Accounts
-from trimproxy.store import spending
-from trimproxy.store.database import Store, StoreDown
+from sqlalchemy import Connection, func, select, tuple_
+
+from trimproxy.spending.accounts import DAY_SECONDS, Account, Accounts, Spend
+from trimproxy.store.database import REQUEST_SECONDS, Store
+from trimproxy.store.errors import StoreDown
+from trimproxy.store.schema import spending
+from trimproxy.store.statements import add_to_counter, insert, revisions_since
 
 WRITES_A_TRANSACTION = 512
 SLOW_SECONDS = 5.0  # A day's first read and its expiry may each cover many rows.
+
+REVISION = "spending"  # Each write raises this counter, so that an idle worker reads one row.
 
 
 class SpendingSharing:
@@ -22,7 +33,7 @@ class SpendingSharing:
         self._syncing = asyncio.Lock()
 
     async def sync(self) -> None:
-        """Writes what is new, and reads what others wrote. What a store that is down misses waits for the next."""
+        """Writes what is new, and reads what others wrote. If the store is down, the next call makes up for it."""
         async with self._syncing:
             with suppress(StoreDown):
                 for _ in range(math.ceil(len(self._accounts.unsaved) / WRITES_A_TRANSACTION)):
@@ -31,10 +42,10 @@ class SpendingSharing:
                 await self._read()
 
     async def expire(self) -> None:
-        """Keeps yesterday too, for a replica whose clock is behind."""
-        delete = partial(spending.delete_before, day=self._accounts.today() - DAY_SECONDS)
+        """Deletes the rows of past days. Yesterday's stay, for a replica whose clock is behind."""
+        expired = spending.delete().where(spending.c.day < self._accounts.today() - DAY_SECONDS)
         with suppress(StoreDown):
-            await self._store.run(delete, write=True, timeout=SLOW_SECONDS)
+            await self._store.execute(expired, SLOW_SECONDS)
 
     async def _save_some(self) -> None:
         day = self._accounts.today()
@@ -42,7 +53,7 @@ class SpendingSharing:
         batch = [unsaved.pop() for _ in range(min(len(unsaved), WRITES_A_TRANSACTION))]
         if totals := {account: own[account] for account in batch}:
             try:
-                await self._store.run(partial(spending.save, day=day, worker=self._worker, totals=totals), write=True)
+                await self._store.run(partial(_save, day=day, worker=self._worker, totals=totals), write=True)
             except StoreDown:
                 unsaved.update(batch)
                 raise
@@ -50,9 +61,34 @@ class SpendingSharing:
     async def _read(self) -> None:
         day = self._accounts.today()
         others, is_first = self._accounts.others, day != self._day_read
-        read = partial(spending.read_others, day=day, worker=self._worker, seen=0 if is_first else self._revision)
-        self._revision, news = await (
-            self._store.run(read, timeout=SLOW_SECONDS) if is_first else self._store.run(read)
-        )
+        read = partial(_read_others, day=day, worker=self._worker, seen=0 if is_first else self._revision)
+        self._revision, news = await self._store.run(read, timeout=SLOW_SECONDS if is_first else REQUEST_SECONDS)
         self._day_read = day
         others.update(news)
+
+
+def _save(connection: Connection, day: int, worker: int, totals: Mapping[Account, Spend]) -> None:
+    shared = {"day": day, "worker": worker, "revision": add_to_counter(connection, REVISION, 1)}
+    rows = [{**shared, **account._asdict(), "usd": own.usd, "tokens": own.tokens} for account, own in totals.items()]
+    statement = insert(connection, spending)
+    changes = {name: statement.excluded[name] for name in ("usd", "tokens", "revision")}
+    connection.execute(statement.on_conflict_do_update(index_elements=spending.primary_key, set_=changes), rows)
+
+
+def _read_others(connection: Connection, day: int, worker: int, seen: int) -> tuple[int, dict[Account, Spend]]:
+    """Returns the newest revision, and the other workers' sum for each account that they changed after `seen`."""
+    revision, since = revisions_since(connection, REVISION, seen)
+    if since is None:
+        return seen, {}
+    written = spending.alias("written")
+    changed = select(written.c.tenant, written.c.user).where(
+        written.c.day == day, written.c.revision > since, written.c.worker != worker
+    )
+    account = spending.c.tenant, spending.c.user
+    sums = (
+        select(*account, func.sum(spending.c.usd), func.sum(spending.c.tokens))
+        .where(spending.c.day == day, spending.c.worker != worker, tuple_(*account).in_(changed))
+        .group_by(*account)
+    )
+    rows = connection.execute(sums)
+    return revision, {Account(tenant, user): Spend(usd, int(tokens)) for tenant, user, usd, tokens in rows}

@@ -7,36 +7,34 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from sqlalchemy import Connection, Engine, Table, bindparam, select
-from sqlalchemy.dialects import sqlite
+from sqlalchemy import Connection, Engine, Executable
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError
 
 from trimproxy.refusal import SetupError
-from trimproxy.store.backend import Backend
-from trimproxy.store.errors import Rejected, StoreDown
-from trimproxy.store.health import Health
-from trimproxy.store.lane import Abandoned, Lane
+from trimproxy.store.errors import Health, Rejected, StoreDown
 from trimproxy.store.postgres import Postgres
-from trimproxy.store.schema import counters
 from trimproxy.store.sqlite import Sqlite
-
-__all__ = ["Rejected", "Store", "StoreDown", "add_to_counter", "insert"]
+from trimproxy.threads import Lane
 
 T = TypeVar("T")
-_COUNTER = select(counters.c.value).where(counters.c.name == bindparam("name"))
+Work = Callable[[Connection], T]
 
 REQUEST_SECONDS = 1.0
 OPEN_SECONDS = 5.0
 CLOSE_SECONDS = 2.0
+MOST_WAITING = 4096
+# A time-out runs in this many parts, so that a stall of this process uses up only one and is not blamed on the store.
+TICKS = 4
 
 
 class Store:
     def __init__(self, location: str) -> None:
         on_server = "://" in location
-        self._backend: Backend = Postgres(location) if on_server else Sqlite(location)
-        self.name = self._backend.name  # holds no password
-        self._health = Health(self.name)
-        self._lanes = {  # by (write, urgent), so that no kind of call queues behind another
+        self._backend = Postgres(location) if on_server else Sqlite(location)
+        self.name = self._backend.name  # The name holds no password, so it is safe to print.
+        self.health = Health(self.name)
+        # The key says whether a call writes, and whether it is urgent. No kind of call queues behind another.
+        self._lanes = {
             (False, True): Lane(3 if on_server else 1),
             (True, True): Lane(2 if on_server else 1),
             (False, False): Lane(2),
@@ -48,17 +46,14 @@ class Store:
 
     async def open(self) -> None:
         """Raises SetupError for a lasting mistake. A store that is merely down is logged, and opened later."""
-        opening = self._lanes[True, False].run(lambda _: self._prepare(None), None)
+        opening = self._lanes[True, False].run(lambda: self._prepare(None))
         try:
             # A long migration is not broken off: it goes on behind a server that has started.
             await asyncio.wait_for(opening, OPEN_SECONDS)
         except TimeoutError:
-            self._health.failed(False, self._too_slow())
+            self.health.failed(False, self._too_slow())
         except StoreDown as error:
-            self._health.failed(False, str(error))
-
-    async def close(self) -> None:
-        await asyncio.to_thread(self.close_sync)
+            self.health.failed(False, str(error))
 
     def close_sync(self) -> None:
         deadline = time.monotonic() + CLOSE_SECONDS
@@ -67,9 +62,7 @@ class Store:
         if self._engine is not None:
             self._engine.dispose()
 
-    async def run(
-        self, work: Callable[[Connection], T], *, write: bool = False, timeout: float | None = REQUEST_SECONDS
-    ) -> T:
+    async def run(self, work: Work[T], *, write: bool = False, timeout: float | None = REQUEST_SECONDS) -> T:
         """Runs `work` in one transaction, which is committed only if `write` is set. Raises StoreDown.
 
         With the default time-out the call is urgent: it fails at once while the store is known to be down. Pass a
@@ -78,42 +71,59 @@ class Store:
         """
         urgent = timeout is not None and timeout <= REQUEST_SECONDS
         if urgent:
-            self._health.admit(write)
+            self.health.admit(write)
         try:
-            result = await self._lanes[write, urgent].run(
-                lambda abandoned: self._transact(work, write, timeout, abandoned), timeout
-            )
+            result = await self._in_lane(self._lanes[write, urgent], work, write, timeout)
         except Rejected:
             raise
         except (TimeoutError, SetupError) as error:
             reason = str(error) or self._too_slow()
-            if urgent or write:  # a slow report says nothing about the store's health
-                self._health.failed(write, reason)
+            if urgent or write:  # A slow report says nothing about the store's health.
+                self.health.failed(write, reason)
             raise StoreDown(reason) from None
-        self._health.worked(write)
+        self.health.worked(write)
         return result
 
-    def refuse_if_down(self) -> None:
-        """Raises StoreDown if the last read failed."""
-        self._health.refuse_if_down()
+    async def execute(self, statement: Executable, timeout: float = REQUEST_SECONDS) -> None:
+        """Runs one statement that writes, as `run` would."""
+        await self.run(lambda connection: connection.execute(statement).close(), write=True, timeout=timeout)
 
-    def run_sync(self, work: Callable[[Connection], T], *, write: bool = False) -> T:
-        """For commands: blocks, and needs no `open`. Raises SetupError, of which StoreDown is a kind."""
-        return self._transact(work, write, None, lambda: False)
+    def run_sync(self, work: Work[T], *, write: bool = False) -> T:
+        """Runs `work` as `run` does, but blocks and has no time limit.
 
-    def _transact(self, work: Callable[[Connection], T], write: bool, seconds: float | None, abandoned: Abandoned) -> T:
+        Commands use it, and need no `open`. It raises SetupError, of which StoreDown is a kind.
+        """
+        return self._transact(work, write, None, threading.Event())
+
+    async def _in_lane(self, lane: Lane, work: Work[T], write: bool, seconds: float | None) -> T:
+        """Raises TimeoutError once the time is up, or at once if the lane's queue is full."""
+        if lane.jobs.qsize() >= MOST_WAITING:
+            raise TimeoutError
+        abandoned = threading.Event()
+        future = lane.run(lambda: self._transact(work, write, seconds, abandoned))
+        try:
+            for _ in range(TICKS):
+                await asyncio.wait([future], timeout=seconds and seconds / TICKS)
+                if future.done():
+                    return future.result()
+            raise TimeoutError
+        finally:
+            abandoned.set()
+            future.cancel()
+
+    def _transact(self, work: Work[T], write: bool, seconds: float | None, abandoned: threading.Event) -> T:
         engine = self._prepare(seconds)
         try:
             with engine.connect() as connection:
                 self._backend.begin(connection, write, seconds)
                 result = work(connection)
-                if write and not abandoned():
+                if write and not abandoned.is_set():
                     connection.commit()
                 return result
-        except (DataError, IntegrityError) as error:  # their messages quote values
+        except (DataError, IntegrityError) as error:  # Their messages quote values.
             raise Rejected(f"The store {self.name} rejected a value: {type(error.orig).__name__}.") from None
         except (DBAPIError, sqlite3.Error, StoreDown) as error:
-            self._checked = False  # what comes back may be another database
+            self._checked = False  # The store that comes back may be another database, so its schema is checked again.
             raise self._explain(error) from None
 
     def _prepare(self, seconds: float | None) -> Engine:
@@ -144,27 +154,3 @@ class Store:
 
 def _cause(error: Exception) -> BaseException:
     return error.orig if isinstance(error, DBAPIError) and error.orig else error
-
-
-def insert(connection: Connection, table: Table) -> sqlite.Insert:
-    """An insert with `on_conflict_do_nothing`, `on_conflict_do_update` and `excluded`, which both dialects share."""
-    if connection.dialect.name == "sqlite":
-        return sqlite.insert(table)
-    from sqlalchemy.dialects import postgresql
-
-    return postgresql.insert(table)  # type: ignore[return-value]
-
-
-def add_to_counter(connection: Connection, name: str, amount: int) -> int:
-    """Returns the new value. Other transactions that add to this counter wait until this one ends."""
-    statement = insert(connection, counters).values(name=name, value=amount)
-    added = statement.on_conflict_do_update(index_elements=["name"], set_={"value": counters.c.value + amount})
-    return int(connection.execute(added.returning(counters.c.value)).scalar_one())
-
-
-def revisions_since(connection: Connection, name: str, seen: int) -> tuple[int, int | None]:
-    """Returns a counter of writes, and the revision after which to read. That is None if nothing has been written."""
-    revision = connection.scalar(_COUNTER, {"name": name}) or 0
-    if revision == seen:
-        return seen, None
-    return revision, seen if revision > seen else 0  # A store that was restored from a backup has gone back.

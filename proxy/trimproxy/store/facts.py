@@ -6,12 +6,12 @@ from hashlib import sha256
 from sqlalchemy import Connection, bindparam, select
 
 from trimproxy.refusal import Refusal
-from trimproxy.store.database import add_to_counter, insert
 from trimproxy.store.schema import counters, facts
+from trimproxy.store.statements import add_to_counter, insert
 
 MAX_TENANT_BYTES = 64 << 20
 MAX_TOTAL_BYTES = 512 << 20
-ROW_BYTES = 256  # charged for a row's keys and upkeep, so that the quotas bound the number of rows too
+ROW_BYTES = 256  # Each row is charged this for its keys and upkeep, so that the quotas also bound the number of rows.
 KEYS_A_QUERY = 500
 
 _BY_KEY = select(facts.c.key, facts.c.document).where(facts.c.key.in_(bindparam("keys")))
@@ -22,7 +22,7 @@ def key_of(tenant: str, user: str) -> bytes:
 
 
 def read(connection: Connection, keys: Sequence[bytes]) -> dict[bytes, bytes]:
-    """The documents under those keys that have one."""
+    """Returns the document under each of these keys that has one."""
     return {
         key: document
         for start in range(0, len(keys), KEYS_A_QUERY)
@@ -31,7 +31,7 @@ def read(connection: Connection, keys: Sequence[bytes]) -> dict[bytes, bytes]:
 
 
 def read_tenant(connection: Connection, tenant: str) -> dict[str, bytes]:
-    """Every document of a tenant, by user."""
+    """Returns every document of a tenant, by user."""
     rows = connection.execute(select(facts.c.user, facts.c.document).where(facts.c.tenant == tenant))
     return dict(sorted((user, document) for user, document in rows))
 
@@ -41,7 +41,7 @@ def rewrite(
 ) -> None:
     """Gives each user the document that `edit` makes of the present one; None is no document. Raises Refusal."""
     quota = f"facts:{tenant}"
-    add_to_counter(connection, quota, 0)  # the tenant's other writers wait here, before they read
+    add_to_counter(connection, quota, 0)  # The tenant's other writers wait here, before they read.
     keys = {user: key_of(tenant, user) for user in users}
     before = read(connection, list(keys.values()))
     growth, written, deleted = 0, [], []

@@ -19,7 +19,7 @@ class Lesson(NamedTuple):
 
 
 class Learnt:
-    """Write to it from one thread, the event loop's."""
+    """Numbers by key, each of which expires. Write to it from only one thread, the event loop's."""
 
     def __init__(self) -> None:
         self._lessons: dict[bytes, Lesson] = {}  # The oldest comes first.

@@ -7,9 +7,11 @@ from itertools import islice
 
 from sqlalchemy import Connection, func, select
 
-from trimproxy.store.database import Store, StoreDown, add_to_counter, insert, revisions_since
+from trimproxy.store.database import Store
+from trimproxy.store.errors import StoreDown
 from trimproxy.store.learnt import MOST_LESSONS, Learnt, Lesson
 from trimproxy.store.schema import learnt
+from trimproxy.store.statements import add_to_counter, insert, revisions_since
 
 WRITES_A_TRANSACTION = 512
 REVISION = "learnt"  # Each batch of writes raises this counter, so that an idle sync reads one row.
@@ -21,7 +23,7 @@ class LearntSharing:
         self._revision = 0
 
     async def sync(self) -> None:
-        """Writes what is new, and reads what others wrote. What a store that is down misses waits for the next."""
+        """Writes what is new, and reads what others wrote. If the store is down, the next call makes up for it."""
         with suppress(StoreDown):
             for _ in range(math.ceil(len(self._own.unshared) / WRITES_A_TRANSACTION)):
                 await self._save_some()

@@ -1,4 +1,4 @@
-"""The steps from each released schema to the next.
+"""The version of a store's schema, and the steps from each released schema to the next.
 
 A step spells out its tables, columns and rules, since those in the rest of the code will move on.
 """
@@ -7,7 +7,10 @@ import re
 import sys
 from collections.abc import Callable
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, inspect, select, text
+
+from trimproxy.refusal import SetupError
+from trimproxy.store.schema import metadata, versions
 
 # Each table of totals: its key, and how a call's row gives that key.
 _TOTALS_IN_1 = {
@@ -23,6 +26,44 @@ _NAMES_IN_1 = {
 }
 _ESCAPE_CODE = re.compile(r"\\(?:x[0-9a-f]{2}|u[0-9a-f]{4}|U[0-9a-f]{8})")
 _STILL_ESCAPED_IN_2 = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def current_version() -> int:
+    return 1 + len(MIGRATIONS)
+
+
+def stored_version(connection: Connection, name: str) -> int:
+    """Reads the schema's version, which is 0 for no store yet. Refuses a database that this program must not touch."""
+    tables = set(inspect(connection).get_table_names())
+    if versions.name not in tables:
+        # A PostgreSQL database may be shared with other programs. A file is not.
+        if foreign := tables if connection.dialect.name == "sqlite" else tables & set(metadata.tables):
+            raise SetupError(
+                f"{name} is not a trimproxy store: it has another program's table {min(foreign)!r}. "
+                "Point `store` at a new file or an empty database."
+            )
+        return 0
+    version = connection.scalar(select(versions.c.version))
+    if not isinstance(version, int) or version < 1:
+        raise SetupError(f"The store {name} has lost its schema version. Restore it, or point `store` elsewhere.")
+    if version > current_version():
+        raise SetupError(
+            f"The store {name} has schema version {version}, and this trimproxy knows up to {current_version()}. "
+            "Upgrade trimproxy, or point `store` elsewhere."
+        )
+    return version
+
+
+def upgrade(connection: Connection, name: str) -> None:
+    """Creates or migrates the tables. The caller keeps other processes from doing so at the same time."""
+    version = stored_version(connection, name)
+    if version == 0:
+        metadata.create_all(connection)
+        connection.execute(versions.insert().values(version=current_version()))
+    elif version < current_version():
+        for step in MIGRATIONS[version - 1 :]:
+            step(connection)
+        connection.execute(versions.update().values(version=current_version()))
 
 
 def from_1_to_2(connection: Connection) -> None:

@@ -6,8 +6,8 @@ from sqlalchemy import URL, Connection, Engine, create_engine, func, make_url, s
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from trimproxy.refusal import SetupError
-from trimproxy.store import schema
-from trimproxy.store.backend import LOCK_SECONDS
+from trimproxy.store import migrations
+from trimproxy.store.errors import LOCK_SECONDS
 
 SCHEMA_LOCK = int.from_bytes(b"trimprox")
 # The URL's own query overrides these. The last four notice a server that vanished without closing its connections.
@@ -28,6 +28,8 @@ LASTING = re.compile(
 
 
 class Postgres:
+    """It has the same methods as `Sqlite`, which explains them."""
+
     def __init__(self, location: str) -> None:
         self._url = _parse(location)
         self.name = self._url.set(drivername="postgresql", query={}).render_as_string(hide_password=True)
@@ -45,9 +47,9 @@ class Postgres:
     def prepare(self, engine: Engine, seconds: float | None) -> None:
         with engine.connect() as connection:
             self.begin(connection, False, seconds)
-            if schema.stored_version(connection, self.name) < schema.current_version():
+            if migrations.stored_version(connection, self.name) < migrations.current_version():
                 connection.execute(select(func.pg_advisory_xact_lock(SCHEMA_LOCK)))
-                schema.upgrade(connection, self.name)
+                migrations.upgrade(connection, self.name)
                 connection.commit()
 
     def begin(self, connection: Connection, write: bool, seconds: float | None) -> None:
@@ -62,11 +64,12 @@ class Postgres:
         except DBAPIError as error:
             if not error.connection_invalidated:
                 raise
-            connection.rollback()  # a pooled connection had gone stale, and no work was done on it
+            # The pooled connection had gone stale. No work was done on it, so a new one can take over.
+            connection.rollback()
             connection.exec_driver_sql(limits)
 
     def reason(self, error: BaseException) -> str:
-        """The first line only: the next ones quote rows."""
+        """Returns only the error's first line, since the next ones quote rows."""
         return " ".join(str(error).partition("\n")[0].split())
 
     def is_lasting(self, error: BaseException) -> bool:

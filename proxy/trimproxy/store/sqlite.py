@@ -10,9 +10,8 @@ from typing import cast
 from sqlalchemy import Connection, Engine, QueuePool, create_engine
 
 from trimproxy.refusal import SetupError
-from trimproxy.store import schema
-from trimproxy.store.backend import LOCK_SECONDS
-from trimproxy.store.errors import StoreDown
+from trimproxy.store import migrations
+from trimproxy.store.errors import LOCK_SECONDS, StoreDown
 
 SMALLEST_PAGE = 512
 STEPS_BETWEEN_CLOCK_CHECKS = 200_000
@@ -20,35 +19,41 @@ LASTING = {sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_CANTOPE
 
 
 class Sqlite:
+    """Every method blocks. `Postgres` has the same ones, and `Store` uses either."""
+
     def __init__(self, path: str) -> None:
         self.name = path
         self._inode: int | None = None
 
     def engine(self, connections: int) -> Engine:
+        """Makes the pool of connections, but does not connect yet."""
         return create_engine(
             "sqlite://", creator=self._connect, poolclass=QueuePool, pool_size=connections, hide_parameters=True
         )
 
     def prepare(self, engine: Engine, seconds: float | None) -> None:
+        """Checks the schema, and creates or migrates it, while other processes may be doing the same."""
         if self._inode is None:
             self._create_file()
         found = self._stat()
         if found.st_ino != self._inode:
             engine.dispose()
             self._inode = found.st_ino
-        if 0 < found.st_size < SMALLEST_PAGE:  # SQLite would take a file of one byte for empty, and overwrite it
+        # SQLite would take a file of one byte for an empty one, and overwrite it.
+        if 0 < found.st_size < SMALLEST_PAGE:
             raise SetupError(f"{self.name} is not a trimproxy store. Point `store` at a new file.")
         with engine.connect() as connection:
             self.begin(connection, False, seconds)
-            version = schema.stored_version(connection, self.name)
+            version = migrations.stored_version(connection, self.name)
             _driver(connection).rollback()
             _use_wal(_driver(connection), seconds or LOCK_SECONDS)
-            if version < schema.current_version():
+            if version < migrations.current_version():
                 self.begin(connection, True, seconds)
-                schema.upgrade(connection, self.name)
+                migrations.upgrade(connection, self.name)
                 connection.commit()
 
     def begin(self, connection: Connection, write: bool, seconds: float | None) -> None:
+        """Starts a transaction that the database itself breaks off after `seconds`."""
         # An open file that was deleted still takes writes, and loses them.
         if self._stat().st_ino != self._inode:
             raise StoreDown(f"The store {self.name} was replaced while in use.")
@@ -62,9 +67,11 @@ class Sqlite:
         driver.execute("BEGIN IMMEDIATE" if write else "BEGIN")
 
     def reason(self, error: BaseException) -> str:
+        """Returns one line about a driver's error that is safe to print."""
         return str(error)
 
     def is_lasting(self, error: BaseException) -> bool:
+        """Says whether a driver's error on opening is a mistake that waiting will not mend."""
         return _code(error) in LASTING
 
     def _connect(self) -> sqlite3.Connection:
@@ -72,7 +79,7 @@ class Sqlite:
         driver = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
         try:
             driver.execute("PRAGMA synchronous = FULL")
-            driver.execute("PRAGMA fullfsync = ON")  # macOS
+            driver.execute("PRAGMA fullfsync = ON")  # Without this, macOS does not flush to the disk.
             driver.execute("PRAGMA secure_delete = ON")
             driver.execute(f"PRAGMA journal_size_limit = {16 << 20}")
         except sqlite3.Error:
@@ -81,11 +88,12 @@ class Sqlite:
         return driver
 
     def _create_file(self) -> None:
-        """SQLite gives the -wal and -shm files the mode of this one."""
+        """Creates the file for its owner alone. SQLite gives its -wal and -shm files the same mode."""
         path = Path(os.path.realpath(self.name))
         try:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with suppress(FileExistsError):  # never opened otherwise: closing it would drop SQLite's locks
+            # A file that exists is never opened here, because closing it would drop SQLite's locks.
+            with suppress(FileExistsError):
                 path.touch(mode=0o600, exist_ok=False)
             if not path.is_file():
                 raise SetupError(f"The store {self.name} is not a file. Name one, such as trimproxy.sqlite.")
@@ -114,7 +122,7 @@ def _code(error: BaseException) -> int:
 
 
 def _use_wal(driver: sqlite3.Connection, seconds: float) -> None:
-    """The switch ignores the busy time-out when several workers attempt it at once."""
+    """Switches to WAL mode. It must retry, since SQLite ignores the busy time-out if workers switch at once."""
     deadline = time.monotonic() + seconds
     while True:
         try:

@@ -7,8 +7,10 @@ from contextlib import suppress
 
 from sqlalchemy import Connection, bindparam, select
 
-from trimproxy.store.database import Store, StoreDown, insert
+from trimproxy.store.database import Store
+from trimproxy.store.errors import StoreDown
 from trimproxy.store.schema import leases, summaries
+from trimproxy.store.statements import insert
 
 LIFETIME = 30 * 86_400
 USE_NOTED_EVERY = 3600  # This way, reading a summary is seldom a write.
@@ -35,7 +37,7 @@ class StoredSummaries:
         if (now := time.time()) > used + USE_NOTED_EVERY:
             note = summaries.update().where(summaries.c.key == keys[index]).values(used=now)
             with suppress(StoreDown):
-                await self._store.run(lambda connection: connection.execute(note).close(), write=True)
+                await self._store.execute(note)
         return index, text
 
     async def put(self, key: bytes, text: str) -> str:
@@ -71,13 +73,11 @@ class StoredSummaries:
     async def renew(self, key: bytes, seconds: float) -> None:
         """Makes a lease last this long from now, unless it has ended or another replica has taken it."""
         own = leases.update().where(leases.c.key == key, leases.c.holder == self._holder)
-        renewal = own.values(expires=time.time() + seconds)
-        await self._store.run(lambda connection: connection.execute(renewal).close(), write=True)
+        await self._store.execute(own.values(expires=time.time() + seconds))
 
     async def release(self, key: bytes) -> None:
         """Ends a lease early, unless it ran out and another replica has taken it."""
-        own = leases.delete().where(leases.c.key == key, leases.c.holder == self._holder)
-        await self._store.run(lambda connection: connection.execute(own).close(), write=True)
+        await self._store.execute(leases.delete().where(leases.c.key == key, leases.c.holder == self._holder))
 
     async def expire(self) -> None:
         """Deletes unused summaries and old leases, in short transactions so that other writers get their turn."""

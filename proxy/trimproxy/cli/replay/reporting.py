@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
+from trimproxy.cli.printing import counted, print_table
 from trimproxy.cli.replay.conversations import Conversation
 from trimproxy.cli.replay.running import OTHER_BUDGET, OWN_POLICY, StrategyBill
-from trimproxy.cli.tables import print_table
-from trimproxy.cli.wording import counted
 from trimproxy.ledger.printing import dollars
 
 LEAST_EDITS = 20  # A share of fewer says too little.

@@ -23,7 +23,7 @@ from trimproxy.ledger.bill import Bill, suited_budgets
 from trimproxy.ledger.record import Record
 from trimproxy.memory.summary import Summariser
 from trimproxy.pipeline import Pipeline
-from trimproxy.policy.checking import model_policy
+from trimproxy.policy.checking import budget_option
 from trimproxy.policy.rules import Route
 from trimproxy.policy.schema import ModelPolicy, Summary
 from trimproxy.stub.sender import StubSender
@@ -37,11 +37,11 @@ class Strategy(NamedTuple):
 
 
 def strategies(budgets: Sequence[str], window_turns: int | None) -> list[Strategy]:
-    """Full history comes first. Raises SetupError for a bad budget."""
+    """Returns the strategies to compare, with full history first. Raises SetupError for a bad budget."""
     chosen = [Strategy("full history", partial(_by_turns, None))]
     if window_turns:
         chosen.append(Strategy(f"{window_turns}-turn window", partial(_by_turns, window_turns)))
-    sizes = [model_policy({"budget": budget}, "The command line").budget for budget in budgets]
+    sizes = [budget_option(budget) for budget in budgets]
     for budget in dict.fromkeys(sizes) or [None]:
         if not window_turns:
             chosen.append(Strategy("sliding window", partial(_sliding, budget)))
@@ -59,7 +59,7 @@ def other_budgets(conversations: Sequence[Conversation]) -> list[Strategy]:
 
 
 def own_rules(budget: int | str | None, rules: ModelPolicy) -> ModelPolicy:
-    """With no prefetch, whose calls would depend on timing."""
+    """Returns the policy's own rules at this budget. Prefetch is off, since its calls would depend on timing."""
     summary = replace(rules.summary, prefetch=False) if isinstance(rules.summary, Summary) else rules.summary
     return replace(rules, budget=budget or rules.budget, summary=summary, shadow=False)
 
@@ -124,7 +124,10 @@ def _as_sent(prompt: Prompt, body: bytes) -> Prompt:
 
 
 def _shared_tokens(last: Prompt, sent: Prompt) -> int:
-    """Counts the tools, and the whole messages with which both prompts begin. Lapsed reasoning makes one differ."""
+    """Counts what a cache could serve: the tools, and the whole messages with which both prompts begin.
+
+    A message whose reasoning is no longer billed counts as changed.
+    """
     if (
         last.request.body is sent.request.body
         and last.tokens + sent.history.tokens_from(len(last.table)) == sent.tokens

@@ -11,9 +11,9 @@ from trimproxy.ledger.advice.cuts import Planner, Sent
 from trimproxy.ledger.advice.threads import LEAST_WARM_HIT_RATE, AnsweredRequest, Thread
 from trimproxy.ledger.bill import Bill
 from trimproxy.ledger.savings import SUMMARISER_PROMPT_TOKENS
+from trimproxy.policy.names import client_in
 from trimproxy.policy.rules import Policy, Route
 from trimproxy.policy.schema import Summary
-from trimproxy.policy.tenants import client_in
 
 
 class BudgetBill(Bill):

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from statistics import median
-from typing import NamedTuple
+from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, Row, func, select
 
 from trimproxy.content import Usage
 from trimproxy.ledger.booking import DAY
-from trimproxy.store import ledger_tables as tables
+from trimproxy.store import schema
 
 MOST_REQUESTS = 5000  # Advice rests on this many of a model's requests, the latest.
 MOST_OPEN_THREADS = 8
@@ -25,27 +25,7 @@ MOST_QUOTED = 1 / 4  # More of a budget than this is no quote of recall's, but a
 LEAST_FILL_FOR_A_CUT = 0.9  # A budget makes no cut in a request that would fill less of it.
 
 
-class CallColumns(NamedTuple):
-    """The columns that are read of a call."""
-
-    id: str
-    conversation: int
-    tenant: str
-    at: float
-    seconds: float
-    budget: int
-    shadowed: int
-    trimmed: int
-    cuts: int
-    tokens_before: int
-    tokens_after: int
-    shadow_removed_tokens: int
-    fixed_tokens: int
-    estimated: int
-    input_tokens: int
-    output_tokens: int
-    cache_read_tokens: int
-    cache_write_tokens: int
+CallRow = Row[Any]  # It has the columns of `ledger_calls`.
 
 
 class AnsweredRequest(Struct, gc=False):
@@ -81,7 +61,7 @@ class Thread(Struct, gc=False):
 
 def latest_threads(connection: Connection, model: str, since: int) -> list[Thread]:
     """Returns the threads of the model's latest requests, each from its beginning."""
-    call, days = tables.calls.c, tables.periods.c
+    call, days = schema.calls.c, schema.periods.c
     days_in_use = select(func.min(days.start), func.max(days.start)).where(days.span == DAY, days.model == model)
     first_day, last_day = connection.execute(days_in_use).one()
     if first_day is None:
@@ -92,11 +72,9 @@ def latest_threads(connection: Connection, model: str, since: int) -> list[Threa
     if not (found := connection.execute(counted).all()):
         return []
 
-    query = select(*call[CallColumns._fields]).where(
-        is_answer, call.conversation.in_({row.conversation for row in found})
-    )
-    conversations: dict[int, list[CallColumns]] = defaultdict(list)
-    for row in map(CallColumns._make, connection.execute(query.order_by(call.conversation, call.at))):
+    query = select(*call).where(is_answer, call.conversation.in_({row.conversation for row in found}))
+    conversations: dict[int, list[CallRow]] = defaultdict(list)
+    for row in connection.execute(query.order_by(call.conversation, call.at)):
         conversations[row.conversation].append(row)
     summaries = _summaries(connection, set(conversations))
     return [thread for rows in conversations.values() for thread in _threads_of(rows, summaries, found[-1].at)]
@@ -104,7 +82,7 @@ def latest_threads(connection: Connection, model: str, since: int) -> list[Threa
 
 def _summaries(connection: Connection, conversations: set[int]) -> dict[str, list[Usage]]:
     """Returns the usage of each summary, by the id of the request that needed it. Release 0.1 kept no ids."""
-    call, found = tables.calls.c, defaultdict(list)
+    call, found = schema.calls.c, defaultdict(list)
     query = select(call.id, call.input_tokens, call.output_tokens, call.cache_read_tokens, call.cache_write_tokens)
     is_summary = (call.summariser_calls > 0) & (call.input_tokens > 0) & (call.id != "")
     for id, *usage in connection.execute(query.where(is_summary, call.conversation.in_(conversations))):
@@ -112,9 +90,7 @@ def _summaries(connection: Connection, conversations: set[int]) -> dict[str, lis
     return found
 
 
-def _threads_of(
-    rows: Sequence[CallColumns], summaries: Mapping[str, list[Usage]], counted_from: float
-) -> Iterator[Thread]:
+def _threads_of(rows: Sequence[CallRow], summaries: Mapping[str, list[Usage]], counted_from: float) -> Iterator[Thread]:
     for run in _runs(rows):
         if run[-1].at < counted_from:
             continue
@@ -130,7 +106,7 @@ def _threads_of(
         yield Thread(run[0].conversation, tenant, head, is_held, has_outgrown, is_by_turns, recalled, is_chat, requests)
 
 
-def _recalled_tokens(run: Sequence[CallColumns]) -> int:
+def _recalled_tokens(run: Sequence[CallRow]) -> int:
     """Quotes are sent only once. So the request after them seems to be trimmed by more, though it makes no cut."""
     quoted = []
     for last, row in pairwise(run):
@@ -140,23 +116,23 @@ def _recalled_tokens(run: Sequence[CallColumns]) -> int:
     return sum(quoted) // max(1, len(quoted))
 
 
-def _fills_budget(row: CallColumns, last: CallColumns) -> bool:
+def _fills_budget(row: CallRow, last: CallRow) -> bool:
     uncut = last.tokens_after + row.tokens_before - last.tokens_before
     return bool(row.budget) and uncut >= LEAST_FILL_FOR_A_CUT * row.budget
 
 
-def _head_of(first: CallColumns, run: Sequence[CallColumns]) -> int:
+def _head_of(first: CallRow, run: Sequence[CallRow]) -> int:
     """Returns the head. Where the ledger has none, as from release 0.1, it is the smallest prompt less an opener."""
     if run[-1].fixed_tokens:
-        return run[-1].fixed_tokens
-    smallest = min([row.tokens_after - row.shadow_removed_tokens for row in (first, *run)])
+        return int(run[-1].fixed_tokens)
+    smallest: int = min([row.tokens_after - row.shadow_removed_tokens for row in (first, *run)])
     return smallest - min(smallest // 2, LONGEST_USUAL_OPENER)
 
 
-def _runs(rows: Sequence[CallColumns]) -> list[list[CallColumns]]:
+def _runs(rows: Sequence[CallRow]) -> list[list[CallRow]]:
     """Puts each request after the one that is nearest in size, unless it is too small to extend any."""
-    runs: list[list[CallColumns]] = []
-    open_runs: list[list[CallColumns]] = []  # The one that was extended last comes last.
+    runs: list[list[CallRow]] = []
+    open_runs: list[list[CallRow]] = []  # The one that was extended last comes last.
     for row in rows:
         size = row.tokens_before
         gaps = [
@@ -174,7 +150,7 @@ def _runs(rows: Sequence[CallColumns]) -> list[list[CallColumns]]:
 
 
 def _requests_of(
-    run: Sequence[CallColumns], summaries: Mapping[str, list[Usage]], counted_from: float
+    run: Sequence[CallRow], summaries: Mapping[str, list[Usage]], counted_from: float
 ) -> Iterator[AnsweredRequest]:
     """Works out each request's untrimmed size, and how well the cache served it."""
     hit_rate, untrimmed_rate, whole = 1.0, 1.0, 0

@@ -29,7 +29,7 @@ class Progress:
 
 
 class Archive:
-    """Goes on from memory alone while the store is down, or if there is none."""
+    """The finished summaries. It goes on from memory alone while the store is down, or if there is none."""
 
     def __init__(self, stored: "StoredSummaries | None") -> None:
         self._stored = stored

@@ -4,13 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from hashlib import sha256
 
-from trimproxy.cache import Cache
 from trimproxy.content import Message
 from trimproxy.fitting.table import Table
 from trimproxy.memory.summary.writer import Writer
-from trimproxy.offload import MANY_ITEMS, offload
-
-RECENT_KEYS_BYTES = 16 << 20
 
 KeysByCovered = dict[int, bytes]  # Each key stands under the number of messages that it covers, in rising order.
 
@@ -36,21 +32,6 @@ class Assignment:
         return keys
 
 
-class RecentKeys:
-    """Works out keys. Between two cuts each request drops the same messages, and to compare is faster than to hash."""
-
-    def __init__(self) -> None:
-        self._recent: Cache[tuple[bytes, int, bytes], tuple[bytes, bytes]] = Cache(RECENT_KEYS_BYTES)
-
-    async def key(self, author: bytes, table: Table) -> bytes:
-        label = author, len(table), table[len(table) - 1].digest
-        rows, key = self._recent.get(label) or (None, b"")
-        if rows != table.rows:
-            key = await offload(len(table) > MANY_ITEMS, _key, author, table)
-            self._recent.put(label, (table.rows, key), 500 + len(table.rows))
-        return key
-
-
-def _key(author: bytes, table: Table) -> bytes:
+def key_of(author: bytes, table: Table) -> bytes:
     """Stores hold these keys, so any change here orphans every stored summary."""
     return sha256(author + table.content(0, len(table))).digest()

@@ -42,7 +42,7 @@ class Outcome(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Draft:
+class _PendingSummary:
     """A summary on its way, which all the requests that want it share."""
 
     assignment: Assignment
@@ -79,10 +79,10 @@ class Summariser:
     ) -> None:
         self.record, self.admit = record, admit
         self._archive, self._back_offs = Archive(stored), BackOffs()
-        self._drafts_by_process: dict[int, dict[bytes, _Draft]] = defaultdict(dict)
+        self._drafts_by_process: dict[int, dict[bytes, _PendingSummary]] = defaultdict(dict)
 
     @property
-    def _drafts(self) -> dict[bytes, _Draft]:
+    def _drafts(self) -> dict[bytes, _PendingSummary]:
         """A forked child must not wait for its parent's drafts, since their tasks never run there."""
         return self._drafts_by_process[os.getpid()]
 
@@ -120,7 +120,7 @@ class Summariser:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _draft(self, assignment: Assignment) -> _Draft | None:
+    async def _draft(self, assignment: Assignment) -> _PendingSummary | None:
         """Returns the draft of this summary, which it starts if need be. Returns None if too many are under way."""
         if draft := self._drafts.get(assignment.key):
             return draft
@@ -130,11 +130,11 @@ class Summariser:
         # Another request may have started it in the meantime.
         return self._drafts.get(assignment.key) or self._start(assignment, keys)
 
-    def _start(self, assignment: Assignment, keys: KeysByCovered) -> _Draft | None:
+    def _start(self, assignment: Assignment, keys: KeysByCovered) -> _PendingSummary | None:
         if sum(draft.assignment.request_bytes + DRAFT_UPKEEP_BYTES for draft in self._drafts.values()) > DRAFTS_BYTES:
             return None
         now = time.monotonic()
-        draft = _Draft(assignment, keys, now + assignment.writer.rules.timeout)
+        draft = _PendingSummary(assignment, keys, now + assignment.writer.rules.timeout)
         # If a summary of the first part of these messages is on its way, this one waits for it and extends it.
         forerunner = next(filter(None, map(self._drafts.get, reversed(keys.values()))), None)
         if forerunner:
@@ -146,11 +146,11 @@ class Summariser:
         draft.task = asyncio.create_task(self._complete(draft, forerunner))
         return draft
 
-    def _forget(self, draft: _Draft) -> None:
+    def _forget(self, draft: _PendingSummary) -> None:
         if self._drafts.get(draft.assignment.key) is draft:
             del self._drafts[draft.assignment.key]
 
-    async def _complete(self, draft: _Draft, forerunner: _Draft | None) -> None:
+    async def _complete(self, draft: _PendingSummary, forerunner: _PendingSummary | None) -> None:
         try:
             if forerunner:
                 await asyncio.wait([forerunner.task])
@@ -168,7 +168,7 @@ class Summariser:
         finally:
             self._forget(draft)
 
-    async def _wait_for_lease(self, draft: _Draft) -> bool:
+    async def _wait_for_lease(self, draft: _PendingSummary) -> bool:
         """Waits until this process may write the summary. Returns False if another has written it instead."""
         key, has_waited = draft.assignment.key, False
         while not await self._archive.claim(draft.progress, key):
@@ -181,7 +181,7 @@ class Summariser:
             await self._archive.catch_up(draft.progress, draft.keys)
         return True
 
-    async def _write(self, draft: _Draft) -> None:
+    async def _write(self, draft: _PendingSummary) -> None:
         """Extends the summary by one chunk of messages after another, and keeps the summary of each."""
         assignment, progress, writer = draft.assignment, draft.progress, draft.assignment.writer
         while not draft.is_complete:
@@ -196,17 +196,17 @@ class Summariser:
                 text = await self._archive.add(progress, key, text)
             progress.text, progress.covers = text, written.covers
 
-    def _failed_key(self, draft: _Draft) -> bytes | None:
+    def _failed_key(self, draft: _PendingSummary) -> bytes | None:
         """Returns the key of messages that have failed before, if the draft has yet to get past them."""
         return self._back_offs.first_failed([key for at, key in draft.keys.items() if at > draft.progress.covers])
 
-    def _is_backed_off(self, draft: _Draft) -> bool:
+    def _is_backed_off(self, draft: _PendingSummary) -> bool:
         if self._back_offs.is_waiting(draft.assignment.writer.author):
             return True
         failed = self._failed_key(draft)
         return failed is not None and self._back_offs.is_waiting(failed)
 
-    def _back_off(self, draft: _Draft, failure: Failure) -> None:
+    def _back_off(self, draft: _PendingSummary, failure: Failure) -> None:
         """Has the chat wait, and the tenant's other chats too if the fault is the summariser's.
 
         The chat has a wait of its own even then. If it is this chat that makes the server fail, the others' successes

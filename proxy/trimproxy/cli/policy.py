@@ -1,14 +1,32 @@
-"""`trimproxy check`"""
+"""`trimproxy init` and `trimproxy check`: the commands that write a policy file, and that check one."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from trimproxy.cli.options import Budget, Config, Upstream
+from trimproxy.cli.printing import print_table
+from trimproxy.refusal import SetupError
 
 if TYPE_CHECKING:
     from trimproxy.policy.rules import Policy
     from trimproxy.policy.schema import ModelPolicy
+
+
+def init(file: Annotated[Path, typer.Argument(help="Where to write it.")] = Path("policies.yaml")) -> None:
+    """Write a commented policy file to start from."""
+    from trimproxy.policy.loading import FILE_NAME, shipped_file
+
+    file = file / FILE_NAME if file.is_dir() else file
+    try:
+        with file.open("xb") as new:
+            new.write(shipped_file().read_bytes())
+    except FileExistsError:
+        raise SetupError(f"{file} exists already, and is left as it is. Name another file.") from None
+    except OSError as error:
+        raise SetupError(f"Cannot write {file}: {error.strerror}. Name a file in a writable folder.") from None
+    print(f"Wrote {file}. Edit it, then run `trimproxy check` and `trimproxy serve`.")
 
 
 def check(
@@ -23,7 +41,6 @@ def check(
     """
     import asyncio
 
-    from trimproxy.cli.tables import print_table
     from trimproxy.policy.live import LivePolicy
     from trimproxy.policy.loading import Overrides
 
@@ -37,7 +54,7 @@ def check(
 
 def _warnings(policy: "Policy", models: list[str] | None) -> list[str]:
     """Says which clients are disabled, and which models a cap in dollars would refuse."""
-    from trimproxy.policy.client_keys import keys_of
+    from trimproxy.policy.keys import keys_of
     from trimproxy.policy.rules import is_glob
 
     warnings = keys_of(policy.clients)[1]

@@ -1,6 +1,11 @@
-"""One conversation: the whole history goes into every request, as from any client."""
+"""The conversation of `trimproxy chat`, which uses the pipeline with no socket in between.
 
+The whole history goes into every request, as it does from any client.
+"""
+
+import dataclasses
 from collections.abc import Callable
+from urllib.parse import urlsplit
 
 from trimproxy.dialects import Dialect
 from trimproxy.dialects.answers import error_message
@@ -11,6 +16,7 @@ from trimproxy.ledger import prices
 from trimproxy.ledger.record import Record
 from trimproxy.memory.summary import Summariser
 from trimproxy.pipeline import Pipeline
+from trimproxy.policy.keys import key_from
 from trimproxy.policy.rules import Policy
 from trimproxy.refusal import Refusal
 from trimproxy.stub import Stub
@@ -18,9 +24,11 @@ from trimproxy.stub.sender import StubSender
 from trimproxy.upstream.caller import Caller
 from trimproxy.upstream.http import Http
 
+USUAL_VARIABLES = {"api.openai.com": "OPENAI_API_KEY", "api.anthropic.com": "ANTHROPIC_API_KEY"}
+
 
 class Session:
-    """Make and use it on one event loop."""
+    """One chat and its running cost. Make it and use it on the same event loop."""
 
     def __init__(self, policy: Policy, dialect: Dialect, model: str, system: str | None, stub: Stub) -> None:
         self._policy, self._dialect, self._model, self._system = policy, dialect, model, system
@@ -75,3 +83,17 @@ class Session:
             self.last = record
         self.cost = prices.added(self.cost, prices.cost(record.route, record.usage, record.at))
         self.is_estimated |= record.estimated
+
+
+def with_keys(policy: Policy, model: str, key_env: str | None) -> Policy:
+    """Returns the policy with the keys of this model and its summariser, each held only for its own upstream."""
+    route = policy.route(model)
+    own, held = route.upstream_name, {}
+    if key_env:
+        held[own] = key_from(key_env, "--key-env")
+    elif variable := route.upstream.api_key_env or USUAL_VARIABLES.get(urlsplit(route.upstream.url).hostname or ""):
+        held[own] = key_from(variable, f"The key for {model}")
+    writer = policy.summariser_of(route)
+    if writer and writer.upstream_name != own and writer.upstream.api_key_env:
+        held[writer.upstream_name] = key_from(writer.upstream.api_key_env, f"The key for {writer.name}")
+    return dataclasses.replace(policy, held_keys=held)

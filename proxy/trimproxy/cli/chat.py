@@ -1,24 +1,21 @@
-"""`trimproxy chat`"""
+"""`trimproxy chat`: a chat in the terminal, which shows each turn's tokens and cost."""
 
-import re
 import sys
-from collections.abc import Coroutine, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from trimproxy.cli.options import Budget, Config, Upstream
+from trimproxy.cli.options import Budget, Config, Upstream, policy_without_keys
+from trimproxy.cli.printing import CONTROLS
 from trimproxy.refusal import Refusal, SetupError
 
 if TYPE_CHECKING:
-    from asyncio import AbstractEventLoop
-
-    from trimproxy.cli.chat.session import Session
+    from trimproxy.cli.chat_session import Session
     from trimproxy.fitting.result import Result
 
-T = TypeVar("T")
 
 PROMPT = "> "
 LEAVE = ("/exit", "/quit")
@@ -30,7 +27,6 @@ NOTES = {
     "missing": "without {}",
     "shadow": "shadow: all was sent",
 }
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # a model's text must not drive the terminal
 
 
 def chat(
@@ -54,15 +50,14 @@ def chat(
     """
     import logging
 
-    from trimproxy.cli.chat.keys import with_keys
-    from trimproxy.cli.chat.session import Session
+    from trimproxy import threads
+    from trimproxy.cli.chat_session import Session, with_keys
     from trimproxy.dialects import DIALECTS
-    from trimproxy.policy.loading import Overrides, load
     from trimproxy.policy.overriding import with_rules
     from trimproxy.policy.schema import STUB_URL
     from trimproxy.stub import Stub, load_script
 
-    policy = load(config, Overrides(upstream, budget, needs_keys=False))
+    policy = policy_without_keys(config, upstream, budget)
     route = policy.route(model)
     if route.upstream.url != STUB_URL and script:
         raise SetupError(f"--script is for the stub, and {model} is served elsewhere. Leave out one of them.")
@@ -70,48 +65,20 @@ def chat(
         raise SetupError(f"{model} is always on the stub. Name one of that upstream's models with --model.")
     stub = Stub(script=load_script(script) if script else (), in_order=True)
     policy = with_keys(with_rules(policy, {"budget": budget}) if budget else policy, model, key_env)
-    logging.getLogger("trimproxy").setLevel(logging.ERROR)  # each turn's line says what the warnings would
+    logging.getLogger("trimproxy").setLevel(logging.ERROR)  # The line after each turn says what the warnings would.
     sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")  # type: ignore[union-attr]
 
     async def start() -> Session:
         return Session(policy, DIALECTS[route.upstream.api], model, system, stub)
 
-    with _running_loop() as loop:
-        session = _wait(loop, start())
-        try:
-            if sys.stdin.isatty():
-                _note(f"{model}, on {route.rules.upstream}. Ctrl-D or /exit ends the chat.")
-            for line in _typed() if sys.stdin.isatty() else _piped():
-                _take_turn(loop, session, line)
-        finally:
-            _wait(loop, session.close())
-
-
-@contextmanager
-def _running_loop() -> Iterator["AbstractEventLoop"]:
-    """On a thread of its own, so that a summary can be written while the user types."""
-    import asyncio
-    import threading
-
-    loop = asyncio.new_event_loop()
-    thread = threading.Thread(target=loop.run_forever, daemon=True)
-    thread.start()
+    session = threads.run(start())  # The event loop has its own thread, so summaries go on while the user types.
     try:
-        yield loop
+        if sys.stdin.isatty():
+            _note(f"{model}, on {route.rules.upstream}. Ctrl-D or /exit ends the chat.")
+        for line in _typed() if sys.stdin.isatty() else _piped():
+            _take_turn(session, line)
     finally:
-        loop.call_soon_threadsafe(loop.stop)
-        thread.join()
-        loop.close()
-
-
-def _wait(loop: "AbstractEventLoop", work: Coroutine[Any, Any, T]) -> T:
-    import asyncio
-
-    future = asyncio.run_coroutine_threadsafe(work, loop)
-    try:
-        return future.result()
-    finally:
-        future.cancel()
+        threads.run(session.close())
 
 
 def _typed() -> Iterator[str]:
@@ -133,7 +100,7 @@ def _piped() -> Iterator[str]:
         for line in filter(None, map(str.strip, sys.stdin)):
             if line in LEAVE:
                 return
-            if "\0" in line:  # UTF-16 with no byte order mark
+            if "\0" in line:  # The input is UTF-16 with no byte order mark.
                 raise UnicodeError
             _show(f"{PROMPT}{line}\n")
             yield line
@@ -141,13 +108,19 @@ def _piped() -> Iterator[str]:
         raise SetupError("The input is not text in UTF-8. Save it as UTF-8.") from None
 
 
-def _take_turn(loop: "AbstractEventLoop", session: "Session", line: str) -> None:
-    """At a terminal the chat goes on after a failure. Piped lines would make no sense without this turn."""
+def _take_turn(session: "Session", line: str) -> None:
+    """Sends a line and shows the answer.
+
+    At a terminal, the chat goes on after a failure. Piped input stops there, since its next lines would make no sense
+    without this turn.
+    """
+    from trimproxy import threads
+
     try:
-        result = _wait(loop, session.say(line, _show))
+        result = threads.run(session.say(line, _show))
     except (Refusal, KeyboardInterrupt) as error:
         print()
-        cause = _CONTROLS.sub(" ", str(error)) or "Stopped."
+        cause = CONTROLS.sub(" ", str(error)) or "Stopped."
         if not sys.stdin.isatty():
             raise SetupError(cause) from None
         _note(f"{cause} This turn is left out of the history.")
@@ -169,7 +142,7 @@ def _figures(session: "Session", result: "Result") -> str:
 
 
 def _show(text: str) -> None:
-    print(_CONTROLS.sub("", text), end="", flush=True)
+    print(CONTROLS.sub("", text), end="", flush=True)
 
 
 def _note(text: str) -> None:

@@ -1,17 +1,25 @@
-"""Many rows in one statement, at a fraction of the CPU time that SQLAlchemy and psycopg spend on each row."""
+"""The statements that SQLite and PostgreSQL spell differently, and the counters that are built on them."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Table
+from sqlalchemy import Connection, Table, bindparam, select
+from sqlalchemy.dialects import sqlite
 
-Values = tuple[Any, ...]  # numbers and text, in the order of the table's columns
+from trimproxy.store.schema import counters
+
+_COUNTER = select(counters.c.value).where(counters.c.name == bindparam("name"))
+
+Values = tuple[Any, ...]  # A row holds numbers and text, in the order of the table's columns.
 
 
 class Upsert:
     def __init__(self, table: Table, merge: Mapping[str, str] | None = None) -> None:
-        """Where a row exists, `merge` gives SQL for each column to change, from `old` and `excluded`."""
+        """`merge` says what to do with a row that exists.
+
+        It gives SQL for each column that is to change, in which `old` is the stored row and `excluded` is the new one.
+        """
         self._names = [column.name for column in table.columns]
         conflict = ""
         if merge:
@@ -36,7 +44,7 @@ class Upsert:
 
 
 def fetch(connection: Connection, table: Table, keys: Iterable[int]) -> Sequence[Sequence[Any]]:
-    """The rows with these primary keys."""
+    """Returns the rows with these primary keys."""
     (key,) = table.primary_key
     listed = msgspec.json.encode(sorted(keys)).decode()
     query = f'SELECT * FROM {table.name} WHERE "{key.name}"'
@@ -46,6 +54,30 @@ def fetch(connection: Connection, table: Table, keys: Iterable[int]) -> Sequence
 
 
 def take_turn(connection: Connection, lock: int) -> None:
-    """Others that ask for this lock wait until the transaction ends. SQLite has one writer anyway."""
+    """Takes a lock until the transaction ends. SQLite needs none, since it has one writer at a time."""
     if connection.dialect.name != "sqlite":
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({lock})")
+
+
+def insert(connection: Connection, table: Table) -> sqlite.Insert:
+    """Starts an insert that has `on_conflict_do_update` and `excluded`, which both databases share."""
+    if connection.dialect.name == "sqlite":
+        return sqlite.insert(table)
+    from sqlalchemy.dialects import postgresql
+
+    return postgresql.insert(table)  # type: ignore[return-value]
+
+
+def add_to_counter(connection: Connection, name: str, amount: int) -> int:
+    """Returns the new value. Other transactions that add to this counter wait until this one ends."""
+    statement = insert(connection, counters).values(name=name, value=amount)
+    added = statement.on_conflict_do_update(index_elements=["name"], set_={"value": counters.c.value + amount})
+    return int(connection.execute(added.returning(counters.c.value)).scalar_one())
+
+
+def revisions_since(connection: Connection, name: str, seen: int) -> tuple[int, int | None]:
+    """Returns a counter of writes, and the revision after which to read. That is None if nothing has been written."""
+    revision = connection.scalar(_COUNTER, {"name": name}) or 0
+    if revision == seen:
+        return seen, None
+    return revision, seen if revision > seen else 0  # A store that was restored from a backup has gone back.

@@ -1,1 +1,0 @@
-"""A terminal chat. It is a client of the server's own exchange, with no socket between them."""
