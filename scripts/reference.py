@@ -56,11 +56,11 @@ def commands():
     found = list(leaves(typer.main.get_command(app), "trimproxy"))
     uses = Counter(record for _, _, records in found for record in records)
     shared = [record for record, count in uses.items() if count > 1 and record[0].startswith("-")]
-    lines = ["## Shared options", "", *bullets(shared), ""]
+    lines = ["## Shared options", "", "Each command below says which of these it takes.", "", *bullets(shared), ""]
     for name, text, records in found:
         names = ", ".join(f"`{re.search('--[a-z-]+', record[0])[0]}`" for record in records if record in shared)
         own = bullets([record for record in records if record not in shared])
-        lines += [f"## `{name}`", "", " ".join(text.split()) + (f" Shares {names}." if names else ""), ""]
+        lines += [f"## `{name}`", "", " ".join(text.split()) + (f" Shared options: {names}." if names else ""), ""]
         lines += [*own, ""] if own else []
     return "\n".join(lines)
 

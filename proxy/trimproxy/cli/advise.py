@@ -20,10 +20,16 @@ MOST_MODELS = 10
 
 
 def advise(
-    model: Annotated[str | None, typer.Option(help=f"Unset: each of the {MOST_MODELS} costliest.")] = None,
+    model: Annotated[
+        str | None, typer.Option(help=f"The model to advise on. By default, each of the {MOST_MODELS} costliest.")
+    ] = None,
     budget: Annotated[
         list[str] | None,
-        typer.Option(metavar="TOKENS", help="8000 or 8k. Repeat it to compare. Unset: a few that suit the traffic."),
+        typer.Option(
+            metavar="TOKENS",
+            help="A budget to price, such as 8k. Repeat it to compare several. By default, a few that suit the "
+            "traffic.",
+        ),
     ] = None,
     last: Last = "all",
     as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each model.")] = False,

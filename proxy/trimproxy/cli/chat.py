@@ -30,7 +30,7 @@ NOTES = {
 
 
 def chat(
-    model: Annotated[str, typer.Option(help="Any model of the policy.")] = "lab",
+    model: Annotated[str, typer.Option(help="The model to chat with. The policy must route it.")] = "lab",
     system: Annotated[str | None, typer.Option(help="The system prompt.")] = None,
     config: Config = None,
     budget: Budget = None,
@@ -39,12 +39,13 @@ def chat(
         str | None,
         typer.Option(
             metavar="VARIABLE",
-            help="Holds the API key. Unset: the upstream's `api_key_env`, or OpenAI's or Anthropic's usual variable.",
+            help="The variable that holds the API key. By default, the upstream's `api_key_env`, or else OpenAI's or "
+            "Anthropic's usual one.",
         ),
     ] = None,
     script: Annotated[Path | None, typer.Option(help="A YAML or JSON list of replies for the stub.")] = None,
 ) -> None:
-    """Chat through the pipeline, and see each turn's tokens and cost.
+    """Chat with a model in the terminal, with trimming, and see each turn's tokens and cost.
 
     Each line is a message. Ctrl-C stops a reply, and Ctrl-D or /exit ends the chat.
     """

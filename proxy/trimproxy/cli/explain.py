@@ -26,27 +26,40 @@ class Requests(NamedTuple):
 
 def explain(
     file: Annotated[
-        Path | None, typer.Argument(help="A request, messages, an agent's session, an export or captures; - for stdin.")
+        Path | None,
+        typer.Argument(
+            help="A saved request, list of messages, agent's session, chat export or folder of captures. Use - for "
+            "standard input."
+        ),
     ] = None,
     id: Annotated[
-        str | None, typer.Option("--id", metavar="ID", help="Show what the server sent for this captured x-trim-id.")
+        str | None,
+        typer.Option(
+            "--id",
+            metavar="ID",
+            help="Show what the proxy really sent for the request with this x-trim-id. The policy must set `capture`.",
+        ),
     ] = None,
     conversation: Annotated[
         str | None,
-        typer.Option(metavar="WHICH", help="Of a file with several: a number, or words of a title. Unset: the newest."),
+        typer.Option(
+            metavar="WHICH",
+            help="Which conversation, if the file has several: its number, or words of its title. By default, the "
+            "newest.",
+        ),
     ] = None,
     request: Annotated[
         int | None,
         typer.Option(min=1, metavar="NUMBER", help="Show this earlier request of the conversation. The first is 1."),
     ] = None,
     config: Config = None,
-    model: Annotated[str | None, typer.Option(help="In place of the request's.")] = None,
+    model: Annotated[str | None, typer.Option(help="Use this model in place of the request's.")] = None,
     budget: Budget = None,
     api: Api = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with the body that would be sent.")] = False,
     as_text: Annotated[bool, typer.Option("--text", help="Print the prompt as the model would read it.")] = False,
 ) -> None:
-    """Show each message's tokens and fate, and which requests made a cut. Nothing is sent anywhere."""
+    """Show what trimming does to each message of a saved conversation. Nothing is sent anywhere."""
     import asyncio
 
     import msgspec

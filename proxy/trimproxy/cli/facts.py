@@ -23,16 +23,20 @@ app = typer.Typer(
     rich_markup_mode=None, no_args_is_help=True, help="Set, show, delete, export and import users' facts."
 )
 
-User = Annotated[str, typer.Argument(help="The user, as requests name them.")]
-KeyEnv = Annotated[str | None, typer.Option(metavar="VARIABLE", help="The variable that holds the callers' API key.")]
-Client = Annotated[str | None, typer.Option(metavar="NAME", help="A name under `clients`, in place of a key.")]
-NoKey = Annotated[bool, typer.Option("--no-key", help="For callers that send no API key.")]
+User = Annotated[str, typer.Argument(help="The user's name, as it appears in requests.")]
+KeyEnv = Annotated[
+    str | None, typer.Option(metavar="VARIABLE", help="Work on the facts of the API key in this variable.")
+]
+Client = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Work on the facts of this client, a name under `clients`.")
+]
+NoKey = Annotated[bool, typer.Option("--no-key", help="Work on the facts of callers that send no API key.")]
 
 
 @app.command("set")
 def set_(
     user: User,
-    facts: Annotated[list[str], typer.Argument(metavar="NAME=VALUE...")],
+    facts: Annotated[list[str], typer.Argument(metavar="NAME=VALUE...", help="The facts, such as city=Lyon.")],
     key_env: KeyEnv = None,
     client: Client = None,
     no_key: NoKey = False,
@@ -62,9 +66,13 @@ def show(
 
 @app.command()
 def delete(
-    user: Annotated[str | None, typer.Argument(help="The user, as requests name them.")] = None,
-    names: Annotated[list[str] | None, typer.Argument(help="The facts to delete; without any, all of them.")] = None,
-    all_users: Annotated[bool, typer.Option("--all-users", help="Every user of this key or client.")] = False,
+    user: Annotated[str | None, typer.Argument(help="The user's name, as it appears in requests.")] = None,
+    names: Annotated[
+        list[str] | None, typer.Argument(help="The names of the facts to delete. By default, all the user's facts.")
+    ] = None,
+    all_users: Annotated[
+        bool, typer.Option("--all-users", help="Delete the facts of every user of this key or client.")
+    ] = False,
     key_env: KeyEnv = None,
     client: Client = None,
     no_key: NoKey = False,
@@ -82,7 +90,9 @@ def delete(
 
 @app.command()
 def export(
-    file: Annotated[Path | None, typer.Argument(help="A new file; without one, standard output.")] = None,
+    file: Annotated[
+        Path | None, typer.Argument(help="The file to write, which must be new. By default, standard output.")
+    ] = None,
     key_env: KeyEnv = None,
     client: Client = None,
     no_key: NoKey = False,
@@ -106,14 +116,16 @@ def export(
 
 @app.command("import")
 def import_(
-    file: Annotated[typer.FileBinaryRead, typer.Argument(help="What `export` wrote; - for standard input.")],
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Let the file win where a fact differs.")] = False,
+    file: Annotated[typer.FileBinaryRead, typer.Argument(help="A file that `export` wrote. Use - for standard input.")],
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Where a stored fact differs from the file's, replace it.")
+    ] = False,
     key_env: KeyEnv = None,
     client: Client = None,
     no_key: NoKey = False,
     config: Config = None,
 ) -> None:
-    """Add exported facts to a key or client: all of them, or none.
+    """Add exported facts to a key or client. If any cannot be added, none is.
 
     To move facts to a rotated key, export with the old key and import with the new.
     """

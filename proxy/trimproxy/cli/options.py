@@ -17,17 +17,23 @@ Config = Annotated[
         "-c",
         metavar="FILE",
         envvar="TRIMPROXY_CONFIG",
-        help="The policy file. Unset: ./policies.yaml, or else the shipped policy.",
+        help="The policy file. By default, ./policies.yaml, or else the policy that ships with trimproxy.",
     ),
 ]
 Upstream = Annotated[
     str | None,
     typer.Option(
-        "--upstream", metavar="URL", help="Send every model here, but the labs'. A name in the policy works too."
+        "--upstream",
+        metavar="URL",
+        help="Send every model to this base URL, or to the policy's upstream of this name. Models on the stub "
+        "stay there.",
     ),
 ]
 Budget = Annotated[
-    str | None, typer.Option("--budget", metavar="TOKENS", help="In place of the policy's: 8000, 8k, auto or none.")
+    str | None,
+    typer.Option(
+        "--budget", metavar="TOKENS", help="Use this budget in place of the policy's: 8000, 8k, auto or none."
+    ),
 ]
 
 
@@ -43,9 +49,14 @@ def _known_api(name: str | None) -> str | None:
 
 Api = Annotated[
     str | None,
-    typer.Option(metavar="NAME", callback=_known_api, help="As an upstream's `api`. Unset: told from the content."),
+    typer.Option(
+        metavar="NAME",
+        callback=_known_api,
+        help="The API that the input is in: chat, messages, responses or ollama. By default, it is recognised "
+        "from the content.",
+    ),
 ]
-Last = Annotated[str, typer.Option(metavar="TIME", help="How far back: 30m, 24h, 7d, 2w or all.")]
+Last = Annotated[str, typer.Option(metavar="TIME", help="How far back to look, such as 30m, 24h, 7d, 2w or all.")]
 
 
 def policy_without_keys(config: Path | None, upstream: str | None = None, budget: str | None = None) -> "Policy":

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from trimproxy.policy.schema import ModelPolicy
 
 
-def init(file: Annotated[Path, typer.Argument(help="Where to write it.")] = Path("policies.yaml")) -> None:
+def init(file: Annotated[Path, typer.Argument(help="The file to write.")] = Path("policies.yaml")) -> None:
     """Write a commented policy file to start from."""
     from trimproxy.policy.loading import FILE_NAME, shipped_file
 
@@ -30,7 +30,9 @@ def init(file: Annotated[Path, typer.Argument(help="Where to write it.")] = Path
 
 
 def check(
-    models: Annotated[list[str] | None, typer.Argument(help="Models to look up. Unset: the policy's entries.")] = None,
+    models: Annotated[
+        list[str] | None, typer.Argument(help="The models to look up. By default, every entry of the policy.")
+    ] = None,
     config: Config = None,
     upstream: Upstream = None,
     budget: Budget = None,

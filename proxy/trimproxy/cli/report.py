@@ -31,11 +31,12 @@ class Output(StrEnum):
 
 
 def report(
-    by: Annotated[By, typer.Option(case_sensitive=False, help="What a row stands for.")] = By.conversation,
+    by: Annotated[By, typer.Option(case_sensitive=False, help="What each row adds up.")] = By.conversation,
     last: Last = "all",
     format: Annotated[Output, typer.Option(case_sensitive=False, help="How to print it.")] = Output.table,
     limit: Annotated[
-        int | None, typer.Option(min=1, max=10**9, show_default=f"{TABLE_ROWS} in a table", help="The most rows.")
+        int | None,
+        typer.Option(min=1, max=10**9, show_default=f"{TABLE_ROWS} in a table", help="The most rows to print."),
     ] = None,
     config: Config = None,
 ) -> None:

@@ -31,10 +31,16 @@ def run(
     command: Annotated[list[str], typer.Argument(metavar="COMMAND", help="The program and its arguments, after `--`.")],
     budget: Budget = None,
     config: Annotated[
-        Path | None, typer.Option("--config", "-c", metavar="FILE", help="A policy file. Unset: none is read.")
+        Path | None,
+        typer.Option(
+            "--config",
+            "-c",
+            metavar="FILE",
+            help="A policy file. Without this option none is read, not even ./policies.yaml.",
+        ),
     ] = None,
 ) -> None:
-    """Run claude, codex, opencode, aider or a program on the SDKs behind a proxy of its own."""
+    """Run an agent such as claude or codex, or your own program, behind a proxy that lasts as long as it does."""
     import shutil
     import tempfile
 

@@ -16,11 +16,15 @@ def serve(
     config: Config = None,
     host: Host = "127.0.0.1",
     port: Port = 4000,
-    workers: Annotated[int, typer.Option(min=1, max=256, help="Processes that serve.")] = 1,
+    workers: Annotated[int, typer.Option(min=1, max=256, help="How many processes serve requests.")] = 1,
     upstream: Upstream = None,
     budget: Budget = None,
-    json_logs: Annotated[bool, typer.Option("--json-logs", help="Log a JSON object a line.")] = False,
-    grace: Annotated[int, typer.Option(min=0, help="Seconds that streams get to finish at a stop.")] = 120,
+    json_logs: Annotated[
+        bool, typer.Option("--json-logs", help="Write each line of the log as a JSON object.")
+    ] = False,
+    grace: Annotated[
+        int, typer.Option(min=0, help="How many seconds open streams get to finish when the proxy is stopped.")
+    ] = 120,
 ) -> None:
     """Run the proxy."""
     import tempfile

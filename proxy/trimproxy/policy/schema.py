@@ -31,79 +31,129 @@ class Section(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Upstream(Section, frozen=True):
-    url: Annotated[str, doc("The base URL, as an SDK takes it. A bare host gets `/v1`")]
+    url: Annotated[str, doc("The server's base URL, as you would give it to an SDK. If it has no path, `/v1` is added")]
     api_key_env: Annotated[
-        str | None, doc("The variable that holds this upstream's key. Without it the caller's key is passed on")
+        str | None,
+        doc(
+            "The environment variable that holds this upstream's API key. If unset, each caller's own key is passed on"
+        ),
     ] = None
-    open: Annotated[bool, doc("Let anyone who can reach the proxy spend the held key, with no `clients`")] = False
+    open: Annotated[
+        bool,
+        doc("Let anyone who can reach the proxy spend the key in `api_key_env`. Otherwise that key needs `clients`"),
+    ] = False
     api: Annotated[
         ApiName,
-        doc(f"Its own API, for summaries and requests that name no model: {API_CHOICES}. {_API_HOSTS}"),
+        doc(
+            f"The API that this server speaks: {API_CHOICES}. The proxy uses it for its own calls, such as summaries, "
+            f"and to route requests that name no model. The default is {_API_HOSTS}"
+        ),
     ] = CHAT.name
-    timeout: Annotated[Seconds, doc("Seconds of silence after which a call fails")] = 600
+    timeout: Annotated[Seconds, doc("A call fails if the upstream sends nothing for this many seconds")] = 600
 
 
 class Price(Section, frozen=True):
-    input: Annotated[Dollars, doc("Dollars a million prompt tokens")]
-    output: Annotated[Dollars, doc("Dollars a million answer tokens")]
-    cache_read: Annotated[Dollars | None, doc("The same for tokens read from the cache; unset, as `input`")] = None
-    cache_write: Annotated[Dollars | None, doc("The same for tokens written to the cache; unset, as `input`")] = None
+    input: Annotated[Dollars, doc("Dollars for a million prompt tokens")]
+    output: Annotated[Dollars, doc("Dollars for a million answer tokens")]
+    cache_read: Annotated[
+        Dollars | None, doc("Dollars for a million tokens read from the prompt cache. If unset, the same as `input`")
+    ] = None
+    cache_write: Annotated[
+        Dollars | None, doc("Dollars for a million tokens written to the prompt cache. If unset, the same as `input`")
+    ] = None
 
 
 class Summary(Section, frozen=True):
     model: Annotated[
-        str | None, doc("The summariser, whose own entry gives its upstream and budget; unset, the request's model")
+        str | None,
+        doc(
+            "The model that writes summaries. Its own entry gives its upstream and budget. If unset, the "
+            "request's model writes them"
+        ),
     ] = None
-    max_tokens: Annotated[Count, doc("The most that a summary may take")] = 600
-    timeout: Annotated[Seconds, doc("Requests wait until this many seconds after work on a summary began")] = 20
+    max_tokens: Annotated[Count, doc("The most tokens that a summary may have")] = 600
+    timeout: Annotated[
+        Seconds, doc("How many seconds requests wait for a summary, counted from when work on it began")
+    ] = 20
     into: Annotated[
         Literal["system", "user"] | None,
-        doc("Where it goes; unset, `system` unless tool results were dropped or `keep_first` is `true`"),
+        doc(
+            "The message that gets the summary: `system` or `user`. If unset, it is `user` when the summary "
+            "covers tool results or `keep_first` is `true`, and otherwise `system`"
+        ),
     ] = None
     prompt: Annotated[str | None, doc("Instructions for the summariser, in place of the built-in ones")] = None
-    prefetch: Annotated[bool, doc("Write the next cut's summary shortly before it is needed")] = True
+    prefetch: Annotated[
+        bool, doc("Write the next summary shortly before it is needed, so that no request waits for it")
+    ] = True
 
 
 class ModelPolicy(Section, frozen=True):
-    upstream: Annotated[str | None, doc("A name under `upstreams`, or the built-in `stub`")] = None
+    upstream: Annotated[
+        str | None, doc("Where the model is served: a name under `upstreams`, or the built-in `stub`")
+    ] = None
     model: Annotated[
-        Name | None, doc("The name that the upstream gets, which makes this entry an alias; unset, the request's")
+        Name | None, doc("Send requests upstream under this model name, which makes the entry an alias")
     ] = None
     budget: Annotated[
         Count | Literal["auto", "none"],
         doc(
-            "Prompt tokens (`8000`, `8k`, `8,000`); `auto`: the model's window less room to answer; "
-            "`none`: never trim for size. A known window also caps a number"
+            "The most prompt tokens to send, such as `8000` or `8k`. `auto` is the model's window less room for "
+            "the answer, and a number is lowered to that if need be. `none` never trims for size"
         ),
     ] = "auto"
     tokenizer: Annotated[
         str | None,
-        doc("`o200k_base`, `cl100k_base`, `tiktoken:NAME`, `hf:REPO_OR_FOLDER` or `chars4`; unset, by model name"),
+        doc(
+            "What counts the tokens: `o200k_base`, `cl100k_base`, `tiktoken:NAME`, `hf:REPO_OR_FOLDER` or "
+            "`chars4`. If unset, the model's name decides"
+        ),
     ] = None
     step: Annotated[
         Annotated[float, Meta(ge=0, le=1)] | None,
-        doc("The share of the room that one cut frees; unset, 0.5, or 0 for budgets under 2,048"),
+        doc(
+            "How much one cut frees, as a share of the budget less the instructions and tools. With 0 it drops "
+            "only what must go. If unset, it is 0.5, or 0 for a budget under 2,048"
+        ),
     ] = None
-    max_turns: Annotated[Count | None, doc("Cut once the history has more turns than this; the newest counts")] = None
-    keep_turns: Annotated[Count | None, doc("The turns that such a cut keeps; unset, `max_turns`")] = None
+    max_turns: Annotated[
+        Count | None,
+        doc(
+            "Cut the history once it has more turns than this, counting the newest. A turn is what the user "
+            "says and all that follows it"
+        ),
+    ] = None
+    keep_turns: Annotated[
+        Count | None, doc("How many turns are left after a cut by `max_turns`. If unset, the same as `max_turns`")
+    ] = None
     keep_first: Annotated[
-        bool | None, doc("Keep the text of the first user message; unset, yes, except with the textbook settings")
+        bool | None,
+        doc(
+            "Keep the text of the first user message, which is often the task. If unset, it is kept, except "
+            "with the textbook settings"
+        ),
     ] = None
     pin: Annotated[
-        tuple[str, ...], doc("Regular expressions for texts to keep across cuts, beside the built-in ones")
+        tuple[str, ...],
+        doc(
+            "A list of regular expressions. A user message or tool result that matches one is kept across cuts. "
+            "Known agents' rules are kept without this"
+        ),
     ] = ()
     over_budget: Annotated[
         Literal["forward", "shorten", "reject"],
         doc(
-            "If the instructions, tools and newest user message exceed the budget: `forward` sends and flags them, "
-            "`shorten` keeps the start and end of the largest, and `reject` answers 400"
+            "What to do if the instructions, tools and newest user message alone exceed the budget. `forward` "
+            "sends them anyway, and sets `x-trim-over-budget`. `shorten` keeps only the start and end of the "
+            "largest text, and never changes tools. `reject` answers 400"
         ),
     ] = "forward"
     summary: Annotated[
         Summary | Literal["extract"] | bool | None,
         doc(
-            "`true` or a mapping for a model's summary, `extract` for one with no model, or `false`; "
-            "unset, `extract`, except with the textbook settings"
+            "What stands in for dropped messages. `extract` quotes parts of them, and needs no model. `true`, "
+            "or a mapping of the keys under `summary`, has a model summarise them. `false` adds nothing. If "
+            "unset, it is `extract`, or `false` with the textbook settings"
         ),
     ] = None
     recall: Annotated[
@@ -112,7 +162,10 @@ class ModelPolicy(Section, frozen=True):
     ] = 0
     facts: Annotated[bool, doc("Add the stored facts about the request's user to the system message")] = False
     shadow: Annotated[bool, doc("Report what would be trimmed, and send the request unchanged")] = False
-    price: Annotated[Price | None, doc("A mapping of prices; unset, the model's known prices")] = None
+    price: Annotated[
+        Price | None,
+        doc("The model's prices, as a mapping of the keys under `price`. If unset, its listed prices are used"),
+    ] = None
 
     @property
     def has_built_in_tokenizer(self) -> bool:
@@ -136,37 +189,75 @@ class CaptureSettings(Section, frozen=True):
 
 
 class Client(Section, frozen=True):
-    key_env: Annotated[Name | None, doc("The variable that holds this client's key")] = None
+    key_env: Annotated[Name | None, doc("The environment variable that holds this client's key")] = None
     key_file: Annotated[
-        Name | None, doc("Or a file that holds it, which is watched. If it is missing or empty, the client is disabled")
+        Name | None,
+        doc(
+            "A file that holds the key, in place of `key_env`. Changes to it need no restart. If it is missing "
+            "or empty, the client is disabled"
+        ),
     ] = None
-    budget: Annotated[Count | None, doc("Lowers every model's budget to this")] = None
-    models: Annotated[tuple[Name, ...] | None, doc("The names or globs that it may ask for; unset, all")] = None
-    cap: Annotated[SpendingCap | None, doc("Its own `usd` and `tokens` a day, each in place of `caps.client`'s")] = None
+    budget: Annotated[
+        Count | None, doc("The most prompt tokens for this client. It can lower a model's budget, but never raise it")
+    ] = None
+    models: Annotated[
+        tuple[Name, ...] | None,
+        doc("The models that this client may use, as a list of names or globs. If unset, it may use all"),
+    ] = None
+    cap: Annotated[
+        SpendingCap | None,
+        doc(
+            "This client's daily spending cap, such as `{usd: 20, tokens: 5m}`. Each limit replaces the same "
+            "one in `caps.client`"
+        ),
+    ] = None
 
 
 class Settings(Section, frozen=True):
     store: Annotated[
-        str | None, doc("A SQLite file or a `postgresql://` URL; unset, a file in the data folder. Needs a restart")
+        str | None,
+        doc(
+            "The database: a SQLite file or a `postgresql://` URL. If unset, it is a file in the data folder. A "
+            "change needs a restart"
+        ),
     ] = None
     admin_key_env: Annotated[
-        str | None, doc("The variable that holds the admin key; unset, one is made and kept in the data folder")
+        str | None,
+        doc("The environment variable that holds the admin key. If unset, a key is made and kept in the data folder"),
     ] = None
     allowed_hosts: Annotated[
         tuple[str, ...] | None,
-        doc("Public names or globs that the proxy answers to; unset, none on loopback and any elsewhere"),
+        doc(
+            "The public host names that the proxy answers to, as a list of names or globs. If unset, a proxy on "
+            "loopback answers to none, and any other proxy to all"
+        ),
     ] = None
-    cors_origins: Annotated[tuple[str, ...], doc("Web origins whose pages may call the proxy")] = ()
-    max_body_mb: Annotated[Count, doc("MiB, once unpacked, past which a request gets 413")] = 64
-    max_requests: Annotated[Count, doc("Requests under way in one worker, past which the next gets 503")] = 4096
-    max_buffered_mb: Annotated[Count, doc("MiB of request bodies in one worker, past which the next gets 503")] = 1024
+    cors_origins: Annotated[
+        tuple[str, ...],
+        doc("A list of web origins, such as `https://chat.example.org`, whose pages may call the proxy"),
+    ] = ()
+    max_body_mb: Annotated[
+        Count, doc("The largest request body, in MiB once it is unpacked. A larger one gets 413")
+    ] = 64
+    max_requests: Annotated[Count, doc("The most requests that one worker serves at once. The next gets 503")] = 4096
+    max_buffered_mb: Annotated[
+        Count, doc("The most MiB of request bodies that one worker holds at once. The next request gets 503")
+    ] = 1024
     ledger_days: Annotated[
-        Annotated[int, Meta(ge=0)], doc("Days that the ledger keeps a request; 0 records none. Needs a restart")
+        Annotated[int, Meta(ge=0)],
+        doc("How many days the ledger keeps a request. With 0, nothing is recorded. A change needs a restart"),
     ] = 90
     caps: Annotated[
-        SpendingCaps | None, doc("For `user` and for `client`, the most `usd` and `tokens` that each may spend a day")
+        SpendingCaps | None,
+        doc(
+            "Daily spending caps for every user and every client, such as `{user: {usd: 2}, client: {usd: 50, "
+            "tokens: 20m}}`"
+        ),
     ] = None
     capture: Annotated[
         CaptureSettings | None,
-        doc("A folder for each request as received and as sent, or a mapping of `folder`, `max_mb` and `days`"),
+        doc(
+            "A folder in which to keep each request, with its messages, as received and as sent. To set its "
+            "limits too, give a mapping of `folder`, `max_mb` and `days`"
+        ),
     ] = None

@@ -18,20 +18,28 @@ if TYPE_CHECKING:
 def replay(
     files: Annotated[
         list[Path],
-        typer.Argument(help="Requests, messages, agents' sessions or exports; - for stdin."),
+        typer.Argument(
+            help="Saved requests, lists of messages, agents' sessions, chat exports or folders of captures. Use - "
+            "for standard input."
+        ),
     ],
     config: Config = None,
-    model: Annotated[str | None, typer.Option(help="In place of each conversation's.")] = None,
+    model: Annotated[str | None, typer.Option(help="Use this model in place of each conversation's.")] = None,
     budget: Annotated[
         list[str] | None,
         typer.Option(
             metavar="TOKENS",
-            help="8000, 8k, auto or none. Repeat it to compare. Unset: the policy's, and a few that suit the files.",
+            help="A budget to try: 8000, 8k, auto or none. Repeat it to compare several. By default, the policy's "
+            "and a few that suit the files.",
         ),
     ] = None,
     window: Annotated[
         int | None,
-        typer.Option(min=1, metavar="TURNS", help="The sliding window's turns. Unset: it has the policy's limits."),
+        typer.Option(
+            min=1,
+            metavar="TURNS",
+            help="How many turns the sliding window keeps. By default, it has the same limits as your policy.",
+        ),
     ] = None,
     api: Api = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
