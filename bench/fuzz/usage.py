@@ -12,7 +12,7 @@ from bench.fuzz.mutation import damaged, mutated, spelled
 from trimproxy.content import ToolCall, Usage
 from trimproxy.dialects import DIALECTS, Dialect
 from trimproxy.dialects.reports import Report
-from trimproxy.dialects.sse import data_of
+from trimproxy.dialects.streams import data_of
 from trimproxy.stub.apis import SERVING
 from trimproxy.stub.serving import Completion
 

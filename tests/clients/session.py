@@ -12,7 +12,7 @@ from aiohttp import web
 from tests.harness import COMMAND
 from trimproxy.compression import unpack
 from trimproxy.dialects import COUNT_SUFFIX, dialect_at
-from trimproxy.dialects.sse import data_of
+from trimproxy.dialects.streams import data_of
 from trimproxy.stub import Stub
 from trimproxy.stub.serving import named_event
 

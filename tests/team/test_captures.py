@@ -11,7 +11,7 @@ from trimproxy.captures import folder
 from trimproxy.captures.redacting import without_keys, without_secret_fields
 from trimproxy.dialects import DIALECTS
 from trimproxy.policy.schema import CaptureSettings
-from trimproxy.upstream.ids import new_id
+from trimproxy.upstream.caller import new_id
 
 MODELS = {
     "short": {"model": "unknown-to-us", "budget": 1500, "tokenizer": None},

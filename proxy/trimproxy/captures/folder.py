@@ -7,14 +7,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from trimproxy.policy.schema import CaptureSettings
-from trimproxy.upstream import ids
+from trimproxy.upstream.caller import ID_PATTERN
 
 ENDING, DRAFT_ENDING = ".capture.json", ".capture.part"
 BLOCK_BYTES = 4096  # A file takes whole blocks of the disk.
 SHARE_AFTER_EXPIRY = 0.9  # Expiry leaves some room, so that it need not run after every write.
 DAY_SECONDS = 86_400
 
-_is_own = re.compile(f"{ids.PATTERN}(?:{re.escape(ENDING)}|{re.escape(DRAFT_ENDING)})").fullmatch
+_is_own = re.compile(f"{ID_PATTERN}(?:{re.escape(ENDING)}|{re.escape(DRAFT_ENDING)})").fullmatch
 
 
 def size_on_disk(size: int) -> int:
@@ -36,7 +36,7 @@ def write(folder: Path, id: str, data: bytes) -> None:
 
 def file_of(folder: Path, id: str) -> Path | None:
     """Returns where this id's capture would be, or None if it is no id."""
-    return folder / f"{id}{ENDING}" if re.fullmatch(ids.PATTERN, id) else None
+    return folder / f"{id}{ENDING}" if re.fullmatch(ID_PATTERN, id) else None
 
 
 def files_in(folder: Path) -> list[Path]:

@@ -1,17 +1,47 @@
-"""Which counter a model gets."""
+"""Chooses a model's counter, and defines the simplest one."""
 
+from collections.abc import Sequence
 from functools import cache
 from threading import Lock
 
-from trimproxy.content import Api, Counter
-from trimproxy.counting.chars4 import Chars4
+from trimproxy.content import Api, Cost, Counter, Message, Overhead, Preamble
 from trimproxy.counting.encodings import load_encoding
 from trimproxy.counting.families import framing_for
 from trimproxy.counting.framed import FramedCounter
 from trimproxy.counting.framing import Framing
 
+CHARS_PER_TOKEN = 4
+TOKENS_PER_MESSAGE = 4
+
+
+class Chars4:
+    """A count that can be checked by hand: a token for every four characters, and four for each message."""
+
+    margin = 1.0
+    correctable = False
+
+    def text(self, text: str) -> int:
+        return tokens_in(len(text))
+
+    def messages(self, messages: Sequence[Message]) -> list[Cost]:
+        return [Cost(tokens_in(_characters(message)) + TOKENS_PER_MESSAGE) for message in messages]
+
+    def overhead(self, preamble: Preamble, *, instructed: bool) -> Overhead:
+        return Overhead(0)
+
+
+def _characters(message: Message) -> int:
+    texts = (*message.texts, *message.results, *message.reasoning, *message.other)
+    return sum(map(len, texts)) + sum(len(call.name) + len(call.arguments) for call in message.calls)
+
+
+def tokens_in(characters: int) -> int:
+    return -(-characters // CHARS_PER_TOKEN)
+
+
 _CHARS4 = Chars4()
-_locks: dict[str, Lock] = {}  # one a tokenizer, so that it loads once and a slow download holds up no other
+# Each tokenizer has its own lock, so that it loads only once and a slow download holds up no other.
+_locks: dict[str, Lock] = {}
 
 
 def counter_for(model: str, tokenizer: str | None, api: Api) -> Counter:

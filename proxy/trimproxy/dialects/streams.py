@@ -6,6 +6,7 @@ from typing import NamedTuple
 from trimproxy.json_values import Json, as_object, parse
 
 MAX_EVENT = 16 << 20  # a Responses stream's last event repeats the whole answer, images included
+_NOT_DATA = (b":", b"event:", b"id:", b"retry:")
 
 
 class StreamFormat(NamedTuple):
@@ -19,6 +20,20 @@ class StreamFormat(NamedTuple):
         return body.startswith(self.openings) or (bool(self.joint) and self.joint in body)
 
 
+def data_of(event: bytes) -> bytes:
+    """Returns the data of a server-sent event.
+
+    Lines with no field name count too, since some servers break off a stream with bare JSON.
+    """
+    lines = [line.removeprefix(b"data:") for line in event.split(b"\n") if not line.startswith(_NOT_DATA)]
+    data = b"\n".join(lines).strip()
+    if data.startswith(b"error:"):  # Older builds of llama.cpp send an error in a field of their own.
+        return b'{"error":%b}' % data.removeprefix(b"error:")
+    return data
+
+
+# The hosted APIs stream server-sent events, and Ollama streams lines of JSON.
+SSE = StreamFormat("text/event-stream", b"\n\n", data_of, openings=(b"data:", b"event:"))
 JSON_LINES = StreamFormat("application/x-ndjson", b"\n", bytes.strip, joint=b"}\n{")
 
 

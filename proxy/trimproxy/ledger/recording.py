@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
 
 from trimproxy.content import Usage
-from trimproxy.counting.chars4 import tokens_in
+from trimproxy.counting.counters import tokens_in
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.table import DIGEST_BYTES, FINGERPRINT_BYTES
 from trimproxy.ledger.record import Lineage, Record

@@ -19,8 +19,7 @@ from trimproxy.policy.names import tenant_of_key
 from trimproxy.policy.rules import Policy
 from trimproxy.policy.schema import STUB, Upstream
 from trimproxy.refusal import Refusal
-from trimproxy.upstream import ids
-from trimproxy.upstream.caller import Caller, Headers
+from trimproxy.upstream.caller import ID_HEADER, Caller, Headers, new_id
 from trimproxy.upstream.headers import KEY_HEADERS
 from trimproxy.upstream.target import Target
 
@@ -75,7 +74,7 @@ class InProcessProxy:
     async def answer(self, origin: Origin, dialect: Dialect) -> ClientReply:
         """Trims and sends a request whose body has been read. Raises what the wrapped transport raises."""
         answer, token = ClientReply(origin), current_origin.set(origin)
-        id_header = ids.HEADER, ids.new_id().encode()
+        id_header = ID_HEADER, new_id().encode()
         try:
             exchange = answer.exchange = await self._send(origin.request, dialect, answer.held_open)
             answer.status, answer.whole_body = exchange.status, exchange.whole_body

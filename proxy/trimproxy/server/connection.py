@@ -13,8 +13,7 @@ from trimproxy.compression import too_large
 from trimproxy.policy.schema import Settings
 from trimproxy.refusal import Refusal
 from trimproxy.server.http11 import STATE_KEY, ClientLeft, Peer, Watch
-from trimproxy.upstream import ids
-from trimproxy.upstream.caller import Headers
+from trimproxy.upstream.caller import ID_HEADER, Headers, new_id
 from trimproxy.upstream.sender import Reply
 
 BODY_SILENCE_SECONDS = 60
@@ -41,7 +40,7 @@ class Connection:
         self.method: str = scope["method"]
         self.headers: Headers = scope["headers"]
         self.header = dict[bytes, bytes](self.headers).get
-        self.id = ids.new_id()
+        self.id = new_id()
         self.has_started = False
         self.tenant: str | None = None  # It is set for the log, once the caller is known.
         self.limit = settings.max_body_mb << 20
@@ -109,7 +108,7 @@ class Connection:
 
     def _start(self, status: int, headers: Headers) -> Message:
         self.has_started = True
-        headers = [*headers, (ids.HEADER, self.id.encode())]
+        headers = [*headers, (ID_HEADER, self.id.encode())]
         return {"type": "http.response.start", "status": status, "headers": headers}
 
 

@@ -12,7 +12,7 @@ from trimproxy.refusal import Refusal, SetupError
 from trimproxy.server.app import App
 from trimproxy.server.connection import Connection
 from trimproxy.server.services import Options
-from trimproxy.upstream.demands import is_on_subscription
+from trimproxy.upstream.own_calls import is_on_subscription
 from trimproxy.upstream.target import Target
 
 _BASE_URL = re.compile(r"https?://(?:[\w.-]+|\[[0-9a-f:]+\])(?::\d{1,5})?(?:/[\w./~%:@+=,-]*)?", re.ASCII | re.I)

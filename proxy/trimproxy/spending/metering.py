@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from trimproxy.content import Usage
-from trimproxy.counting.chars4 import tokens_in
+from trimproxy.counting.counters import tokens_in
 from trimproxy.dialects import raw
-from trimproxy.dialects.sse import SSE
+from trimproxy.dialects.streams import SSE
 from trimproxy.json_values import as_count, as_object, encode, parse, value_at
 from trimproxy.offload import LARGE_TO_SCAN, offload
 from trimproxy.policy.rules import Route

@@ -7,7 +7,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from trimproxy.content import Tool, ToolCall, Usage
-from trimproxy.dialects.sse import SSE
+from trimproxy.dialects.streams import SSE
 from trimproxy.json_values import Json, as_object, as_string, encode
 from trimproxy.refusal import Refusal
 

@@ -7,8 +7,7 @@ from msgspec import Struct
 from xxhash import xxh3_64_hexdigest
 
 from trimproxy.content import Message, Usage
-from trimproxy.counting.chars4 import CHARS_PER_TOKEN, tokens_in
-from trimproxy.counting.counters import counter_for
+from trimproxy.counting.counters import CHARS_PER_TOKEN, counter_for, tokens_in
 from trimproxy.dialects import COUNT_SUFFIX, DIALECTS, MODELS_PATH, Dialect, dialect_at, dialect_of_client
 from trimproxy.json_values import Json, as_object, encode, parse
 from trimproxy.refusal import Refusal

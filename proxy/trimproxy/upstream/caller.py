@@ -1,8 +1,16 @@
-"""The caller on whose behalf an upstream is called."""
+"""The caller on whose behalf an upstream is called, and the id of its request."""
 
+import random
+import time
 from typing import NamedTuple
 
 Headers = list[tuple[bytes, bytes]]  # Names are in lower case.
+
+# A request's reply, its log line, its rows in the ledger and its capture all have its id.
+ID_HEADER = b"x-trim-id"
+ID_PATTERN = "[0-9a-f]{20}"
+
+_dice = random.Random()  # This one is private, because a program that uses the library may seed the shared one.
 
 
 class Caller(NamedTuple):
@@ -22,3 +30,8 @@ class Caller(NamedTuple):
     @property
     def user(self) -> str | None:
         return self.header(b"x-trim-user")
+
+
+def new_id() -> str:
+    """Joins the microsecond and a random number, so that ids sort by age."""
+    return f"{time.time_ns() // 1000:013x}{_dice.getrandbits(28):07x}"

@@ -3,7 +3,7 @@
 from trimproxy.dialects.chat import reading, replies
 from trimproxy.dialects.chat.writing import ChatWriting
 from trimproxy.dialects.dialect import Dialect
-from trimproxy.dialects.sse import SSE
+from trimproxy.dialects.streams import SSE
 from trimproxy.json_values import Json, as_objects, kind_of
 
 _USUAL_FIELDS = (

@@ -4,7 +4,7 @@ from trimproxy.dialects.custody import Custody
 from trimproxy.dialects.dialect import Dialect
 from trimproxy.dialects.messages import reading, replies
 from trimproxy.dialects.messages.writing import MessagesWriting
-from trimproxy.dialects.sse import SSE
+from trimproxy.dialects.streams import SSE
 from trimproxy.json_values import Json, as_objects, as_text, kind_of
 
 _OWN_FIELDS = ("system", "stop_sequences", "anthropic_version")

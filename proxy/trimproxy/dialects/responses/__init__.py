@@ -4,7 +4,7 @@ from trimproxy.dialects.custody import Custody
 from trimproxy.dialects.dialect import Dialect
 from trimproxy.dialects.responses import reading, replies
 from trimproxy.dialects.responses.writing import ResponsesWriting
-from trimproxy.dialects.sse import SSE
+from trimproxy.dialects.streams import SSE
 from trimproxy.json_values import Json, as_objects, kind_of
 
 _OWN_PARTS = ("input_text", "output_text", "input_image", "input_file")

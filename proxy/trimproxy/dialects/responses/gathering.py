@@ -1,7 +1,6 @@
 """OpenAI Responses: makes a whole reply of a stream, for backends that only stream."""
 
-from trimproxy.dialects.sse import SSE
-from trimproxy.dialects.streams import Events
+from trimproxy.dialects.streams import SSE, Events
 from trimproxy.json_values import as_object, encode, parse
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
