@@ -9,7 +9,7 @@ from aiohttp import web
 from tests.budgets.rig import budgets_over_http
 from tests.harness import run
 from trimproxy.budgets import windows
-from trimproxy.budgets.budgets import room_for_prompt
+from trimproxy.budgets.budgets import BudgetQuery, room_for_prompt
 from trimproxy.budgets.discovery import lists_windows
 from trimproxy.policy.rules import Route
 from trimproxy.policy.schema import ModelPolicy
@@ -100,7 +100,7 @@ class Server:
     async def asked(self):
         async def budget(model="m", wanted="auto", headers=(), api="chat"):
             route = Route(model, "*", ModelPolicy(budget=wanted), Settings(self.upstream.url, api=api))
-            return await budgets.budget(route, Caller("tenant", list(headers)), max_output=None, scale=1)
+            return await budgets.budget(BudgetQuery(route, Caller("tenant", list(headers))))
 
         async with budgets_over_http(lambda: self.now) as budgets:
             yield budget

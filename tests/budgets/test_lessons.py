@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from trimproxy.budgets.budgets import LEARNT, LEARNT_SECONDS, Budgets
+from trimproxy.budgets.budgets import LEARNT, LEARNT_SECONDS, BudgetQuery, Budgets
 from trimproxy.budgets.overflow import Measured, Overflow
 from trimproxy.policy.rules import Route
 from trimproxy.policy.schema import ModelPolicy, Upstream
@@ -22,22 +22,26 @@ def budgets():
     return Budgets(None, Learnt())
 
 
-def refused(budgets, overflow, counted, **options):
+def query(**fields):
+    return BudgetQuery(ROUTE, Caller("tenant", []), **fields)
+
+
+def refused(budgets, overflow, counted, conversation=b"", **options):
     async def request():
-        retry = budgets.learn(ROUTE, "tenant", overflow, counted=counted, scale=1, max_output=None, **options)
-        return await budgets.budget(ROUTE, Caller("tenant", []), max_output=None, scale=1, retry=retry)
+        retry = budgets.learn(query(conversation=conversation), overflow, counted, **options)
+        return await budgets.budget(query(), retry)
 
     return asyncio.run(request()).tokens
 
 
-def later(budgets, scale=1, **options):
-    return asyncio.run(budgets.budget(ROUTE, Caller("tenant", []), max_output=None, scale=scale, **options))
+def later(budgets, **fields):
+    return asyncio.run(budgets.budget(query(**fields)))
 
 
 def test_one_conversations_retry_does_not_bind_another_in_the_same_task(budgets):
     async def both():
-        budgets.learn(ROUTE, "tenant", BLIND, counted=20_000, scale=1, max_output=None, conversation=b"one")
-        return await budgets.budget(ROUTE, Caller("tenant", []), max_output=None, scale=1, conversation=b"other")
+        budgets.learn(query(conversation=b"one"), BLIND, 20_000)
+        return await budgets.budget(query(conversation=b"other"))
 
     assert asyncio.run(both()) == TABLE
 

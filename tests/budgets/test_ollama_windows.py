@@ -6,8 +6,9 @@ from aiohttp import web
 
 from tests.budgets.rig import budgets_over_http
 from trimproxy.budgets import windows
-from trimproxy.budgets.budgets import UNLOADED, room_for_prompt
+from trimproxy.budgets.budgets import UNLOADED, BudgetQuery, room_for_prompt
 from trimproxy.budgets.overflow import Measured, Overflow
+from trimproxy.dialects.dialect import Needs
 from trimproxy.policy.rules import Route
 from trimproxy.policy.schema import ModelPolicy, Upstream
 from trimproxy.upstream.caller import Caller
@@ -42,9 +43,11 @@ class Ollama:
             return web.json_response({"models": models})
         return web.json_response(self.shown) if call.path == "/api/show" and self.shown else web.Response(status=404)
 
+    def query(self, **needs):
+        return BudgetQuery(self.route, Caller("tenant", []), Needs(**{"loads_with": {}} | needs))
+
     async def budget(self, **needs):
-        needs = {"max_output": None, "loads_with": {}} | needs
-        return await self.budgets.budget(self.route, Caller("tenant", []), scale=1, **needs)
+        return await self.budgets.budget(self.query(**needs))
 
     async def tokens(self, **needs):
         return (await self.budget(**needs)).tokens
@@ -75,8 +78,8 @@ def test_a_request_with_its_own_window_loads_nothing_and_is_held_to_the_trained_
     ollama = Ollama(upstream)
 
     async def scenario():
-        assert await ollama.tokens(asked_window=12_000) == room(12_000)
-        assert await ollama.tokens(asked_window=10**6) == room(TRAINED)
+        assert await ollama.tokens(window=12_000) == room(12_000)
+        assert await ollama.tokens(window=10**6) == room(TRAINED)
         assert not ollama.loads
 
     ollama.run(scenario)
@@ -147,9 +150,8 @@ def test_an_overflow_in_one_window_teaches_nothing_of_another(upstream):
 
     async def scenario():
         await ollama.tokens()
-        refused = {"counted": 7000, "scale": 1, "max_output": None, "asked_window": 8192}
-        ollama.budgets.learn(ollama.route, "tenant", Overflow(Measured.WINDOW), **refused)
-        assert await ollama.tokens(asked_window=8192) < 7000
-        assert await ollama.tokens(asked_window=32_000) == room(32_000)
+        ollama.budgets.learn(ollama.query(window=8192), Overflow(Measured.WINDOW), 7000)
+        assert await ollama.tokens(window=8192) < 7000
+        assert await ollama.tokens(window=32_000) == room(32_000)
 
     ollama.run(scenario)

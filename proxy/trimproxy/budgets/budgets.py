@@ -20,9 +20,9 @@ from trimproxy.budgets.discovery import Fetch
 from trimproxy.budgets.known_windows import Window, usual_reserve
 from trimproxy.budgets.overflow import USUAL_SURPRISE, Measured, Overflow
 from trimproxy.budgets.windows import Served, ServedModels, Windows
+from trimproxy.dialects.dialect import Needs
 from trimproxy.fitting.budget import Caps
 from trimproxy.fitting.ladder import rung_below
-from trimproxy.json_values import Json
 from trimproxy.policy.rules import Route
 from trimproxy.store.learnt import Learnt
 from trimproxy.upstream.caller import Caller
@@ -38,6 +38,17 @@ BLIND_SHARES = (0.7, 0.5, 0.35)
 SMALL_WINDOW = 4096  # Few models have a smaller window, so only the first of those shares may go below this.
 # A ceiling is set a little low, since our count may be further off for the kept messages than for the whole.
 COUNT_SLACK = 0.97
+
+
+class BudgetQuery(NamedTuple):
+    """What a request's budget depends on."""
+
+    route: Route
+    caller: Caller
+    needs: Needs = Needs()
+    scale: float = 1  # Our count times `scale`, plus `fixed`, is the upstream's count.
+    fixed: int = 0
+    conversation: bytes = b""
 
 
 class SourcedBudget(NamedTuple):
@@ -86,37 +97,22 @@ class Budgets:
         self._windows = Windows(fetch, clock, served)
         self._learnt = learnt
 
-    async def budget(
-        self,
-        route: Route,
-        caller: Caller,
-        *,
-        max_output: int | None,
-        scale: float,
-        fixed: int = 0,
-        conversation: bytes = b"",
-        retry: Retry | None = None,
-        asked_window: int | None = None,
-        loads_with: Json | None = None,
-    ) -> SourcedBudget:
-        """Works out a request's budget.
-
-        `scale` and `fixed` convert our count to the upstream's. The last two arguments are from the request's `Needs`.
-        """
+    async def budget(self, query: BudgetQuery, retry: Retry | None = None) -> SourcedBudget:
+        route, caller, needs, scale, fixed, _ = query
         wanted = route.rules.budget
         if wanted == "none":
             return SourcedBudget(None, "policy")
         served = self._windows.served(route)
         await self._windows.refresh(served, route, caller)
-        if served.needs_load and asked_window is None and loads_with is not None:
-            await self._windows.load(served, route, caller, loads_with)
-        window = served.window_for(asked_window)
+        if served.needs_load and needs.window is None and needs.loads_with is not None:
+            await self._windows.load(served, route, caller, needs.loads_with)
+        window = served.window_for(needs.window)
 
         limits = []  # Each of these is a limit of the upstream's, with its source.
         if window and not _is_widened(window, caller):
-            limits.append((room_for_prompt(window.tokens, window.input_only, max_output), window.source))
+            limits.append((room_for_prompt(window.tokens, window.input_only, needs.output), window.source))
         if self._learnt.get(key := _key(served, window, caller.tenant)):
-            limits += [(room, LEARNT) for room in self._learnt_rooms(key, conversation, max_output, scale, fixed)]
+            limits += [(room, LEARNT) for room in self._learnt_rooms(key, query)]
         if retry and retry.ceiling:
             limits.append((max(1, math.floor(retry.ceiling * scale)) + fixed, LEARNT))
         most, source = min(limits, key=itemgetter(0)) if limits else (None, "")
@@ -125,38 +121,32 @@ class Budgets:
         if wanted == "auto":
             return SourcedBudget(None, UNLOADED if served.needs_load else "no window known")
         # A request that has overflowed may not exceed its budget at all on the next try.
-        return SourcedBudget(
-            wanted, "policy", None if most is None else 0 if retry and retry.ceiling else most - wanted
-        )
+        spare = None if most is None else 0 if retry and retry.ceiling else most - wanted
+        return SourcedBudget(wanted, "policy", spare)
 
     def learn(
         self,
-        route: Route,
-        tenant: str,
+        query: BudgetQuery,
         overflow: Overflow,
-        *,
         counted: int,
-        scale: float,
-        fixed: int = 0,
-        max_output: int | None,
-        conversation: bytes = b"",
+        retry: Retry | None = None,
+        *,
         is_exact: bool = True,
         in_stream: bool = False,
-        retry: Retry | None = None,
-        asked_window: int | None = None,
     ) -> Retry | None:
         """Learns from the overflow of a request that we counted as `counted` tokens.
 
         Returns None if no retry can help.
         """
+        route, caller, needs, scale, fixed, conversation = query
         served = self._windows.served(route)
-        known = served.window_for(asked_window)
-        key = _key(served, known, tenant)
+        known = served.window_for(needs.window)
+        key = _key(served, known, caller.tenant)
         stated = overflow.limit and Window(overflow.limit, LEARNT, overflow.kind is Measured.INPUT)
         window = stated or known
-        room = room_for_prompt(window.tokens, window.input_only, max_output) if window else None
+        room = room_for_prompt(window.tokens, window.input_only, needs.output) if window else None
         if window and room and overflow.kind is Measured.WITH_OUTPUT:
-            output = overflow.output_tokens or max_output or 0
+            output = overflow.output_tokens or needs.output or 0
             if output >= HOPELESS_OUTPUT_SHARE * window.tokens:
                 return None
             room = max(1, min(room, window.tokens - output - 1))
@@ -186,16 +176,16 @@ class Budgets:
             return retry  # No tokenizer explains this refusal. An attachment most likely does, so nothing is kept.
         if stated and overflow.is_guess:
             limit = key, _limit_key(key, stated.input_only), stated.tokens
-            return retry._replace(guesses=(limit, (key, _ceiling_key(key, scope, max_output), ceiling)))
+            return retry._replace(guesses=(limit, (key, _ceiling_key(key, scope, needs.output), ceiling)))
         is_usual = ceiling * scale * USUAL_SURPRISE >= room if room else ceiling >= SMALL_WINDOW / 2
         if is_usual or retry.was_doubted:
-            keep_lowest(self._learnt, key, _ceiling_key(key, scope, max_output), ceiling)
+            keep_lowest(self._learnt, key, _ceiling_key(key, scope, needs.output), ceiling)
         # A ceiling this far below the window may be a fluke. It is kept only if a second request calls for it too.
         else:
             self._learnt.put(doubt, 1, DOUBT_SECONDS)
             # After an error in a stream it may be the client that retries, so this conversation keeps it now.
             if in_stream:
-                keep_lowest(self._learnt, key, _ceiling_key(key, conversation, max_output), ceiling)
+                keep_lowest(self._learnt, key, _ceiling_key(key, conversation, needs.output), ceiling)
         return retry
 
     def confirm(self, retry: Retry) -> None:
@@ -206,17 +196,15 @@ class Budgets:
     async def close(self) -> None:
         await self._windows.close()
 
-    def _learnt_rooms(
-        self, key: str, conversation: bytes, max_output: int | None, scale: float, fixed: int
-    ) -> list[int]:
+    def _learnt_rooms(self, key: str, query: BudgetQuery) -> list[int]:
         rooms = [
-            room_for_prompt(int(limit), input_only, max_output)
+            room_for_prompt(int(limit), input_only, query.needs.output)
             for input_only in (False, True)
             if (limit := self._learnt.get(_limit_key(key, input_only)))
         ]
-        for scope in (b"", conversation):
-            if ceiling := self._learnt.get(_ceiling_key(key, scope, max_output)):
-                rooms.append(math.ceil(ceiling * scale) + fixed)
+        for scope in (b"", query.conversation):
+            if ceiling := self._learnt.get(_ceiling_key(key, scope, query.needs.output)):
+                rooms.append(math.ceil(ceiling * query.scale) + query.fixed)
         return rooms
 
 

@@ -3,7 +3,7 @@
 import re
 from math import inf
 
-from trimproxy.budgets.budgets import Budgets, Retry
+from trimproxy.budgets.budgets import BudgetQuery, Budgets, Retry
 from trimproxy.budgets.caps import TOO_LARGE, LearntCaps, read_excess
 from trimproxy.budgets.correction import Corrections
 from trimproxy.budgets.overflow import guess_overflow, read_overflow
@@ -31,18 +31,7 @@ class Learner:
         scale, fixed = 1.0, 0
         if counter.correctable:
             scale, fixed = self._corrections.scale(subject, counter.margin), self._corrections.fixed(subject)
-        needs = call.dialect.needs(prompt.request)
-        tokens, _, spare_window = await self._budgets.budget(
-            call.route,
-            call.caller,
-            max_output=needs.output,
-            asked_window=needs.window,
-            loads_with=needs.loads_with,
-            scale=scale,
-            fixed=fixed,
-            conversation=prompt.conversation,
-            retry=retry,
-        )
+        tokens, _, spare_window = await self._budgets.budget(_query(call, prompt, scale, fixed), retry)
         caps = {} if call.route.rules.budget == "none" else self._caps.caps(subject, retry)
         most_messages = caps.pop("messages", None)
         quirks = self._quirks(subject, retry)
@@ -84,26 +73,18 @@ class Learner:
         overflow = read_overflow(status, error) or guess_overflow(status, error, sent.budget.theirs(sent.counted))
         if not overflow:
             return None
-        needs = call.dialect.needs(prompt.request)
-        return self._budgets.learn(
-            call.route,
-            call.caller.tenant,
-            overflow,
-            counted=sent.counted,
-            scale=sent.budget.scale,
-            fixed=sent.budget.fixed,
-            max_output=needs.output,
-            asked_window=needs.window,
-            conversation=prompt.conversation,
-            is_exact=sent.is_exact,
-            in_stream=status == 200,
-            retry=retry,
-        )
+        query = _query(call, prompt, sent.budget.scale, sent.budget.fixed)
+        in_stream = status == 200
+        return self._budgets.learn(query, overflow, sent.counted, retry, is_exact=sent.is_exact, in_stream=in_stream)
 
     def _quirks(self, subject: str, retry: Retry | None) -> Quirks:
         amend = self._learnt.get(f"amend {subject}")
         refuses_marks = (retry and retry.leaves_out_marks) or self._learnt.get(f"refuses marks {subject}")
         return Quirks(None if amend is None else bool(amend), bool(refuses_marks))
+
+
+def _query(call: Call, prompt: Prompt, scale: float, fixed: int) -> BudgetQuery:
+    return BudgetQuery(call.route, call.caller, call.dialect.needs(prompt.request), scale, fixed, prompt.conversation)
 
 
 def _subject(call: Call) -> str:

@@ -77,7 +77,7 @@ async def _rows(policy: "Policy", models: list[str] | None) -> list[list[str]]:
     import asyncio
     from functools import partial
 
-    from trimproxy.budgets.budgets import Budgets
+    from trimproxy.budgets.budgets import BudgetQuery, Budgets
     from trimproxy.policy.rules import is_glob
     from trimproxy.store.learnt import Learnt
     from trimproxy.stub.sender import StubSender
@@ -89,7 +89,7 @@ async def _rows(policy: "Policy", models: list[str] | None) -> list[list[str]]:
         if is_glob(name) and not models:
             tokens, source = str(rules.budget), "each model's window" if rules.budget == "auto" else "policy"
         else:
-            found, source, _ = await budgets.budget(policy.route(name), Caller("check", []), max_output=None, scale=1)
+            found, source, _ = await budgets.budget(BudgetQuery(policy.route(name), Caller("check", [])))
             tokens = "none" if found is None else f"{found:,}"
         return [name, rules.upstream or "", tokens, source, rules.tokenizer or "by name", _features(rules)]
 

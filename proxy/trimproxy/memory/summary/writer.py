@@ -13,7 +13,7 @@ from functools import cached_property, partial
 from hashlib import sha256
 from typing import NamedTuple
 
-from trimproxy.budgets.budgets import Budgets
+from trimproxy.budgets.budgets import BudgetQuery, Budgets
 from trimproxy.budgets.overflow import read_overflow
 from trimproxy.cache import Cache
 from trimproxy.content import Counter, Message, Usage
@@ -102,17 +102,10 @@ class Writer:
             return Failure(reason, is_the_summarisers=True, covers=places.stop)
         counter = await asyncio.to_thread(counter_for, route.model, route.rules.tokenizer, self.dialect.name)
         reasoning = _answered_as_reasoning.get(model) or bool(_REASONING_MODELS.search(route.model))
+        query = BudgetQuery(route, self.caller, self.needs._replace(output=self.max_tokens), counter.margin)
         retry = None
         for _ in range(ATTEMPTS):
-            budget = await self.budgets.budget(
-                route,
-                self.caller,
-                max_output=self.max_tokens,
-                scale=counter.margin,
-                retry=retry,
-                asked_window=self.needs.window,
-                loads_with=self.needs.loads_with,
-            )
+            budget = await self.budgets.budget(query, retry)
             question = await asyncio.to_thread(
                 question_about,
                 summary,
@@ -130,16 +123,7 @@ class Writer:
                     return Written(text, question.covers)
                 break
             if overflow := read_overflow(reply.status, reply.body):
-                retry = self.budgets.learn(
-                    route,
-                    self.caller.tenant,
-                    overflow,
-                    counted=question.tokens,
-                    scale=counter.margin,
-                    max_output=self.max_tokens,
-                    retry=retry,
-                    asked_window=self.needs.window,
-                )
+                retry = self.budgets.learn(query, overflow, question.tokens, retry)
             elif reply.status in (200, 400) and not reasoning and not _is_filtered(reply):
                 reasoning = True  # The model may have refused the name of the token cap, or spent the cap on thought.
             else:
