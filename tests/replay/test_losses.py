@@ -127,3 +127,8 @@ def test_the_table_says_what_comes_on_top(replay):
     chat = {"model": "m", "messages": [{"role": "system", "content": "Be brief."}, *turns(3)]}
     assert "no instructions or tools, they come on top" in replay(session("chat", 1, 1), as_json=False)
     assert "on top" not in replay(chat, as_json=False)
+
+
+def test_the_budgets_that_are_tried_stop_at_256_000(replay):
+    rows = replay({"model": "m", "messages": turns(3, words=150_000)})["strategies"][3:]
+    assert [row["budgets"] for row in rows] == [[256_000], [128_000], [64_000], [32_000], [16_000]]

@@ -1,10 +1,14 @@
 """What became of a request."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
+from trimproxy.dialects.request import Piece
 from trimproxy.dialects.writing import HeaderList
 from trimproxy.fitting.block import Block
 from trimproxy.fitting.budget import Budget
+from trimproxy.fitting.prompt import Prompt
 from trimproxy.trimming.cut import Cut
 
 
@@ -16,6 +20,8 @@ class Result(Struct, frozen=True, kw_only=True):
     counted: int  # This is our own count of what is really sent.
     is_exact: bool  # No part of that count is an allowance.
     body: bytes | None = None  # With None, the request goes on as it came.
+    pieces: Sequence[Piece] = ()  # The body's messages are these, and `sent` has their sizes.
+    sent: Prompt | None = None
     flags: HeaderList = ()
     has_placed_mark: bool = False  # The body has a cache mark where the client put none.
     dropped: int = 0

@@ -58,6 +58,8 @@ def write(plan: Plan, blocks: Sequence[Block]) -> Result:
         counted=counted,
         is_exact=sent.is_exact,
         body=outgoing.body(pieces, amendment.fields),
+        pieces=pieces,
+        sent=sent,
         flags=amendment.flags,
         has_placed_mark=outgoing.has_placed_mark,
         dropped=plan.dropped,

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import AsyncIterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -11,6 +11,8 @@ from xxhash import xxh3_128
 from trimproxy.cli.replay.losses import Edits, UserWords
 from trimproxy.cli.saved import admit
 from trimproxy.content import Message
+from trimproxy.dialects import raw
+from trimproxy.dialects.request import Piece
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.result import Result
 from trimproxy.json_values import encode
@@ -20,6 +22,8 @@ from trimproxy.policy.schema import ModelPolicy
 from trimproxy.refusal import Refusal, SetupError
 from trimproxy.saved import SavedConversation
 from trimproxy.upstream.call import Call
+
+MOST_REWRITTEN = 256  # This many rewritten messages stay decoded, since the requests after a cut repeat them.
 
 
 class Replayed(NamedTuple):
@@ -43,7 +47,7 @@ class Conversation:
         self.answers = history.answers()[inherited_steps:]
         if not history.ends_with_answer():
             self.answers.append(range(len(history), len(history)))
-        self._decoded: dict[bytes, Message] = {}
+        self._read = lru_cache(MOST_REWRITTEN)(lambda item: prompt.request.reading.message(raw.value(item)))
 
     async def replayed(self, pipeline: Pipeline, rules: ModelPolicy) -> AsyncIterator[Replayed]:
         call, dropped = replace(self.call, route=dataclasses.replace(self.call.route, rules=rules)), 0
@@ -61,18 +65,22 @@ class Conversation:
 
     @cached_property
     def edits(self) -> Edits:
-        return Edits(self.messages_of(self.prompt))
+        return Edits(self._messages)
 
     @cached_property
     def user_words(self) -> UserWords:
-        return UserWords(self.messages_of(self.prompt))
+        return UserWords(self._messages)
 
-    def messages_of(self, prompt: Prompt) -> list[Message]:
-        """Reads a prompt that was made of this conversation. Most of its messages were read for an earlier one."""
-        digests = prompt.table.digests(0, len(prompt.table))
-        unread = [at for at, digest in enumerate(digests) if digest not in self._decoded]
-        self._decoded.update(zip([digests[at] for at in unread], prompt.request.messages(unread), strict=True))
-        return [self._decoded[digest] for digest in digests]
+    def messages_in(self, pieces: Sequence[Piece]) -> list[Message]:
+        """Reads a trimmed prompt. Only what the proxy has rewritten is decoded, and that only once."""
+        messages: list[Message] = []
+        for piece in pieces:
+            messages += self._messages[piece.start : piece.stop] if isinstance(piece, range) else map(self._read, piece)
+        return messages
+
+    @cached_property
+    def _messages(self) -> list[Message]:
+        return self.prompt.request.messages(range(len(self.prompt.history)))
 
     def unsaved(self) -> list[str]:
         """Names what a real request would have had besides, as far as the messages tell."""

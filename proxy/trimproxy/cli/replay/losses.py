@@ -54,8 +54,11 @@ class Edits:
         return [lines for at in answer for lines in edits_of(self._messages[at])]
 
     def count_blind(self, edits: list[list[str]], end: int, sent: Sequence[Message]) -> int:
-        prompt = "".join(map(self._text_of, sent)) if edits else ""
-        return sum(any(line not in prompt and self._was_in_history(line, end) for line in lines) for lines in edits)
+        def is_lost(line: str) -> bool:
+            is_sent = any(line in self._text_of(message) for message in reversed(sent))
+            return not is_sent and self._was_in_history(line, end)
+
+        return sum(any(map(is_lost, lines)) for lines in edits)
 
     def _search_history(self, line: str, end: int) -> bool:
         """Searches from the newest message back, since a file is usually read shortly before it is edited."""

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from trimproxy.cli.replay.conversations import Conversation
 from trimproxy.content import Usage
-from trimproxy.fitting.prompt import Prompt, prompt_of
+from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.result import Result
 from trimproxy.fitting.table import DIGEST_BYTES
 from trimproxy.ledger.bill import Bill, suited_budgets
@@ -29,6 +29,7 @@ from trimproxy.policy.schema import ModelPolicy, Summary
 from trimproxy.stub.sender import StubSender
 
 OWN_POLICY, OTHER_BUDGET = "your policy", "other budget"
+LARGEST_TRIED = 256_000  # Larger budgets would crowd out those that save, and are slow to replay.
 
 
 class Strategy(NamedTuple):
@@ -53,7 +54,7 @@ def other_budgets(conversations: Sequence[Conversation]) -> list[Strategy]:
     """Returns the policy at a few budgets that suit these conversations, largest first."""
     prompts = [conversation.prompt for conversation in conversations]
     head = median([prompt.overhead.tokens + prompt.history.head_tokens for prompt in prompts])
-    budgets = suited_budgets(head, max(prompt.tokens for prompt in prompts))
+    budgets = suited_budgets(head, min(max(prompt.tokens for prompt in prompts), LARGEST_TRIED + 1))
     own = {conversation.call.route.rules.budget for conversation in conversations}
     return [Strategy(OTHER_BUDGET, partial(own_rules, budget)) for budget in reversed(budgets) if {budget} != own]
 
@@ -88,12 +89,12 @@ class StrategyBill(Bill):
         is_trimmed = result.tokens_after < result.tokens_before
         self.add_request(route, usage, is_trimmed=is_trimmed, is_cut=is_cut, is_over_budget=result.over_budget > 0)
 
-    def add_losses(self, conversation: Conversation, answer: range, trimmed: Prompt | None) -> None:
-        """Judges the request that was added last. `trimmed` is what was sent, unless it went as it came."""
+    def add_losses(self, conversation: Conversation, answer: range, result: Result) -> None:
+        """Judges the request that was added last."""
         edits, kept = conversation.edits.made_in(answer), 1.0
         self.edits += len(edits)
-        if trimmed is not None:
-            sent = conversation.messages_of(trimmed)
+        if result.pieces:
+            sent = conversation.messages_in(result.pieces)
             self.blind_edits += conversation.edits.count_blind(edits, answer.start, sent)
             kept = conversation.user_words.share_in(answer.start, sent)
         self.user_words_kept += (kept - self.user_words_kept) / self.requests
@@ -108,19 +109,13 @@ async def run(strategy: Strategy, conversations: Sequence[Conversation], advance
         for conversation in conversations:
             route, sizes, last = conversation.call.route, conversation.prompt.table.tokens(), None
             async for asked, answer, result, is_cut in conversation.replayed(pipeline, strategy.rules(route.rules)):
-                trimmed = None if result.body is None else _as_sent(asked, result.body)
-                sent, theirs = trimmed or asked, result.budget.theirs
+                sent, theirs = result.sent or asked, result.budget.theirs
                 cached = 0 if last is None else min(result.tokens_after, theirs(_shared_tokens(last, sent)))
                 bill.add_result(route, result, cached, theirs(sum(sizes[answer.start : answer.stop])), is_cut=is_cut)
-                bill.add_losses(conversation, answer, trimmed)
+                bill.add_losses(conversation, answer, result)
                 last = sent
                 advance()
     return bill
-
-
-def _as_sent(prompt: Prompt, body: bytes) -> Prompt:
-    """Sizes the body as the prompt was sized. Routing it again would go by an alias's model, not by the alias."""
-    return prompt_of(prompt.dialect.read(body), prompt.sizer)
 
 
 def _shared_tokens(last: Prompt, sent: Prompt) -> int:
@@ -128,13 +123,11 @@ def _shared_tokens(last: Prompt, sent: Prompt) -> int:
 
     A message whose reasoning is no longer billed counts as changed.
     """
-    if (
-        last.request.body is sent.request.body
-        and last.tokens + sent.history.tokens_from(len(last.table)) == sent.tokens
-    ):
-        return last.tokens  # Neither was trimmed, and nothing has lapsed, so a long history need not be compared.
+    is_extended = sent.table.rows.startswith(last.table.rows)
+    if is_extended and last.tokens + sent.history.tokens_from(len(last.table)) == sent.tokens:
+        return last.tokens  # This is the usual case, and much quicker to tell.
     messages = _shared(last.history.billed, sent.history.billed)
-    if not sent.table.rows.startswith(last.table.rows):  # Usually it does, which is much quicker to tell.
+    if not is_extended:
         contents = [prompt.table.content(0, len(prompt.table)) for prompt in (last, sent)]
         messages = min(messages, _shared(*contents) // DIGEST_BYTES)
     return sent.tokens - sent.history.tokens_from(messages)
