@@ -3,7 +3,6 @@
 import sys
 import zlib
 from collections.abc import Callable, Iterator
-from typing import Protocol
 
 from trimproxy.refusal import Refusal
 
@@ -19,17 +18,7 @@ GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 PIECE = 1 << 16
 
 
-class Decompressor(Protocol):
-    @property
-    def eof(self) -> bool: ...
-
-    @property
-    def unused_data(self) -> bytes: ...
-
-    def decompress(self, data: bytes, /, max_length: int) -> bytes: ...
-
-
-DECOMPRESSORS: dict[str, Callable[[], Decompressor]] = {
+DECOMPRESSORS: dict[str, Callable[[], "zlib._Decompress | zstd.ZstdDecompressor"]] = {
     "gzip": lambda: zlib.decompressobj(GZIP_OR_ZLIB),
     "deflate": lambda: zlib.decompressobj(GZIP_OR_ZLIB),
     "zstd": zstd.ZstdDecompressor,

@@ -133,13 +133,8 @@ class Usage(Struct, gc=False):
 class Counter(Protocol):
     """Counts as one model family does on one API. Safe to call from several threads."""
 
-    @property
-    def margin(self) -> float:
-        """Counts are multiplied by this until the upstream has reported its own. It is over 1 for an unknown model."""
-
-    @property
-    def correctable(self) -> bool:
-        """Whether the usage that an upstream reports may correct these counts."""
+    margin: float  # Counts are multiplied by this until the upstream reports its own. It is over 1 for unknown models.
+    correctable: bool  # This says whether the usage that an upstream reports may correct these counts.
 
     def __hash__(self) -> int: ...
 

@@ -46,31 +46,30 @@ def test_counts_are_tiktokens(name, monkeypatch):
     oracle = tiktoken.Encoding(**getattr(openai_public, name)())
     texts = samples()
     encoding, expected = load_encoding(name), [len(oracle.encode_ordinary(text)) for text in texts]
-    assert encoding.count_each(texts) == list(map(encoding.count, texts)) == expected
+    assert encoding(texts) == expected
 
 
 @pytest.mark.parametrize("name", EMBEDDED)
 def test_a_batch_counts_as_its_texts_do(name):
-    count, texts = load_encoding(name).count_each, samples()
+    count, texts = load_encoding(name), samples()
     assert count(texts) == [count([text])[0] for text in texts]
 
 
 @pytest.mark.parametrize("name", EMBEDDED)
 @pytest.mark.parametrize("character", [" ", "\n", "a", "^", "1", "漢", "\ud83d"], ids=ascii)
 def test_a_million_of_one_character(name, character):
-    long, short = load_encoding(name).count_each([character * 1_000_000, character * 10_000])
+    long, short = load_encoding(name)([character * 1_000_000, character * 10_000])
     assert long == pytest.approx(100 * short, rel=0.02)
 
 
 def test_special_tokens_and_half_an_emoji_are_plain_text():
-    count = load_encoding("o200k_base").count_each
+    count = load_encoding("o200k_base")
     assert count(["<|endoftext|>", "a\ud83d"]) == [7, 2]
     assert count(["a\ud83d"] * 20) == [2] * 20
-    assert load_encoding("o200k_base").count("a\ud83d") == 2
 
 
 def test_built_in_encodings_need_no_download_under_tiktokens_name(no_downloads):
-    assert load_encoding("tiktoken:cl100k_base").count_each(["hello world"]) == [2]
+    assert load_encoding("tiktoken:cl100k_base")(["hello world"]) == [2]
 
 
 def test_any_encoding_that_tiktoken_knows(monkeypatch):
@@ -78,7 +77,7 @@ def test_any_encoding_that_tiktoken_knows(monkeypatch):
     ranks = {bytes([byte]): byte for byte in range(256)} | {b"ab": 256}
     made = {"name": "tiny", "pat_str": r"\s+(?!\S)|\s+|\S+", "mergeable_ranks": ranks, "special_tokens": {"<e>": 257}}
     monkeypatch.setitem(tiktoken.registry.ENCODING_CONSTRUCTORS, "tiny", lambda: made)
-    assert load_encoding("tiktoken:tiny").count_each(["abc", "<e>", "", " " * 1_000_000, "\ud83d"]) == [
+    assert load_encoding("tiktoken:tiny")(["abc", "<e>", "", " " * 1_000_000, "\ud83d"]) == [
         2,
         3,
         0,

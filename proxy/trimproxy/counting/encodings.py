@@ -1,9 +1,7 @@
-"""Tokenizers, behind one interface: a text in, its count out. Special tokens count as plain text."""
+"""Loads tokenizers, all behind one interface. Special tokens count as plain text."""
 
 from collections.abc import Callable
 from functools import cache
-
-from msgspec import Struct
 
 from trimproxy.refusal import SetupError
 
@@ -16,9 +14,7 @@ _BATCH_FROM = 2000
 _SLICE = 20_000
 
 
-class Encoding(Struct, frozen=True):
-    count: Callable[[str], int]
-    count_each: Callable[[list[str]], list[int]]
+Encoding = Callable[[list[str]], list[int]]  # It takes texts, and returns the number of tokens in each.
 
 
 @cache
@@ -44,12 +40,6 @@ def _embedded(name: str) -> Encoding:
     # toktok's public function counts only batches. Its version is pinned, so the private one is safe to use.
     tokenizer = toktok._encoding(name)
 
-    def count(text: str) -> int:
-        try:
-            return int(tokenizer.count(text))
-        except UnicodeEncodeError:
-            return count_each([text])[0]
-
     def count_each(texts: list[str]) -> list[int]:
         try:
             if len(texts) < _BATCH_FROM:
@@ -59,7 +49,7 @@ def _embedded(name: str) -> Encoding:
         except UnicodeEncodeError:
             return count_each(well_formed(texts))
 
-    return Encoding(count, count_each)
+    return count_each
 
 
 def _downloaded(name: str) -> Encoding:
@@ -78,4 +68,4 @@ def _downloaded(name: str) -> Encoding:
     def count(text: str) -> int:
         return sum(len(encode(text[at : at + _SLICE])) for at in range(0, len(text), _SLICE))
 
-    return Encoding(count, lambda texts: list(map(count, texts)))
+    return lambda texts: list(map(count, texts))

@@ -38,7 +38,7 @@ class FramedCounter:
         }
 
     def text(self, text: str) -> int:
-        count, scale = self._encoding.count(text), self._framing.scale
+        count, scale = self._encoding([text])[0], self._framing.scale
         return count if scale == 1 else round(count * scale)
 
     def overhead(self, preamble: Preamble, *, instructed: bool) -> Overhead:
@@ -91,7 +91,7 @@ class FramedCounter:
         step_frame = 0 if framing.bare_steps else framing.message
         texts: list[str] = []
         fixed_tokens: list[int] = []
-        ends, reasoned = [0], []
+        ends = [0]
         for message in messages:
             if message.texts:
                 texts += message.texts
@@ -111,28 +111,22 @@ class FramedCounter:
             if message.other or message.media or message.opaque:
                 texts += message.other
                 fixed += framing.allowance(message)
-            if message.reasoning or message.sealed:
-                reasoned.append(len(fixed_tokens))
             fixed_tokens.append(fixed)
             ends.append(len(texts))
 
         costs = list(map(Cost, map(add, fixed_tokens, self._counts(texts, ends))))
-        if reasoned:
-            self._add_reasoning([messages[at] for at in reasoned], [costs[at] for at in reasoned])
+        for message, cost in zip(messages, costs, strict=True):
+            if message.reasoning or message.sealed:
+                # The readable text is either a summary of the encrypted reasoning or all of it, so the larger counts.
+                readable = round(framing.scale * sum(self._encoding(list(message.reasoning))))
+                cost.reasoning = max(readable, framing.encrypted(message.sealed))
+                cost.fleeting = 0 if framing.keeps_reasoning else cost.reasoning
+                cost.tokens += cost.reasoning
         return costs
-
-    def _add_reasoning(self, messages: list[Message], costs: list[Cost]) -> None:
-        texts = [text for message in messages for text in message.reasoning]
-        ends = [0, *accumulate([len(message.reasoning) for message in messages])]
-        for message, cost, counted in zip(messages, costs, self._counts(texts, ends), strict=True):
-            # The readable text is either a summary of the encrypted reasoning or all of it, so the larger counts.
-            cost.reasoning = max(counted, self._framing.encrypted(message.sealed))
-            cost.fleeting = 0 if self._framing.keeps_reasoning else cost.reasoning
-            cost.tokens += cost.reasoning
 
     def _counts(self, texts: list[str], ends: list[int]) -> Iterable[int]:
         """Counts the texts from each of `ends` to the next, in the family's tokens."""
-        totals, scale = [0, *accumulate(self._encoding.count_each(texts))], self._framing.scale
+        totals, scale = [0, *accumulate(self._encoding(texts))], self._framing.scale
         at_ends = [totals[end] for end in ends]
         counts = map(sub, at_ends[1:], at_ends)
         return counts if scale == 1 else [round(count * scale) for count in counts]

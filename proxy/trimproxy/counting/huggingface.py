@@ -103,7 +103,7 @@ def _encoding(path: Path) -> Encoding:
         except (UnicodeEncodeError, TypeError):
             return list(map(len, encode(well_formed(texts), add_special_tokens=False)))
 
-    return Encoding(lambda text: count_each([text])[0], count_each)
+    return count_each
 
 
 def _templates(folder: Path, config: dict[str, Any]) -> dict[str, str]:

@@ -151,7 +151,7 @@ class TemplatedCounter:
         self._closing = max(0, self._added(plain, plain + later) - exchange)
 
     def text(self, text: str) -> int:
-        return self._encoding.count(text)
+        return self._encoding([text])[0]
 
     def overhead(self, preamble: Preamble, *, instructed: bool) -> Overhead:
         """Counts the tools and the prompt's frame. An answer's schema is free: local servers make a grammar of it."""
@@ -166,7 +166,7 @@ class TemplatedCounter:
     def messages(self, messages: Sequence[Message]) -> list[Cost]:
         """Counts each message. All their texts are gathered first, so that the tokenizer is called only once."""
         pieces = [self._pieces(message) for message in messages]
-        sizes = iter(self._encoding.count_each([text for of_message in pieces for text, _ in of_message]))
+        sizes = iter(self._encoding([text for of_message in pieces for text, _ in of_message]))
         costs = []
         for message, of_message in zip(messages, pieces, strict=True):
             tokens = max(1, sum([next(sizes) + fixed for _, fixed in of_message]))

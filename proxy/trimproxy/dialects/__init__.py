@@ -25,9 +25,6 @@ MODELS_PATH = "/models"
 COUNT_SUFFIX = "/count_tokens"  # after a dialect's path, it asks only for the size of the prompt
 
 BY_PATH = {dialect.path: dialect for dialect in DIALECTS.values()}
-_STATELESS = re.compile("|".join(route for dialect in DIALECTS.values() for route in dialect.stateless_routes))
-_MODEL_PATH_ENDINGS = tuple(ending for dialect in DIALECTS.values() for ending in dialect.model_path_endings)
-_REFUSED = re.compile("|".join(path for dialect in DIALECTS.values() for path in dialect.refused_paths))
 _BY_PRECEDENCE = sorted(DIALECTS.values(), key=lambda dialect: -dialect.precedence)
 
 
@@ -37,21 +34,6 @@ def _paths_of(dialect: Dialect) -> re.Pattern[str]:
 
 
 _AT_ROOT = [(_paths_of(dialect), dialect) for dialect in DIALECTS.values() if not dialect.base_path]
-
-
-def is_stateless(method: str, path: str) -> bool:
-    """Says whether a call can reach nothing that an account has stored. The path is the part below the base URL."""
-    return (method == "POST" and path in BY_PATH) or bool(_STATELESS.fullmatch(f"{method} {path}"))
-
-
-def needs_model(method: str, path: str) -> bool:
-    """Says whether a relayed call holds private text, so that its upstream must never be guessed."""
-    return method == "POST" and path.endswith(_MODEL_PATH_ENDINGS)
-
-
-def changes_server(path: str) -> bool:
-    """Says whether a call would change the upstream itself, as by installing or deleting a model."""
-    return bool(_REFUSED.fullmatch(path))
 
 
 def dialect_at_root(path: str) -> Dialect | None:

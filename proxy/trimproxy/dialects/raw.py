@@ -119,12 +119,7 @@ def members(data: bytes) -> dict[str, bytes]:
 
 
 def array(items: Sequence[bytes]) -> bytes:
-    """Copies the items only once, since they may be most of a large body."""
-    if not items:
-        return b"[]"
-    pieces = [b","] * (2 * len(items) + 1)
-    pieces[0], pieces[1::2], pieces[-1] = b"[", items, b"]"
-    return b"".join(pieces)
+    return b"[%b]" % b",".join(items)
 
 
 def with_members(data: bytes, changes: Mapping[str, bytes], spans: Mapping[str, Span] | None = None) -> bytes:

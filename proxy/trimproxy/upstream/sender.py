@@ -9,11 +9,8 @@ from trimproxy.upstream.caller import Headers
 class Reply(Protocol):
     """An upstream's reply, from its headers on."""
 
-    @property
-    def status(self) -> int: ...
-
-    @property
-    def headers(self) -> Headers: ...
+    status: int
+    headers: Headers
 
     async def read(self) -> bytes:
         """Returns the bytes that have arrived, still in their content encoding, or none at the end.

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from trimproxy import dialects
+from trimproxy.dialects import BY_PATH, CHAT, DIALECTS, Dialect, dialect_at_root
 from trimproxy.policy.rules import Route
 from trimproxy.refusal import Refusal
 
@@ -15,6 +15,9 @@ _PATH = re.compile(
 )
 # A segment of two dots would climb out of the base URL, between slashes of either kind or before a semicolon.
 _CLIMBS = re.compile(r"(?:^|[/\\])\.\.(?:[/\\;]|$)")
+_STATELESS = re.compile("|".join(route for dialect in DIALECTS.values() for route in dialect.stateless_routes))
+_MODEL_PATH_ENDINGS = tuple(ending for dialect in DIALECTS.values() for ending in dialect.model_path_endings)
+_CHANGES_SERVER = re.compile("|".join(path for dialect in DIALECTS.values() for path in dialect.refused_paths))
 
 
 class Target(NamedTuple):
@@ -24,21 +27,23 @@ class Target(NamedTuple):
     has_base: bool = True  # The client's path began with /v1 or /openai.
 
     def url(self, route: Route) -> str:
-        base = root_url(route) if dialects.dialect_at_root(self.path) else base_url(route)
+        base = root_url(route) if dialect_at_root(self.path) else base_url(route)
         if self.deployment and urlsplit(base).path == "/openai":
             base = f"{base}/deployments/{self.deployment}"
         return f"{base}{self.path}?{self.query}" if self.query else base + self.path
 
     @property
-    def dialect(self) -> dialects.Dialect | None:
+    def dialect(self) -> Dialect | None:
         """The API whose requests are trimmed on this path. Any other path is only relayed."""
-        return dialects.BY_PATH.get(self.path)
+        return BY_PATH.get(self.path)
 
     def is_stateless(self, method: str) -> bool:
-        return dialects.is_stateless(method, self.path)
+        """Says whether the call can reach nothing that an account has stored."""
+        return (method == "POST" and self.path in BY_PATH) or bool(_STATELESS.fullmatch(f"{method} {self.path}"))
 
     def needs_model(self, method: str) -> bool:
-        return dialects.needs_model(method, self.path)
+        """Says whether a relayed call holds private text, so that its upstream must never be guessed."""
+        return method == "POST" and self.path.endswith(_MODEL_PATH_ENDINGS)
 
 
 def root_url(route: Route) -> str:
@@ -52,11 +57,11 @@ def root_url(route: Route) -> str:
 
 def base_url(route: Route) -> str:
     """Returns the URL below which the upstream serves the hosted providers' APIs."""
-    return root_url(route) + dialects.CHAT.base_path if _is_given_by_root(route) else route.upstream.url
+    return root_url(route) + CHAT.base_path if _is_given_by_root(route) else route.upstream.url
 
 
 def _is_given_by_root(route: Route) -> bool:
-    return not dialects.DIALECTS[route.upstream.api].base_path
+    return not DIALECTS[route.upstream.api].base_path
 
 
 def target_of(raw_path: bytes, query: bytes) -> Target:
@@ -67,7 +72,7 @@ def target_of(raw_path: bytes, query: bytes) -> Target:
     if not parts or _CLIMBS.search(plain) or "#" in path:
         raise Refusal(400, "The path must stay below the upstream's base URL: remove `..` from it.")
     below = "/" + parts[3].rstrip("/")
-    if dialects.changes_server(unquote(below)):
+    if _CHANGES_SERVER.fullmatch(unquote(below)):
         message = "The proxy relays no call that changes the server or its models. Send it to the server itself."
         raise Refusal(403, message, "permission_denied")
     return Target(below, query.decode("latin-1"), parts["name"] or "", bool(parts["base"]))
