@@ -30,7 +30,7 @@ from trimproxy.ledger.record import Lineage, Record
 from trimproxy.policy.loading import from_bytes
 from trimproxy.policy.rules import Route
 from trimproxy.policy.schema import ModelPolicy, Upstream
-from trimproxy.server.ledger import REPORTS, report
+from trimproxy.server.reports import REPORTS, report
 from trimproxy.store.database import Store
 from trimproxy.store.schema import conversations
 

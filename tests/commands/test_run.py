@@ -20,8 +20,7 @@ from aiohttp import web
 from tests.harness import COMMAND, PATIENCE, ROOT, Upstream, turns, wait_for
 from tests.terminal import Terminal
 from trimproxy.cli import agents
-from trimproxy.cli.agents import AGENTS, ANY_PROGRAM
-from trimproxy.cli.launch import Launch
+from trimproxy.cli.agents import AGENTS, ANY_PROGRAM, Launch
 from trimproxy.ledger.printing import dollars
 from trimproxy.refusal import SetupError
 from trimproxy.server.redirects import Redirects

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from trimproxy.cli import advise, chat, dashboard, explain, facts, policy, replay, report, run, serve
+from trimproxy.cli import advise, chat, explain, facts, policy, replay, report, run, serve
 from trimproxy.refusal import Refusal, SetupError
 
 app = typer.Typer(
@@ -27,25 +27,19 @@ for command in (
     serve.stub,
     report.report,
     advise.advise,
-    dashboard.dashboard,
+    report.dashboard,
 ):
     app.command()(command)
 app.add_typer(facts.app, name="facts")
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
+@app.callback(invoke_without_command=True)
+def _options(wants_version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False) -> None:
+    if wants_version:
         from importlib.metadata import version
 
         print("trimproxy", version("trimproxy"))
         raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
-) -> None:
-    pass
 
 
 def main() -> None:

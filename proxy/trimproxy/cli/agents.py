@@ -1,6 +1,7 @@
-"""What `trimproxy run` knows of each agent: where its requests would have gone, and how to redirect them.
+"""What `trimproxy run` knows of each client: where its requests would have gone, and how to redirect them.
 
-`launch` has the tools for that, and the rule that all of these follow.
+A key must go only where it would have gone without the proxy. So a setting is redirected only once its value is
+known, and where that is in doubt the run stops. A client that gets past the proxy loses nothing but the trimming.
 """
 
 import json
@@ -8,39 +9,153 @@ import os
 import re
 import subprocess
 import tomllib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import yaml
 
-from trimproxy.cli.launch import (
-    ANTHROPIC,
-    ANTHROPIC_URL,
-    LOOPBACK,
-    NO_PROXY_NAMES,
-    OLLAMA,
-    OPENAI,
-    OPENAI_URL,
-    PROXY_NAMES,
-    Launch,
-    UrlVariables,
-    check_anthropic_profiles,
-    dotenv_in,
-    git_path,
-    merged,
-    project_folders,
-    redirect_any_program,
-    redirect_variables,
-    settings_in,
-    stop,
-    take_over_proxy_variables,
-)
+from trimproxy.cli.agent_settings import and_above, dotenv_in, git_path, merged, project_folders, settings_in, stop
 from trimproxy.json_values import Json, as_list, as_object, as_string, parse, value_at
 from trimproxy.refusal import SetupError
+from trimproxy.server.redirects import Redirects
+
+OPENAI_URL, CHATGPT_URL = "https://api.openai.com/v1", "https://chatgpt.com/backend-api/codex"
+ANTHROPIC_URL = "https://api.anthropic.com"
+LOOPBACK, OLLAMA_PORT = "127.0.0.1", 11434
+LOOPBACK_NAMES = f"{LOOPBACK},localhost"
+NO_PROXY_NAMES = ("NO_PROXY", "no_proxy")
+PROXY_NAMES = ("HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy", *NO_PROXY_NAMES)
 
 USE_SERVE = "use `trimproxy serve` (see docs/clients.md)"
-CHATGPT_URL = "https://chatgpt.com/backend-api/codex"
+
+
+class UrlVariables(NamedTuple):
+    """The variables in which libraries look for one provider's base URL."""
+
+    names: tuple[str, ...]  # If the user has set none, only the first is set.
+    default: str
+    api: str
+    appended: str = ""  # The library adds this to the URL, ahead of the path of a call.
+
+
+OPENAI = UrlVariables(("OPENAI_BASE_URL", "OPENAI_API_BASE"), OPENAI_URL, "chat")
+ANTHROPIC = UrlVariables(
+    ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE", "ANTHROPIC_API_URL"), ANTHROPIC_URL, "messages", "/v1"
+)
+OLLAMA = UrlVariables(("OLLAMA_HOST",), f"http://{LOOPBACK}:{OLLAMA_PORT}", "ollama")
+
+
+@dataclass
+class Launch:
+    """A command, which is changed step by step until it calls the proxy."""
+
+    command: list[str]
+    variables: dict[str, str]
+    redirects: Redirects
+    folder: Path  # It is private, and lasts as long as the run.
+
+    def places(self, *flags: str) -> list[tuple[slice, str]]:
+        """Finds each use of an option, and its value, as in `--flag value`, `--flag=value` and `-fvalue`."""
+        found = []
+        for at, word in enumerate(self.command[1 : self.end_of_options], 1):
+            if word in flags:
+                found.append((slice(at, at + 2), "".join(self.command[at + 1 : at + 2])))
+            elif word.partition("=")[0] in flags:
+                found.append((slice(at, at + 1), word.partition("=")[2]))
+            elif word[:2] in flags:
+                found.append((slice(at, at + 1), word[2:]))
+        return found
+
+    def values(self, *flags: str) -> list[str]:
+        return [value for _, value in self.places(*flags)]
+
+    def overrule(self, *flags: str, value: str) -> None:
+        """Adds an option straight after the user's last use of it, so that it wins, or else ahead of any subcommand."""
+        at = max([place.stop for place, _ in self.places(*flags)], default=1)
+        self.command[at:at] = flags[0], value
+
+    @property
+    def end_of_options(self) -> int:
+        return [*self.command, "--"].index("--")
+
+    def redirected(self, provider: UrlVariables, given: Mapping[str, str]) -> dict[str, str]:
+        """Returns new values for a provider's variables.
+
+        Libraries rank these names differently. If the user has set one, another that stood for the default URL could
+        outrank it, and send a gateway's key to the provider.
+        """
+        urls = {name: given[name].strip() for name in provider.names if given.get(name)}
+        values = {}
+        for name, url in (urls or {provider.names[0]: provider.default}).items():
+            if provider.api == "ollama":
+                values[name] = self.redirects.add(name, _ollama_url(url), provider.api)
+                continue
+            url = url.rstrip("/").removesuffix("/v1/messages")  # LiteLLM also takes the URL of the call itself.
+            if provider.appended and not url.endswith(provider.appended):
+                values[name] = self.redirects.add(name, url + provider.appended, provider.api)
+            else:
+                values[name] = self.redirects.add(name, url, provider.api) + "/v1"
+        return values
+
+
+def _take_over_proxy_variables(variables: Mapping[str, str]) -> dict[str, str]:
+    """Has this process use the client's HTTP proxy, and returns the variables that keep loopback out of it.
+
+    Without those, Claude Code and Codex send their calls to loopback, key and all, through `HTTP_PROXY`.
+    """
+    os.environ.update({name: variables[name] for name in PROXY_NAMES if name in variables})
+    either = variables.get("no_proxy") or variables.get("NO_PROXY") or ""
+    lists = {name: variables.get(name) or either for name in NO_PROXY_NAMES}
+    return {
+        name: hosts if hosts == "*" or hosts.endswith(LOOPBACK_NAMES) else f"{hosts},{LOOPBACK_NAMES}".lstrip(",")
+        for name, hosts in lists.items()
+    }
+
+
+def _ollama_url(host: str) -> str:
+    """Ollama's clients take a host with no scheme, and then assume its usual port."""
+    if "://" in host:
+        return host
+    address, slash, path = host.partition("/")
+    port = "" if re.search(r":\d+$", address) else f":{OLLAMA_PORT}"
+    return f"http://{LOOPBACK if address.startswith(':') else ''}{address}{port}{slash}{path}"
+
+
+def _check_anthropic_profiles(variables: Mapping[str, str]) -> None:
+    """Stops the run if one of Anthropic's profiles has a base URL of its own.
+
+    A profile's URL counts only if ANTHROPIC_BASE_URL is unset. Its credentials are in another file, which is not read.
+    """
+    folder = Path(variables.get("ANTHROPIC_CONFIG_DIR") or Path.home() / ".config/anthropic")
+    for file in () if variables.get("ANTHROPIC_BASE_URL") else folder.glob("configs/*.json"):
+        if as_string(settings_in(file).get("base_url")).rstrip("/") not in ("", ANTHROPIC_URL):
+            stop(f"The profile {file} has a `base_url`", "Set ANTHROPIC_BASE_URL to the URL that is meant")
+
+
+def _redirect_variables(launch: Launch, providers: Iterable[UrlVariables]) -> None:
+    """Points each provider's variables at the proxy, or stops the run if a `.env` file sets one.
+
+    A program that loads that file would keep the proxy's URL, take only the key from the file, and so send it to the
+    wrong upstream.
+    """
+    named = [Path(path).absolute() for word in launch.command[1:] if os.path.isfile(path := word.rpartition("=")[2])]
+    folders = and_above(Path.cwd(), *(file.parent for file in named))
+    files = [folder / name for folder in folders for name in (".env", ".env.local")]
+    dotenvs = {file: dotenv_in(file) for file in [*files, *(file for file in named if ".env" in file.name)]}
+    for provider in providers:
+        for file, values in {} if any(map(launch.variables.get, provider.names)) else dotenvs.items():
+            for name in provider.names:
+                if values.get(name, "").rstrip("/") not in ("", provider.default):
+                    stop(f"{file} sets {name}", f"Export {name} with the URL that is meant")
+        launch.variables |= launch.redirected(provider, launch.variables)
+
+
+def _any_program(launch: Launch) -> None:
+    _check_anthropic_profiles(launch.variables)
+    _redirect_variables(launch, (OPENAI, ANTHROPIC, OLLAMA))
+
 
 CLAUDE_URL = ANTHROPIC._replace(names=("ANTHROPIC_BASE_URL",))
 CLAUDE_MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
@@ -84,9 +199,9 @@ def _claude_code(launch: Launch) -> None:
     for name in filter(CLAUDE_PLATFORMS.fullmatch, given):
         if given[name].lower() not in ("", "0", "false"):
             stop(f"{name} is set", "Unset it, and set ANTHROPIC_BASE_URL to a gateway that has Anthropic's own API")
-    check_anthropic_profiles(given)
+    _check_anthropic_profiles(given)
 
-    changes = launch.redirected(CLAUDE_URL, given) | take_over_proxy_variables(given)
+    changes = launch.redirected(CLAUDE_URL, given) | _take_over_proxy_variables(given)
     file = launch.folder / "settings.json"
     file.touch(0o600)
     file.write_text(json.dumps(merged([passed, {"env": changes}])))
@@ -200,7 +315,7 @@ def _opencode(launch: Launch) -> None:
             content = merged([content, {"provider": {name: {"options": {"baseURL": f"{origin}/v1"}}}}])
     launch.variables["OPENCODE_CONFIG_CONTENT"] = json.dumps(content)
     # A new entry under `provider` could change which model opencode picks. These count only where no URL is set.
-    redirect_variables(launch, OPENCODE_VARIABLES)
+    _redirect_variables(launch, OPENCODE_VARIABLES)
 
 
 # Each row's first name is the one that LiteLLM ranks last, so a setting that was overlooked still wins.
@@ -236,7 +351,7 @@ def _aider(launch: Launch) -> None:
     if api_base:
         overruling["OPENAI_API_BASE"] = api_base[-1]
     changes = merged(launch.redirected(provider, given | overruling) for provider in AIDER_VARIABLES)
-    changes |= take_over_proxy_variables(given | overruling)
+    changes |= _take_over_proxy_variables(given | overruling)
 
     launch.variables |= changes
     added = [f"{name}={value}" for name, value in changes.items() if name in overruling]
@@ -259,7 +374,7 @@ class Agent(NamedTuple):
     def prepare(self, launch: Launch) -> None:
         for flag in filter(launch.places, self.refused_flags):
             stop(f"{flag} changes which settings {self.name} loads, or where it runs", f"Leave it out, or {USE_SERVE}")
-        launch.variables |= take_over_proxy_variables(launch.variables)
+        launch.variables |= _take_over_proxy_variables(launch.variables)
         self.redirect(launch)
 
 
@@ -296,6 +411,6 @@ AGENTS = {
 ANY_PROGRAM = Agent(
     "this command",
     "auto",
-    redirect_any_program,
+    _any_program,
     "it does not take its URL from OPENAI_BASE_URL, ANTHROPIC_BASE_URL or OLLAMA_HOST",
 )

@@ -1,14 +1,18 @@
-"""`trimproxy report`: the ledger, read straight from the store, whether or not a server is running."""
+"""`trimproxy report` and `trimproxy dashboard`: the two ways to look at the ledger.
+
+`report` reads straight from the store, whether or not a server is running.
+"""
 
 import sys
 import time
 from collections.abc import Iterable
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+from urllib.parse import quote, urlsplit
 
 import typer
 
 from trimproxy.cli.options import Config, Last, policy_without_keys, seconds_back
+from trimproxy.refusal import SetupError
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -16,24 +20,14 @@ if TYPE_CHECKING:
 TABLE_ROWS = 20
 
 
-class By(StrEnum):
-    conversation = "conversation"
-    user = "user"
-    model = "model"
-    day = "day"
-    call = "call"
-
-
-class Output(StrEnum):
-    table = "table"
-    json = "json"
-    csv = "csv"
+By = Literal["conversation", "user", "model", "day", "call"]
+Output = Literal["table", "json", "csv"]
 
 
 def report(
-    by: Annotated[By, typer.Option(case_sensitive=False, help="What each row adds up.")] = By.conversation,
+    by: Annotated[By, typer.Option(case_sensitive=False, help="What each row adds up.")] = "conversation",
     last: Last = "all",
-    format: Annotated[Output, typer.Option(case_sensitive=False, help="How to print it.")] = Output.table,
+    format: Annotated[Output, typer.Option(case_sensitive=False, help="How to print it.")] = "table",
     limit: Annotated[
         int | None,
         typer.Option(min=1, max=10**9, show_default=f"{TABLE_ROWS} in a table", help="The most rows to print."),
@@ -41,19 +35,19 @@ def report(
     config: Config = None,
 ) -> None:
     """Show tokens, cost and net saving from the ledger: the costliest rows first, or the newest."""
-    from trimproxy.ledger import conversations, exporting, printing, reading
+    from trimproxy.ledger import conversations, printing, reading
     from trimproxy.ledger.ledger import read_ledger
     from trimproxy.store.database import Store
 
     seconds = seconds_back(last)
-    since, span = reading.period(seconds, time.time(), whole_days=by is By.day)
+    since, span = reading.period(seconds, time.time(), whole_days=by == "day")
     settings = policy_without_keys(config).settings
 
     def show(connection: "Connection") -> None:
-        if format is Output.json:
-            exporting.write_json(_rows(connection, by, since, span, limit), sys.stdout.buffer)
-        elif format is Output.csv:
-            exporting.write_csv(_rows(connection, by, since, span, limit), sys.stdout.buffer)
+        if format == "json":
+            printing.write_json(_rows(connection, by, since, span, limit), sys.stdout.buffer)
+        elif format == "csv":
+            printing.write_csv(_rows(connection, by, since, span, limit), sys.stdout.buffer)
         elif rows := list(_rows(connection, by, since, span, (limit or TABLE_ROWS) + 1)):
             total, usual = reading.total(connection, since, span), conversations.spread(connection, since)
             models = reading.shadow_models(connection, since, span, limit or TABLE_ROWS)
@@ -63,7 +57,7 @@ def report(
             print(f"The ledger in {name} has no requests{f' from the last {last}' if seconds else ''}.")
 
     read_ledger(settings.store, show)
-    if format is Output.table and not settings.ledger_days:
+    if format == "table" and not settings.ledger_days:
         print("The ledger is off, as the policy has `ledger_days: 0`. New requests are not recorded.")
 
 
@@ -71,13 +65,46 @@ def _rows(connection: "Connection", by: By, since: int, span: int, limit: int | 
     from trimproxy.ledger import conversations, reading
 
     match by:
-        case By.conversation:
+        case "conversation":
             return conversations.listed(connection, since, conversations.spread(connection, since), "cost", limit)
-        case By.user:
+        case "user":
             return reading.by_user(connection, since, limit)
-        case By.model:
+        case "model":
             return reading.by_model(connection, since, span, limit)
-        case By.day:
+        case "day":
             return reading.by_period(connection, since, span)[::-1][:limit]
-        case By.call:
+        case "call":
             return reading.calls(connection, since, limit)
+
+
+def dashboard(
+    url: Annotated[str, typer.Option(help="Where the proxy is served.")] = "http://127.0.0.1:4000",
+    browser: Annotated[bool, typer.Option("--open/--no-open", help="Open the link in a browser.")] = True,
+    config: Config = None,
+) -> None:
+    """Print and open the link that signs in to the dashboard. It holds the admin key."""
+    import webbrowser
+
+    from trimproxy.policy.keys import admin_key
+
+    page = _page(url)
+    key = admin_key(policy_without_keys(config).settings)
+    # A browser never sends the fragment, so the key reaches no server's log.
+    link = f"{page}#key={quote(key, safe='')}"
+    print(link, flush=True)
+    if browser:
+        webbrowser.open(link)
+
+
+def _page(url: str) -> str:
+    """Returns the dashboard's URL, given the proxy's address, a client's base URL or the dashboard's own."""
+    mistake = SetupError(f"--url {url!r} is not the proxy's address. Give one like http://127.0.0.1:4000.")
+    try:
+        parts = urlsplit(url.strip() if "://" in url else f"http://{url.strip()}")
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise mistake
+    except ValueError:
+        raise mistake from None
+    if parts.hostname.isdigit():  # This is a bare port, which a browser would take for an IP address.
+        raise mistake
+    return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix('/v1').removesuffix('/trim')}/trim/"

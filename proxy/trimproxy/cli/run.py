@@ -44,8 +44,7 @@ def run(
     import shutil
     import tempfile
 
-    from trimproxy.cli.agents import AGENTS, ANY_PROGRAM
-    from trimproxy.cli.launch import Launch
+    from trimproxy.cli.agents import AGENTS, ANY_PROGRAM, Launch
     from trimproxy.policy.live import LivePolicy
     from trimproxy.policy.loading import Overrides
     from trimproxy.server.redirects import RedirectingApp, Redirects

@@ -119,17 +119,13 @@ def _conversation_rows(booked: list[tuple[int, PricedCall, Tally]]) -> list[Valu
 
 
 def _add_to_periods(connection: Connection, booked: list[tuple[int, PricedCall, Tally]]) -> None:
-    minutes: dict[Values, list[Values]] = defaultdict(list)
+    periods: dict[Values, list[Values]] = defaultdict(list)
     user_days: dict[Values, list[Values]] = defaultdict(list)
     for _, call, tally in booked:
         at = int(call.at)
-        minutes[at - at % MINUTE, call.model].append(tally)
-        user_days[at - at % DAY, call.tenant, call.user].append(tally)
-    periods: dict[Values, list[Values]] = defaultdict(list)
-    for (start, model), tallies in minutes.items():
-        total = _sum(tallies)
         for span in SPANS:
-            periods[span, start - start % span, model].append(total)
+            periods[span, at - at % span, call.model].append(tally)
+        user_days[at - at % DAY, call.tenant, call.user].append(tally)
     for writer, groups in ((_PERIODS, periods), (_USER_DAYS, user_days)):
         writer.write(connection, [(*key, *_sum(tallies)) for key, tallies in groups.items()])
 

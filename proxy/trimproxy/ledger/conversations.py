@@ -46,9 +46,11 @@ def listed(
 
     `usual` is what `spread` returned for the same period.
     """
-    most = None if limit is None else offset + limit
     if order == "recent":
-        return _newest(connection, since, usual, limit, offset)
+        c = _conversation
+        query = select(*c).where(c.last_at >= since).order_by(c.last_at.desc(), c.id.desc())
+        return iter(_within(connection, query.limit(limit).offset(offset), since, usual))
+    most = None if limit is None else offset + limit
     return islice(_costliest(connection, since, usual, most), offset, most)
 
 
@@ -74,12 +76,6 @@ def sawtooth(connection: Connection, conversation: int, limit: int) -> list[tupl
     query = select(c.tokens_before, c.tokens_after - c.shadow_removed_tokens, c.cuts + c.shadow_cuts)
     latest = connection.execute(query.where(c.conversation == conversation).order_by(c.at.desc()).limit(limit))
     return [tuple(row) for row in latest if row.tokens_before][::-1]
-
-
-def _newest(connection: Connection, since: int, usual: Json, limit: int | None, offset: int) -> Iterator[Json]:
-    c = _conversation
-    query = select(*c).where(c.last_at >= since).order_by(c.last_at.desc(), c.id.desc())
-    return iter(_within(connection, query.limit(limit).offset(offset), since, usual))
 
 
 def _costliest(connection: Connection, since: int, usual: Json, most: int | None) -> Iterator[Json]:

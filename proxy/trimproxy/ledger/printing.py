@@ -1,11 +1,15 @@
-"""A report as a table for the terminal, with the totals under it."""
+"""Writes a report: as a table for the terminal with the totals under it, or row by row as JSON or CSV in UTF-8."""
 
+import codecs
+import csv
+import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from io import TextIOWrapper
-from typing import cast
+from typing import BinaryIO, cast
 
+import msgspec
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -19,6 +23,10 @@ Columns = dict[str, Callable[[Json], str]]
 
 PIPED_WIDTH = 1000
 NARROW = 90
+
+TIMES = ("at", "first_at", "last_at", "start")
+# Where a spreadsheet would start a formula: at a cell's start, or after a semicolon, at which some locales split.
+FORMULA = re.compile(r"""(^|;)(?=[\s"]*[-+=@－＋＝＠])""")
 
 
 def dollars(amount: float | None) -> str:
@@ -151,3 +159,30 @@ def _footnotes(total: Json, rows: list[Json]) -> Iterator[str]:
         yield f"! A runaway: it has taken at least {RUNAWAY} times the median conversation's cost, or else tokens."
     if any(row.get("began_earlier") for row in rows):
         yield "* It began earlier. Only its calls in this period are counted."
+
+
+def write_json(rows: Iterable[Json], file: BinaryIO) -> None:
+    file.write(b"[")
+    for number, row in enumerate(rows):
+        file.write((b",\n" if number else b"\n") + msgspec.json.encode(row))
+    file.write(b"\n]\n")
+
+
+def write_csv(rows: Iterable[Json], file: BinaryIO) -> None:
+    writer = csv.writer(codecs.getwriter("utf-8")(file))
+    for number, row in enumerate(rows):
+        if number == 0:
+            writer.writerow(row)
+        writer.writerow([_cell(name, value) for name, value in row.items()])
+
+
+def _cell(name: str, value: str | float | None) -> str | float | None:
+    if value is None:
+        return None
+    if isinstance(value, str):
+        return FORMULA.sub(r"\1'", value)
+    if name in TIMES:
+        return f"{datetime.fromtimestamp(value, UTC):%Y-%m-%dT%H:%M:%SZ}"
+    if isinstance(value, float):
+        return f"{value:.12f}".rstrip("0").rstrip(".")
+    return int(value)

@@ -39,8 +39,9 @@ class Facts:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._waiting: list[tuple[bytes, asyncio.Future[bytes | None]]] = []
-        self._reader: asyncio.Task[None] | None = None
+        self._querying = asyncio.Lock()
+        # These are the keys that the next query will read, and the task that will give their documents.
+        self._next_query: tuple[set[bytes], asyncio.Task[dict[bytes, bytes]]] | None = None
 
     async def blocks(self, call: Call) -> Sequence[Block]:
         text = await self.text(call.caller.tenant, call.user) if call.user else None
@@ -60,13 +61,14 @@ class Facts:
         """
         if len(user) > MAX_USER_CHARACTERS:
             return None
-        if self._reader is None or self._reader.done():
-            self._reader = asyncio.create_task(self._read_for_those_waiting())
-        else:
+        if self._next_query or self._querying.locked():
             self._store.health.refuse_if_down()  # One request is enough to wait and see whether the store is back.
-        answer: asyncio.Future[bytes | None] = asyncio.get_running_loop().create_future()
-        self._waiting.append((rows.key_of(tenant, user), answer))
-        return await answer
+        if self._next_query is None:
+            keys: set[bytes] = set()
+            self._next_query = keys, asyncio.create_task(self._query(keys))
+        keys, query = self._next_query
+        keys.add(key := rows.key_of(tenant, user))
+        return (await asyncio.shield(query)).get(key)  # The query goes on for the others if this request is cancelled.
 
     async def put(self, tenant: str, user: str, facts: object) -> None:
         """Replaces the user's facts; an empty object deletes them. Raises Refusal."""
@@ -74,19 +76,10 @@ class Facts:
         rewrite = partial(rows.rewrite, tenant=tenant, users=[user], edit=lambda *_: document)
         await self._store.run(rewrite, write=True, timeout=WRITE_SECONDS)
 
-    async def _read_for_those_waiting(self) -> None:
-        while self._waiting:
-            batch, self._waiting = self._waiting, []
-            try:
-                found = await self._store.run(partial(rows.read, keys=list({key for key, _ in batch})))
-            except Exception as error:
-                for _, answer in batch:
-                    if not answer.done():
-                        answer.set_exception(error)
-            else:
-                for key, answer in batch:
-                    if not answer.done():
-                        answer.set_result(found.get(key))
+    async def _query(self, keys: set[bytes]) -> dict[bytes, bytes]:
+        async with self._querying:
+            self._next_query = None
+            return await self._store.run(partial(rows.read, keys=list(keys)))
 
 
 def parse(data: bytes) -> object:

@@ -10,7 +10,7 @@ from trimproxy.memory.facts import MAX_DOCUMENT_BYTES, parse, to_json, too_large
 from trimproxy.refusal import Refusal
 from trimproxy.server.access import caller_of
 from trimproxy.server.connection import read_body
-from trimproxy.server.ledger import HEADERS
+from trimproxy.server.reports import HEADERS
 from trimproxy.server.services import Services
 
 PREFIX = "/trim/api/facts/"

@@ -1,20 +1,35 @@
-"""What the proxy serves itself: health, metrics, the dashboard and the APIs under /trim/."""
+"""What the proxy serves itself: health, metrics, the dashboard's files and the APIs under /trim/."""
 
 from functools import partial
+from hashlib import blake2b
+from pathlib import Path
 
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
 from trimproxy.refusal import Refusal
-from trimproxy.server import dashboard, facts, ledger, playground, spending
+from trimproxy.server import facts, playground, reports
 from trimproxy.server.access import check_admin
 from trimproxy.server.services import Services
 from trimproxy.store.errors import StoreDown
 
 API = "/trim/api/"
 PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
+
+FOLDER = Path(__file__).with_name("static")
+TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+PAGE_HEADERS = {
+    "content-security-policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
+        "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+    ),
+    "cache-control": "no-cache",
+    "cross-origin-opener-policy": "same-origin",
+    "referrer-policy": "no-referrer",
+    "x-content-type-options": "nosniff",
+}
 
 
 def is_own(path: str) -> bool:
@@ -37,17 +52,17 @@ class OwnRoutes:
         endpoints = {
             "/healthz": _health,
             "/metrics": _metrics,
-            API + "advice": ledger.advice,
-            API + "spending": spending.spending,
+            API + "advice": reports.advice,
+            API + "spending": reports.spending,
             API + "captures/{id}": playground.captured,
             API + "playground": playground.choices,
         }
         routes = [
             *[Route(path, partial(endpoint, services)) for path, endpoint in endpoints.items()],
-            *[Route(API + path, partial(ledger.report, read, services)) for path, read in ledger.REPORTS.items()],
+            *[Route(API + path, partial(reports.report, read, services)) for path, read in reports.REPORTS.items()],
             Route(API + "explain", partial(playground.explained, services), methods=["POST"]),
             Route(facts.PREFIX + "{user:anything}", partial(facts.facts, services), methods=["GET", "PUT", "DELETE"]),
-            *dashboard.routes(),
+            *_dashboard_routes(),
         ]
         self._router = Router(routes, redirect_slashes=False)
 
@@ -69,3 +84,25 @@ async def _health(services: Services, request: Request) -> Response:
 async def _metrics(services: Services, request: Request) -> Response:
     services.metrics.is_policy_stale = services.live.is_stale
     return Response(services.metrics.render(), media_type=PROMETHEUS_TEXT)
+
+
+def _dashboard_routes() -> list[Route]:
+    """The dashboard's files hold no data, so they need no key."""
+    found = [Route("/trim", _add_slash)]
+    for file in sorted(FOLDER.iterdir()):
+        if file.suffix in TYPES:
+            path = f"/trim/{file.name.removesuffix('index.html')}"
+            found.append(Route(path, partial(_serve, file.read_bytes(), TYPES[file.suffix]), name=file.name))
+    return found
+
+
+async def _serve(content: bytes, media_type: str, request: Request) -> Response:
+    headers = {**PAGE_HEADERS, "etag": f'"{blake2b(content, digest_size=8).hexdigest()}"'}
+    if request.headers.get("if-none-match") == headers["etag"]:
+        return Response(status_code=304, headers=headers)
+    return Response(content, headers=headers, media_type=media_type)
+
+
+async def _add_slash(request: Request) -> Response:
+    # The link is relative, as the page's own are, so that it works under a front proxy's prefix.
+    return RedirectResponse("trim/")

@@ -19,7 +19,7 @@ from trimproxy.policy.rules import is_glob
 from trimproxy.policy.schema import ApiName
 from trimproxy.refusal import Refusal, SetupError
 from trimproxy.server.connection import read_body
-from trimproxy.server.ledger import HEADERS, json_response
+from trimproxy.server.reports import HEADERS, json_response
 from trimproxy.server.services import Services
 from trimproxy.store.errors import StoreDown
 

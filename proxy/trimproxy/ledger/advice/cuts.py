@@ -97,7 +97,7 @@ def _history_of(thread: Thread) -> History:
     sizes = [thread.head, opener, 0, total - thread.head - opener]
     for previous, request in pairwise(requests):
         added = max(0, request.whole - total)
-        answer = min(added, previous.output)
+        answer = min(added, previous.billed.output)
         sizes += [answer, added - answer]
         total += added
     letters = kinds.SYSTEM + kinds.USER + (kinds.ASSISTANT + kinds.RESULTS) * len(requests)

@@ -42,10 +42,6 @@ class AnsweredRequest(Struct, gc=False):
     is_over_budget: bool
     summaries: Sequence[Usage]
 
-    @property
-    def output(self) -> int:
-        return self.billed.output
-
 
 class Thread(Struct, gc=False):
     conversation: int

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from trimproxy.cache import Cache
-from trimproxy.memory.summary.assignment import KeysByCovered
 from trimproxy.store.errors import StoreDown
 
 if TYPE_CHECKING:
@@ -17,6 +16,8 @@ CACHE_BYTES = 16 << 20
 # A lease is short and its holder keeps renewing it, so that of a process that was killed is soon free.
 LEASE_SECONDS = 3.0
 RENEWALS_A_LEASE = 3
+
+KeysByCovered = dict[int, bytes]  # Each key stands under the number of messages that it covers, in rising order.
 
 
 @dataclass(slots=True)

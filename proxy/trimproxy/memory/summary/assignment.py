@@ -6,9 +6,8 @@ from hashlib import sha256
 
 from trimproxy.content import Message
 from trimproxy.fitting.table import Table
+from trimproxy.memory.summary.archive import KeysByCovered
 from trimproxy.memory.summary.writer import Writer
-
-KeysByCovered = dict[int, bytes]  # Each key stands under the number of messages that it covers, in rising order.
 
 
 @dataclass(frozen=True, slots=True)

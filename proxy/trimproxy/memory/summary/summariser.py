@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from trimproxy.ledger.record import Record
-from trimproxy.memory.summary.archive import Archive, Progress
-from trimproxy.memory.summary.assignment import Assignment, KeysByCovered
+from trimproxy.memory.summary.archive import Archive, KeysByCovered, Progress
+from trimproxy.memory.summary.assignment import Assignment
 from trimproxy.memory.summary.failures import AFTER_A_REFUSAL, AFTER_AN_OUTAGE, BackOffs, Failure
 from trimproxy.offload import MANY_ITEMS, offload
 from trimproxy.policy.rules import Route
