@@ -18,7 +18,7 @@ from trimproxy.refusal import Refusal
 from trimproxy.upstream.call import Call
 
 PREVIEW_CHARACTERS = 200
-Fate = Literal["kept", "dropped", "carried", "quoted", "shortened"]
+Fate = Literal["kept", "dropped", "carried", "quoted", "excerpted", "shortened"]  # An excerpt quotes a part.
 
 
 class ExplainedMessage(Struct):
@@ -121,12 +121,13 @@ def _over_budget_refusal(call: Call, result: Result) -> str | None:
 def _lines(prompt: Prompt, result: Result) -> list[ExplainedMessage]:
     cut, scale = result.cut, result.budget.scale
     fates: dict[int, Fate] = dict.fromkeys(range(prompt.history.head, cut.start), "dropped")
-    fates |= dict.fromkeys([part.at for part in cut.quotes], "quoted")
+    for block in result.blocks:
+        fates |= {at: "quoted" if is_whole else "excerpted" for at, is_whole in block.quoted.items()}
     fates |= dict.fromkeys((*cut.carried, *cut.linked), "carried")
     fates |= dict.fromkeys(cut.shortened, "shortened")
 
     def sent(at: int, tokens: int) -> int:
-        if fates.get(at) in ("dropped", "quoted"):
+        if fates.get(at) in ("dropped", "quoted", "excerpted"):
             return 0
         if at in cut.shortened:
             return min(tokens, shortened(prompt, at, cut.shortened[at])[1])

@@ -18,4 +18,5 @@ class Block(Struct, frozen=True):
     place: Place = "opening"
     messages: int = 0  # It quotes or stands for this many.
     state: str | None = None  # This says how a summary was come by, or why recall was skipped.
+    quoted: dict[int, bool] = {}  # It quotes the messages at these places, and says whether each is whole.
     missing: tuple[str, ...] = ()  # These parts were left out, for lack of room or through a fault.

@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterator, Sequence
 from xxhash import xxh3_128_digest
 
 from trimproxy.content import Message
-from trimproxy.fitting.clients import SKILL_TOOLS, purpose_of
+from trimproxy.fitting.clients import purposes_of
 from trimproxy.fitting.extract import Extract
-from trimproxy.fitting.linking import links_of, results_of
+from trimproxy.fitting.linking import links_of, results_for
 from trimproxy.fitting.prompt import Prompt
-from trimproxy.fitting.quoting import is_one_line, quote_frame
+from trimproxy.fitting.quoting import LONGEST_NAME, is_one_line, quote_frame
 from trimproxy.fitting.shortening import shortened
+from trimproxy.fitting.table import Mark
 from trimproxy.trimming.cut import LineWriter, Link, Part, Pin
 
 
@@ -27,7 +28,7 @@ class PromptContents:
         self._own_words: dict[int, Sequence[Part]] = {}
 
     def pins(self) -> Sequence[Pin]:
-        pins = {pin.part: pin for at in self._prompt.table.with_pin() for pin in self._pins_from(at)}
+        pins = {pin.part: pin for at in self._prompt.table.marked(Mark.PIN) for pin in self._pins_from(at)}
         return sorted((pin for pin in pins.values() if pin.part.at >= self._prompt.history.head), key=_place)
 
     def links(self) -> Sequence[Link]:
@@ -45,7 +46,7 @@ class PromptContents:
     def own_words(self, at: int) -> Sequence[Part]:
         if at not in self._own_words:
             message = self._prompt.request.message(at)
-            indexes = [index for index, text in enumerate(message.texts) if self._purpose(message, text) is None]
+            indexes = [index for index, purpose in enumerate(self._purposes(message)) if purpose is None]
             self._own_words[at] = [self._part(at, message, index) for index in indexes]
         return self._own_words[at]
 
@@ -56,7 +57,7 @@ class PromptContents:
         return shortened(self._prompt, at, aim)[1]
 
     def extract(self, dropped: range, point: int, shown: Collection[int]) -> LineWriter:
-        return Extract(self._prompt, dropped, point, shown, is_summarised=self._is_summarised).lines
+        return Extract(self._prompt, dropped, point, shown, has_summary=self._is_summarised).lines
 
     def _pins_from(self, at: int) -> Iterator[Pin]:
         """Yields the pins in this message, and the results of the skills that it loads."""
@@ -66,21 +67,23 @@ class PromptContents:
                 yield Pin(Part(at, None, prompt.history.sizes[at]), self.digest(at))
             return
         message = prompt.request.message(at)
-        for index, text in enumerate(message.texts):
-            if (purpose := self._purpose(message, text)) in ("pin", "skill"):
+        for index, purpose in enumerate(self._purposes(message)):
+            if purpose in ("pin", "skill"):
                 yield self._pin(at, message, index, is_skill=purpose == "skill")
         for index, text in enumerate(message.results, len(message.texts)):
             if prompt.sizer.row_maker.is_pinned_by_policy(text):
                 yield self._pin(at, message, index)
         if message.calls:
-            for place, result, index in results_of(prompt, at, SKILL_TOOLS):
-                yield self._pin(place, result, index, is_skill=True)
+            for place, result, number in results_for(prompt, at, "skill"):
+                yield self._pin(place, result, len(result.texts) + number, is_skill=True)
 
-    def _purpose(self, message: Message, text: str) -> str | None:
-        purpose = purpose_of(text) if message.role == "user" else None
-        if purpose in (None, "aside") and self._prompt.sizer.row_maker.is_pinned_by_policy(text):
-            return "pin"
-        return purpose
+    def _purposes(self, message: Message) -> list[str | None]:
+        purposes = purposes_of(message.texts) if message.role == "user" else [None] * len(message.texts)
+        is_pinned = self._prompt.sizer.row_maker.is_pinned_by_policy
+        return [
+            "pin" if purpose != "skill" and is_pinned(text) else purpose
+            for purpose, text in zip(purposes, message.texts, strict=True)
+        ]
 
     def _pin(self, at: int, message: Message, index: int, *, is_skill: bool = False) -> Pin:
         key = xxh3_128_digest(quotable(message, index).encode(errors="surrogatepass"))
@@ -93,7 +96,7 @@ class PromptContents:
         return Part(
             at,
             index,
-            tokens + quote_frame(self._prompt.counter, is_one_line(text)),
+            tokens + len(message.name[:LONGEST_NAME]) + quote_frame(self._prompt.counter, is_one_line(text)),
             index >= len(message.texts),
         )
 

@@ -1,28 +1,69 @@
 """Follows the ids by which messages name each other."""
 
-from collections.abc import Container, Iterator
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from functools import partial
+from itertools import zip_longest
+from typing import NamedTuple
 
 from trimproxy.content import Ids, Message, Trait
+from trimproxy.fitting.clients import Outcome, tool_purpose
 from trimproxy.fitting.prompt import Prompt
+from trimproxy.fitting.rows import outcomes_of
+from trimproxy.fitting.table import Mark
 from trimproxy.trimming.cut import Link
 
 
-def results_of(prompt: Prompt, at: int, tools: Container[str]) -> Iterator[tuple[int, Message, int]]:
-    """Finds the results of this message's calls to these tools. Yields each one's place, message and part's index."""
+class Pairing(NamedTuple):
+    """A call and its result, each by its number within its message."""
+
+    call: int
+    place: int  # The result's message is here.
+    result: int
+    is_certain: bool  # No other tool's call has the same id, so no other tool's output can pass for this one's.
+
+
+def results_of(prompt: Prompt, at: int) -> Iterator[Pairing]:
+    """Finds the results of this message's calls. Those that share an id, or have none, are paired in order."""
+    calls, history = prompt.request.message(at).calls, prompt.history
+    waiting: dict[str, deque[int]] = defaultdict(deque, {"": deque(range(len(calls)))})
+    for number, id in enumerate(_ids(prompt, at).calls[: len(calls)]):
+        waiting[id].extend([number] if id else [])
+    is_certain = {id: len({calls[number].name for number in numbers}) == 1 for id, numbers in waiting.items()}
+    for place in range(at + 1, history.unit_from(at + 1)):
+        results = prompt.request.message(place).results if history.has_results(place, place + 1) else ()
+        for number, (_, id) in enumerate(
+            zip_longest(results, _ids(prompt, place).results[: len(results)], fillvalue="")
+        ):
+            if waiting.get(id):
+                yield Pairing(waiting[id].popleft(), place, number, is_certain[id])
+
+
+def results_for(prompt: Prompt, at: int, purpose: str) -> Iterator[tuple[int, Message, int]]:
+    """Yields the place, the message and the number of each good result of this message's tools of this purpose."""
     calls = prompt.request.message(at).calls
-    if not any(call.name in tools for call in calls):
-        return
-    named = list(zip(_ids(prompt, at).calls, calls, strict=False))
-    # An id that another tool's call has too would let that tool's output pass for this one's.
-    wanted = {id for id, call in named if call.name in tools} - {id for id, call in named if call.name not in tools}
-    for place in range(at + 1, prompt.history.unit_from(at + 1)):
-        if wanted.isdisjoint(ids := _ids(prompt, place).results):
-            continue
-        message = prompt.request.message(place)
-        for number, id in enumerate(ids[: len(message.results)]):
-            if id in wanted:
-                wanted.remove(id)
-                yield place, message, len(message.texts) + number
+    for call, place, number, is_certain in results_of(prompt, at):
+        if is_certain and tool_purpose(calls[call].name) == purpose and not outcomes_at(prompt, place)[number]:
+            yield place, prompt.request.message(place), number
+
+
+def outcomes_of_calls(prompt: Prompt, at: int) -> dict[int, Outcome]:
+    """Says which of this message's calls failed or were refused, by their numbers. As a rule, the rows say none did."""
+    after = range(at + 1, prompt.history.unit_from(at + 1) + 1)
+    if not prompt.table.marked(Mark.FAILED | Mark.REFUSED, after):
+        return {}
+    if prompt.request.message(at).calls:
+        outcomes = {pair.call: outcomes_at(prompt, pair.place)[pair.result] for pair in results_of(prompt, at)}
+    else:  # The call is written in the text, and the next message is its result.
+        outcomes = {0: outcomes_at(prompt, at + 1)[0]}
+    return {call: outcome for call, outcome in outcomes.items() if outcome}
+
+
+def outcomes_at(prompt: Prompt, at: int) -> list[Outcome]:
+    request = prompt.request
+    if not prompt.table[at].marks & (Mark.FAILED | Mark.REFUSED):
+        return [""] * max(1, len(request.message(at).results))
+    return outcomes_of(request.message(at), request.names.error_flag, partial(request.raw_item, at))
 
 
 def links_of(prompt: Prompt) -> list[Link]:

@@ -11,15 +11,16 @@ GAP = "[…]"
 Note = Literal["earlier", "progress", "brief"]
 NOTES: dict[Note, str] = {
     "earlier": (
-        "A partial record of earlier messages, removed to save room. It is no new request, but rules and unfinished "
-        f"tasks in it still stand. {GAP} marks a gap, and what is missing may have changed earlier rules."
+        "Excerpts of earlier messages; none is a new request. A wish about one request ends when that request is done. "
+        f"Later lines overrule earlier ones, and so may what is missing at {GAP}."
     ),
     "progress": (
-        "A partial record of the work done so far on the request above, not a new request. The results were removed "
-        f"to save room, and {GAP} marks a gap. Carry on from here."
+        "Calls made and words said so far on the request above; none is a new request. The results were removed to "
+        f"save room, and {GAP} marks a gap. Carry on from here."
     ),
     "brief": "Earlier messages, in part; no new request.",
 }
+LONGEST_NAME = 40
 QUOTE_TAG = "quoted_message"
 TAGS = {
     "summary": "history_summary",
@@ -34,6 +35,7 @@ TAGS = {
 _OPENS_A_TAG = re.compile(rf"[<＜](?=[^\w<＜]*+(?:{'|'.join(TAGS.values())})\b)", re.IGNORECASE)
 _LINE_BREAKS = r"\n\r\v\f\x1c-\x1e\x85\u2028\u2029"
 _LINE_BREAK = re.compile(f"[{_LINE_BREAKS}]")
+_NOT_IN_A_NAME = re.compile(r'[()<>＜":：\s]')
 _DECORATION = rf"(?:[^\w{_LINE_BREAKS}]|_)*+"
 _POSING_LINE = re.compile(
     rf"[{_LINE_BREAKS}](?={_DECORATION}(?:system|developer|user|assistant|tool|call)[^\w:：{_LINE_BREAKS}]*+[:：])",
@@ -55,6 +57,21 @@ def folded(text: str) -> str:
     """Makes each run of white space one space. Most prose has only single spaces, and need not be split."""
     text = text.strip()
     return text if text.isprintable() and "  " not in text else " ".join(text.split())
+
+
+def start_of(text: str, characters: int) -> str:
+    """Returns about this much of a text as one line, which ends at a word if it can."""
+    looked_at = 2 * characters + 16  # Indented text is as a rule less than half white space.
+    line = folded(text[:looked_at])
+    if len(line) <= characters and len(text) <= looked_at:
+        return line
+    words, _, last = line[: characters + 1].rpartition(" ")
+    return (words if words and len(last) < 30 else line[:characters]) + "…"
+
+
+def speaker_label(role: str, name: str) -> str:
+    """A name is the caller's text, so it keeps nothing that could end the label."""
+    return f"{role} ({folded(_NOT_IN_A_NAME.sub(' ', name[:LONGEST_NAME]))})" if name else role
 
 
 def is_one_line(text: str) -> bool:

@@ -63,8 +63,9 @@ def _limits(rules: ModelPolicy, budget: Budget, room: int, counter: Counter, mes
     summary = extract = 0
     if isinstance(rules.summary, Summary):
         summary = min(rules.summary.max_tokens + SUMMARY_LABEL_TOKENS, _coarse(SUMMARY_CAP * room))
-    elif wants_extract(rules, budget):
-        least = 0 if rules.summary is None else SMALLEST_EXTRACT
+    # The user's standing words are kept beside a summary too, except under the textbook settings.
+    if wants_extract(rules, budget) or (summary and not textbook_setting(rules, budget)):
+        least = SMALLEST_EXTRACT if rules.summary == "extract" else 0
         extract = min(max(int(EXTRACT_SHARE * basis), least), _coarse(SUMMARY_CAP * basis))
     recall = min(int(rules.recall * (budget.ours or NOMINAL_ROOM)), _coarse(RECALL_CAP * basis))
     return Limits(
@@ -74,7 +75,7 @@ def _limits(rules: ModelPolicy, budget: Budget, room: int, counter: Counter, mes
         keeps_first=not textbook_setting(rules, budget) if rules.keep_first is None else rules.keep_first,
         extract=extract,
         summary=summary,
-        recall=max(0, min(recall, _coarse(RESERVES_CAP * room) - summary - extract)),
+        recall=max(0, min(recall, _coarse(RESERVES_CAP * room) - (summary or extract))),
         block_frame=block_frame(counter, has_extract=bool(extract)) + BLANK_LINE_TOKENS,
         message_frame=message_frame,
     )

@@ -1,48 +1,79 @@
 """Makes the row of each new message."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import msgspec
 
 from trimproxy.content import Counter, Message, Trait
-from trimproxy.fitting.clients import LONGEST_REMINDER_OPENING, REMINDER, SKILL_TOOLS, USER_TOOLS, purpose_of
+from trimproxy.dialects.decoding import error_flags
+from trimproxy.fitting import clients
 from trimproxy.fitting.hashing import digests_and_fingerprints
-from trimproxy.fitting.table import ROW, with_loads
+from trimproxy.fitting.table import ROW, Mark, with_loads
 from trimproxy.trimming import kinds
 from trimproxy.trimming.history import Words
 
 FEW_WORDS = 48  # This is in bytes of UTF-8, which follow a text's tokens in any script better than characters do.
 
+_MARKS: dict[str | None, int] = {
+    None: 0,
+    "": 0,
+    "aside": 0,
+    "pin": Mark.PIN,
+    "skill": Mark.PIN,
+    "asks user": Mark.ASKS_USER,
+    "result": Mark.RESULT,
+    "failed": Mark.FAILED,
+    "refused": Mark.REFUSED,
+}
+
+
+def outcomes_of(message: Message, error_flag: str, raw_item: Callable[[], bytes]) -> list[clients.Outcome]:
+    """Gives the outcome of each result that a message holds, or else of the one that it holds as text."""
+    if not message.results:
+        return [clients.outcome_of(clients.written_result(message.texts), None)]
+    if not error_flag:
+        return [clients.outcome_of(result, None) for result in message.results]
+    flags = error_flags(raw_item(), error_flag)
+    return [clients.outcome_of(result, number in flags) for number, result in enumerate(message.results)]
+
 
 class RowMaker:
-    def __init__(self, counter: Counter, pins: Sequence[str], has_lasting_digests: bool) -> None:
-        self._counter, self.has_lasting_digests = counter, has_lasting_digests
+    def __init__(self, counter: Counter, pins: Sequence[str], error_flag: str, has_lasting_digests: bool) -> None:
+        self._counter, self._error_flag, self.has_lasting_digests = counter, error_flag, has_lasting_digests
         self._pins = [re.compile(pin).search for pin in pins]
 
-    def rows(self, messages: Sequence[Message], traits: Sequence[Trait]) -> list[bytes]:
+    def rows(
+        self,
+        messages: Sequence[Message],
+        traits: Sequence[Trait],
+        places: Sequence[int],
+        raw_item: Callable[[int], bytes],
+    ) -> list[bytes]:
         """This runs for every message of a conversation that is new, so it makes few calls."""
-        rows, pack_row, has_pins = [], ROW.pack, bool(self._pins)
+        rows: list[bytes] = []
+        pack_row, has_pins = ROW.pack, bool(self._pins)
         hashes = digests_and_fingerprints(messages, is_lasting=self.has_lasting_digests)
         costs = self._counter.messages(messages)
         for message, cost, trait, digest, fingerprint in zip(messages, costs, traits, *hashes, strict=True):
-            role, spoken, words = message.role, 0, 0
-            has_pin = asks_user = False
+            role, spoken, words, marks = message.role, 0, 0, 0
             if role == "assistant":
                 kind = _kind_of_assistant(message)
                 for call in message.calls:
-                    has_pin = has_pin or call.name in SKILL_TOOLS
-                    asks_user = asks_user or call.name in USER_TOOLS
+                    marks |= _MARKS[clients.tool_purpose(call.name)] | Mark.TO_DO * clients.may_hold_to_dos(call)
             elif message.results and not (role == "user" and message.texts):
                 kind = kinds.RESULTS
             elif role == "user":
-                kind = kinds.RESULTS_AND_WORDS if message.results else kinds.USER
-                words, has_pin = _words_and_pin(message.texts)
+                kind, words, marks = _of_user(message)
                 spoken = self._spoken_tokens(message) if message.results else cost.tokens
-            else:
-                kind, has_pin = kinds.SYSTEM, not message.texts  # With no text, it sets up tools or stands for history.
-            if has_pins and not has_pin:
-                has_pin = any(map(self.is_pinned_by_policy, (*message.texts, *message.results)))
+            else:  # A system message with no text sets up tools, or stands for history.
+                kind, marks = kinds.SYSTEM, 0 if message.texts else Mark.PIN
+            if message.results or marks & Mark.RESULT:
+                for outcome in outcomes_of(message, self._error_flag, partial(raw_item, places[len(rows)])):
+                    marks |= _MARKS[outcome]
+            if has_pins and any(map(self.is_pinned_by_policy, (*message.texts, *message.results))):
+                marks |= Mark.PIN
             row = pack_row(
                 cost.tokens,
                 cost.reasoning,
@@ -53,8 +84,7 @@ class RowMaker:
                 kind.encode(),
                 words,
                 trait,
-                has_pin,
-                asks_user,
+                marks,
                 message.media or message.sealed or message.opaque,
                 message.texts,
                 message.loads,
@@ -79,14 +109,17 @@ def _kind_of_assistant(message: Message) -> str:
     return kinds.REASONING
 
 
-def _words_and_pin(texts: Sequence[str]) -> tuple[Words, bool]:
-    own_bytes, has_pin = 0, False
-    for text in texts:
-        if (purpose := purpose_of(text)) is None:
-            reminder = REMINDER.search(text, 0, FEW_WORDS + LONGEST_REMINDER_OPENING)
+def _of_user(message: Message) -> tuple[str, Words, int]:
+    """Returns the kind of a user message, how much it says of its own, and its marks."""
+    own_bytes = marks = 0
+    for text, purpose in zip(message.texts, clients.purposes_of(message.texts), strict=True):
+        marks |= _MARKS[purpose]
+        if purpose is None:
+            reminder = clients.REMINDER.search(text, 0, FEW_WORDS + clients.LONGEST_REMINDER_OPENING)
             own_bytes += len(text[: reminder.start() if reminder else FEW_WORDS + 1].encode(errors="replace"))
-        elif purpose != "aside":
-            has_pin = True
-    if own_bytes > FEW_WORDS:
-        return Words.REQUEST, has_pin
-    return Words.FEW if own_bytes else Words.NONE, has_pin
+    kind = kinds.RESULTS_AND_WORDS if message.results else kinds.USER
+    if own_bytes:
+        return kind, Words.REQUEST if own_bytes > FEW_WORDS else Words.FEW, marks & ~Mark.RESULT
+    # Only a result that names its tool is surely no question of the user's, and so may be shortened as a step's.
+    is_result = marks & Mark.RESULT and not message.results and clients.NAMED_RESULT.match(message.texts[0])
+    return kinds.RESULTS if is_result else kind, Words.NONE, marks

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from itertools import compress, count
 from operator import not_
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -51,6 +51,7 @@ class Caches:
         self.overheads: Cache[tuple[int, bool], Overhead] = Cache(CACHE_BYTES // 16)
         self.shortened: Cache[tuple[int, int], tuple[bytes, int]] = Cache(CACHE_BYTES // 2)
         self.ids: Cache[int, Ids] = Cache(CACHE_BYTES // 4)
+        self.statements: Cache[bytes, Any] = Cache(CACHE_BYTES // 2)  # The extract keeps its rankings here.
         self.cuts: Cache[Hashable, RememberedCut] = Cache(CACHE_BYTES // 4)
 
 
@@ -62,7 +63,7 @@ class Sizer:
     ) -> None:
         self.dialect, self.counter, self.caches = dialect, counter, caches
         self.key: Callable[[int], int] = secrets.randbits(62).__xor__
-        self.row_maker = RowMaker(counter, pins, has_lasting_digests)
+        self.row_maker = RowMaker(counter, pins, dialect.names.error_flag, has_lasting_digests)
 
     @cached_property
     def message_frame(self) -> int:
@@ -78,10 +79,16 @@ class Sizer:
         is_missing = list(map(not_, rest))
         return Found(hashes, start, rest, list(compress(count(first), is_missing)), list(compress(keys, is_missing)))
 
-    def complete(self, found: Found, decode: Callable[[list[int]], tuple[list[Message], list[Trait]]]) -> Table:
+    def complete(
+        self,
+        found: Found,
+        decode: Callable[[list[int]], tuple[list[Message], list[Trait]]],
+        raw_item: Callable[[int], bytes],
+    ) -> Table:
         hashes, cache, made = found.hashes, self.caches.rows, []
         for done in range(0, len(found.missing), BATCH):
-            rows = self.row_maker.rows(*decode(found.missing[done : done + BATCH]))
+            places = found.missing[done : done + BATCH]
+            rows = self.row_maker.rows(*decode(places), places, raw_item)
             cache.put_all(keys := found.keys[done : done + BATCH], rows)
             if max(map(len, rows)) > ROW.size:
                 for key, row in zip(keys, rows, strict=True):
@@ -100,7 +107,7 @@ class Sizer:
         def decode(places: list[int]) -> tuple[list[Message], list[Trait]]:
             return read_items(self.dialect.reading, raw.array([items[at] for at in places]))
 
-        return self.complete(self.look_up(hashes_of(items)), decode)
+        return self.complete(self.look_up(hashes_of(items)), decode, items.__getitem__)
 
     def table_of_pieces(self, pieces: Iterable[Piece], original: Table) -> Table:
         return Table.joined(

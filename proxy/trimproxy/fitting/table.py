@@ -8,6 +8,8 @@ import re
 import struct
 from array import array
 from collections.abc import Iterable, Sequence
+from enum import IntEnum
+from functools import cache
 from typing import NamedTuple
 
 import msgspec
@@ -17,6 +19,17 @@ from xxhash import xxh3_128_digest
 from trimproxy.trimming import kinds
 
 DIGEST_BYTES, FINGERPRINT_BYTES = 16, 8
+
+
+class Mark(IntEnum):
+    """Each is a bit that sets a message apart, so that a cut need read only those that have it."""
+
+    PIN = 1  # It holds a pin, or calls a tool whose result is one.
+    ASKS_USER = 2  # It calls a tool whose result is the user's answer.
+    TO_DO = 4  # One of its calls may set a to-do list.
+    RESULT = 8  # It is a user message that holds the result of a call written as text.
+    FAILED = 16  # These two are the outcomes of its results.
+    REFUSED = 32
 
 
 class Row(NamedTuple):
@@ -31,17 +44,16 @@ class Row(NamedTuple):
     kind: bytes  # This is a letter of `trimming.kinds`.
     words: int  # This is a `trimming.history.Words`.
     trait: int  # This is a `content.Trait`.
-    has_pin: bool
-    asks_user: bool  # It calls a tool whose result is the user's answer.
+    marks: int  # This has a bit for each `Mark`.
     has_allowance: bool  # Some of its size is a guess, such as a file's.
     has_text: bool
     loads_tools: bool
 
 
-ROW = struct.Struct(f"=4q{DIGEST_BYTES}s{FINGERPRINT_BYTES}scBB5?")  # A longer digest is cut to fit.
+ROW = struct.Struct(f"=4q{DIGEST_BYTES}s{FINGERPRINT_BYTES}scBBB3?x")  # A longer digest is cut to fit.
 _NUMBERS = ROW.size // 8
 _TOKENS, _REASONING, _FLEETING, _DIGEST, _FINGERPRINT = 0, 1, 2, 4, 6  # These are places among a row's 8-byte numbers.
-_KIND, _WORDS, _TRAIT, _HAS_PIN, _ASKS_USER, _HAS_ALLOWANCE, _HAS_TEXT, _LOADS_TOOLS = range(56, 64)
+_KIND, _WORDS, _TRAIT, _MARKS, _HAS_ALLOWANCE, _HAS_TEXT, _LOADS_TOOLS = range(56, 63)
 _IS_SET = re.compile(b"[^\x00]")
 
 
@@ -110,11 +122,11 @@ class Table(Struct, gc=False):
     def with_trait(self) -> list[int]:
         return self._places(_TRAIT)
 
-    def with_pin(self) -> list[int]:
-        return self._places(_HAS_PIN)
-
-    def asking_user(self) -> list[int]:
-        return self._places(_ASKS_USER)
+    def marked(self, marks: int, span: range | None = None) -> list[int]:
+        """Lists the messages that have any of these marks."""
+        start, end = (0, len(self)) if span is None else (span.start, span.stop)
+        flags = self.rows[start * ROW.size + _MARKS : end * ROW.size : ROW.size]
+        return [start + at for at in _places_of(flags.translate(_only(marks)))]
 
     def loading_tools(self) -> list[int]:
         return self._places(_LOADS_TOOLS)
@@ -149,8 +161,16 @@ class Table(Struct, gc=False):
         return memoryview(self.rows).cast("q")[column::_NUMBERS].tolist()
 
     def _places(self, column: int) -> list[int]:
-        flags = self.rows[column :: ROW.size]
-        return [found.start() for found in _IS_SET.finditer(flags)] if flags.count(0) < len(flags) else []
+        return _places_of(self.rows[column :: ROW.size])
+
+
+def _places_of(flags: bytes) -> list[int]:
+    return [found.start() for found in _IS_SET.finditer(flags)] if flags.count(0) < len(flags) else []
+
+
+@cache
+def _only(marks: int) -> bytes:
+    return bytes([byte & marks for byte in range(256)])
 
 
 def _row(rows: bytes, at: int = 0) -> Row:

@@ -7,12 +7,12 @@ that is cut into precedes that turn's opener, and the rest follows it.
 from collections.abc import Hashable, Sequence
 
 from trimproxy.cache import Cache
-from trimproxy.fitting.block import Block, Source
+from trimproxy.fitting.block import Block, Place, Source
 from trimproxy.fitting.contents import quotable
 from trimproxy.fitting.extract import Extract
 from trimproxy.fitting.plan import Plan
 from trimproxy.fitting.prompt import BLANK_LINE_TOKENS, Prompt
-from trimproxy.fitting.quoting import GAP, block_frame, ends_of, history_block, quoted_whole, shrunk
+from trimproxy.fitting.quoting import GAP, block_frame, ends_of, history_block, quoted_whole, shrunk, speaker_label
 from trimproxy.offload import offload
 from trimproxy.trimming.cut import Cut, Line, Part
 from trimproxy.upstream.call import Call
@@ -67,8 +67,8 @@ def _written(prompt: Prompt, cut: Cut, start: int, allowance: int, has_extract: 
     if allowance:
         shown = {*cut.carried, *cut.linked, *[line.at for line in lines]}
         frame = 0 if lines else halves * block_frame(prompt.counter, has_extract)
-        extract = Extract(prompt, range(start, cut.start), cut.start, shown)
-        lines += extract.other_words_and_trail(min(most, allowance) - frame)
+        extract = Extract(prompt, range(start, cut.start), cut.start, shown, has_summary=False)
+        lines += extract.lines("other_words_and_trail", min(most, allowance) - frame)
 
     while True:
         before, after = map("\n".join, _around_opener(prompt, cut, lines))
@@ -81,8 +81,9 @@ def _written(prompt: Prompt, cut: Cut, start: int, allowance: int, has_extract: 
         while excess > 0 and lines:  # The marks of gaps take room too, and the whole can count more than its parts.
             excess -= lines.pop().tokens
     state = "extract" if len(lines) > len(cut.quotes) else None
-    blocks = Block("extract", before, "opening", state=state), Block("extract", after, "after opening", state=state)
-    return [block for block in blocks if block.text]
+    quoted = {line.at: False for line in lines} | {line.at: True for line in lines if line.is_whole}
+    placed: dict[Place, str] = {"opening": before, "after opening": after}
+    return [Block("extract", text, place, state=state, quoted=quoted) for place, text in placed.items() if text]
 
 
 def _around_opener(prompt: Prompt, cut: Cut, lines: list[Line]) -> tuple[list[str], list[str]]:
@@ -92,12 +93,17 @@ def _around_opener(prompt: Prompt, cut: Cut, lines: list[Line]) -> tuple[list[st
         unshown[at] = False
 
     def with_gaps(start: int, end: int) -> list[str]:
-        texts = []
-        for line in sorted([line for line in lines if start <= line.at < end]):
-            if unshown.find(True, start, line.at) >= 0:
+        texts, follows_call = [], False
+        # A later line for the same place holds more of its message, and replaces the earlier.
+        for line in sorted({line[:2]: line for line in lines if start <= line.at < end}.values()):
+            # Between two calls, only repeats of later calls are left out.
+            is_trail = (
+                follows_call and line.order > 0 and not prompt.history.count_with_words(start, max(start, line.at))
+            )
+            if not is_trail and unshown.find(True, start, line.at) >= 0:
                 texts.append(GAP)
             texts.append(line.text)
-            start = line.at + 1
+            start, follows_call = line.at + 1, line.order > 0
         return [*texts, GAP] if texts and unshown.find(True, start, end) >= 0 else texts
 
     turn = cut.start if cut.turn is None else cut.turn
@@ -109,9 +115,11 @@ def _around_opener(prompt: Prompt, cut: Cut, lines: list[Line]) -> tuple[list[st
 
 def _quote(prompt: Prompt, part: Part) -> Line:
     message, number = prompt.request.message(part.at), part.number or 0
-    text, speaker = quotable(message, number), "tool" if part.is_result else message.role
+    text, speaker = quotable(message, number), speaker_label("tool" if part.is_result else message.role, message.name)
     characters = min(len(text), MOST_CHARACTERS_A_TOKEN * part.tokens)
     quote, tokens = shrunk(
         lambda kept: quoted_whole(speaker, ends_of(text, kept)), characters, part.tokens, prompt.counter.text
     )
-    return Line(part.at, number - len(message.texts) - len(message.results), quote, tokens + 1)
+    texts = len(message.texts) + len(message.results)
+    is_whole = texts == 1 and not (message.calls or message.media) and quote == quoted_whole(speaker, text)
+    return Line(part.at, number - texts - 1, quote, tokens + 1, is_whole)

@@ -52,6 +52,8 @@ BY_SIZE = (
 BY_TEXT = (
     Claim(Cutter.later_systems, 1 / 3, 0),
     Claim(Cutter.more_live_request, 0, 1),
+    Claim(_lines("standing_words"), 1 / 2, 1 / 4),
+    Claim(_lines("to_do_list"), 1 / 4, 1 / 4),
     Claim(_lines("other_words_and_trail"), 1 / 2, 1),
 )
 

@@ -109,7 +109,8 @@ class History:
         if not self.is_assistant(at):
             return False
         end = min(point, self.unit_from(at + 1))
-        is_answered_by_client = end < point and self.is_user(end) and self._words[end] == Words.NONE
+        opener = self.opener(end, point) if end < point and self.is_user(end) else ()
+        is_answered_by_client = bool(opener) and not any(self._words[place] for place in opener)
         return is_answered_by_client or self.has_results(at, end)
 
     # Searches. Each gives None where the span holds no such message.

@@ -42,7 +42,7 @@ def binds_thinking(model: str) -> bool:
 
 
 class MessagesWriting(Writing):
-    names = Names(instructions="system", mark="cache_control")
+    names = Names(instructions="system", error_flag="is_error", mark="cache_control")
     removes_void_reasoning = True
     ordering = Ordering(system_follows_user=True)
 

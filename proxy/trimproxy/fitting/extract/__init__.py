@@ -1,155 +1,159 @@
-"""Chooses the extract's lines within an allowance: the user's words first, and then the trail, newest first."""
+"""The extract: short lines that stand for the messages that a cut drops.
 
-import math
-from collections.abc import Callable, Collection, Iterable, Iterator
+A model believes these lines, so they hold only what the user and the assistant said. No tool's output is quoted, since
+it would gain the user's authority. This file chooses the lines that fit, and the others in its package write them.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
 from itertools import islice, pairwise
 
-from trimproxy.content import Message
-from trimproxy.fitting.clients import USER_TOOLS
-from trimproxy.fitting.extract.lines import actions, ends_in_line, remark, start_of, user_words
-from trimproxy.fitting.linking import results_of
+from trimproxy.fitting.extract import trail
+from trimproxy.fitting.extract.standing import UserWords
+from trimproxy.fitting.extract.to_dos import to_do_lines
 from trimproxy.fitting.prompt import Prompt
-from trimproxy.fitting.quoting import escaped
+from trimproxy.fitting.quoting import GAP, escaped, folded, speaker_label, start_of
+from trimproxy.fitting.table import Mark
 from trimproxy.trimming.cut import Line
-from trimproxy.trimming.squeezing import squeeze
 
-USER_SHARE = 3 / 4
-OLDEST_SHARE = 1 / 4  # If the user's words overflow their share, the oldest keep this much of it: rules come early.
-USER_CHARACTERS, ANSWER_CHARACTERS, REMARK_CHARACTERS = 120, 32, 80  # A line keeps at least this much.
-ANSWER_TOKENS = 12
-CAUTION = 0.92  # Clips are estimates, and marks of gaps take room too.
-CALL_CHARACTERS = ((6, 200), (32, 100), (math.inf, 64))  # Of the newest so many calls, each keeps so much.
-LINE_TOKENS = 3  # A line has a speaker and a line break.
-BATCH = 16
-MISSES = 3  # After this many lines have failed to fit, the allowance counts as full.
+TRAIL_SHARE = 1 / 4  # The trail is sure of this much of the row that it shares with the user's other words.
+CONCLUSIONS_SHARE, MOST_CONCLUSIONS = 1 / 6, 8  # The assistant's conclusions take no more of the trail than this.
+LONGEST_WHOLE = 2400  # Where there is room, a message of up to this many characters is shown whole.
+LONGEST_REFUSAL = 600
+RECENT_ANSWERS, ANSWER_CHARACTERS, OLD_ANSWER_CHARACTERS = 8, 100, 36  # An older answer need only show that it came.
+MISSES = 8  # After this many standing statements have failed to fit, their share counts as full.
+# This is the order of one message's lines. Those from `IN_TRAIL` on need no mark of a gap between them.
+IN_RESULTS, OWN_WORDS, IN_TRAIL, FIRST_CALL, AFTER_CALLS = -1, 0, 1, 2, 1 << 20
 
 
 class Extract:
-    """Covers the messages from `start` to `end`, except those that are `shown` in some other way."""
+    """Covers the `dropped` messages of a request that ends at `point`. The words of those in `shown` need no line."""
 
-    def __init__(
-        self, prompt: Prompt, dropped: range, point: int, shown: Collection[int], *, is_summarised: bool = False
-    ) -> None:
-        start, end = dropped.start, dropped.stop
-        self._prompt, self._history, self._start, self._end, self._shown = prompt, prompt.history, start, end, shown
-        self._messages: dict[int, Message] = {}
-        self._said = prompt.history.with_words(start, end)  # The user says something in these.
+    def __init__(self, prompt: Prompt, dropped: range, point: int, shown: Collection[int], has_summary: bool) -> None:
+        self._prompt, self._history, self._dropped, self._point = prompt, prompt.history, dropped, point
+        self._shown, self._has_summary = shown, has_summary
+        self._user = UserWords(prompt, dropped, point)
+        self._gap_tokens = prompt.counter.text(f"{GAP}\n")
+        self._spoken: dict[int, Line] = {}  # Any source's line for a message's own words is here, by place.
         self._lines: list[Line] = []
         self._left = 0
 
     def lines(self, source: str, most: int) -> list[Line]:
-        lines: list[Line] = getattr(self, source)(most)
-        return lines
-
-    def other_words_and_trail(self, allowance: int) -> list[Line]:
-        """Returns the lines that fit, the most wanted first."""
-        self._left = allowance = int(CAUTION * allowance)
-        said = self._add_user_words(int(USER_SHARE * allowance))
-        answers = self._answers(said)
-        # The answers get their least room ahead of the calls, and whatever the calls leave over.
-        for_answers = min(len(answers) * ANSWER_TOKENS, self._left // 2)
-        self._add(self._calls(), self._left - for_answers)
-        remarks = self._remarks(answers)
-        self._add_starts(
-            answers,
-            max(for_answers, self._left * len(answers) // max(1, len(answers) + len(remarks))),
-            ANSWER_CHARACTERS,
-        )
-        self._add_starts(remarks, self._left, REMARK_CHARACTERS)
+        """Returns the lines of one source that fit in `most` tokens, the best first."""
+        self._lines, self._left = [], most
+        getattr(self, source)()
         return self._lines
 
-    def _add_user_words(self, share: int) -> list[int]:
-        """Returns the places of the messages that got a line."""
-        most_lines = share // LINE_TOKENS
-        places = [at for at in self._said if at not in self._shown]
-        if len(places) > most_lines:
-            places = places[: most_lines // 4] + places[-most_lines:] if most_lines else []
-        self._read(places)
-        words = {at: user_words(self._messages[at]) for at in places}
-        for asked in self._prompt.table.asking_user():
-            for at, message, index in results_of(self._prompt, asked, USER_TOOLS) if asked >= self._start else ():
-                if at < self._end:
-                    words[at] = f"{message.results[index - len(message.texts)]}\n{words.get(at, '')}"
+    # The sources. Each has a row in `trimming.claims`.
 
-        clips = self._clips(words, share, USER_CHARACTERS)
+    def standing_words(self) -> None:
+        """What the user typed on refusing a call comes first. A rule is kept with its correction, or not at all."""
+        for at, text in islice(self._user.refusals(), self._left):
+            self._add([self._line(at, f"user: {start_of(text, LONGEST_REFUSAL)}", IN_RESULTS)])
+        for at in () if self._has_summary else sorted(self._answers.keys() & self._shown):
+            self._add(self._answer_lines(at))  # A request that is quoted whole must not read as one still to be done.
+        first, misses = self._history.first_turn(), 0
+        for places in self._user.standing(first if first in self._shown else None):
+            misses += not self._add(self._statement_lines(places))
+            if misses == MISSES:
+                return
+        for at in self._user.remarks():
+            self._add(self._statement_lines([at]) + self._answer_lines(at))
 
-        def lines(places: Iterable[int]) -> Iterator[Line]:
-            return (Line(at, 0, f"user: {ends_in_line(words[at], clips[at])}", 0) for at in places if words[at].strip())
-
-        places, before = sorted(words), self._left
-        oldest = self._add(lines(places[:1]), share)  # The very first may exceed the share of the oldest.
-        oldest += self._add(lines(places[1:]), int(OLDEST_SHARE * share) - (before - self._left), misses=1)
-        later = [at for at in reversed(places) if not oldest or at > oldest[-1]]
-        return oldest + self._add(lines(later), share - (before - self._left))
-
-    def _answers(self, said: list[int]) -> dict[int, str]:
-        """Finds the answer that ended each request, newest first. Without one, a finished task reads as just asked."""
-        history = self._history
-        requests = {*said, *[at for at in self._shown if self._start <= at < self._end and history.is_user(at)]}
-        answers = []
-        for at, following in pairwise([*self._said, self._end]):
-            is_finished = following < self._end or history.starts_turn(self._end)
-            if at in requests and is_finished and (answer := history.last_answer(at, following)) is not None:
-                answers.append(answer)
-        answers = [at for at in reversed(answers) if at not in self._shown]
-        self._read(answers)
-        return {at: text for at in answers if (text := remark(self._messages[at]))}
-
-    def _add_starts(self, texts: dict[int, str], share: int, least: int) -> None:
-        """Adds a line with the start of each of the assistant's texts, as long as the share allows."""
-        clips = self._clips(texts, share, least)
-        self._add((Line(at, 0, f"assistant: {start_of(text, clips[at])}", 0) for at, text in texts.items()), share)
-
-    def _clips(self, texts: dict[int, str], share: int, least: int) -> dict[int, int]:
-        """Says how many characters each text may keep: short texts stay whole, and long ones split the rest."""
-        tokens = self._history.sizes
-        sizes = {at: min(tokens[at], len(text)) + LINE_TOKENS for at, text in texts.items()}
-        aims, _ = squeeze(sizes, int(CAUTION * share), lambda _, aim: aim, smallest=0)
-        return {
-            at: max(least, len(text) * (aims[at] - 2 * LINE_TOKENS) // sizes[at]) if at in aims else len(text)
-            for at, text in texts.items()
-        }
-
-    def _calls(self) -> Iterator[Line]:
-        """A call that was made several times has one line, in its latest place."""
-        seen: set[str] = set()
-        for at in self._assistants():
-            lines = actions(self._messages[at], next(clip for newest, clip in CALL_CHARACTERS if len(seen) < newest))
-            for order, text in reversed(list(enumerate(lines, 1))):
-                if text not in seen:
-                    seen.add(text)
-                    yield Line(at, order, text, 0)
-
-    def _remarks(self, answers: Collection[int]) -> dict[int, str]:
-        """Finds the assistant's other words, newest first, and no more of them than might fit."""
-        has_text = self._prompt.table.text_flags()
-        places = self._assistants(lambda at: has_text[at] and at not in answers and at not in self._shown)
-        remarks = ((at, text) for at in places if (text := remark(self._messages[at])))
-        return dict(islice(remarks, self._left // ANSWER_TOKENS))
-
-    def _assistants(self, is_wanted: Callable[[int], object] = lambda at: True) -> Iterator[int]:
-        """Yields the assistant's messages that are wanted, newest first, and reads them a batch at a time.
-
-        It stops early in a long chat with few calls, so that the work stays in proportion to the allowance.
-        """
-        earliest = max(self._start, self._end - 2 * self._left)
-        for end in range(self._end, earliest, -BATCH):
-            self._read(places := list(filter(is_wanted, self._history.assistants(max(earliest, end - BATCH), end))))
-            yield from reversed(places)
-
-    def _add(self, lines: Iterable[Line], share: int, misses: int = MISSES) -> list[int]:
-        """Adds lines until the share is spent, and returns their places."""
-        count, added = self._prompt.counter.text, []
-        for line in lines if share >= LINE_TOKENS else ():
-            line = line._replace(text=escaped(line.text), tokens=count(f"{escaped(line.text)}\n"))
-            if line.tokens <= share:
-                self._lines.append(line)
-                added.append(line.at)
-                share, self._left = share - line.tokens, self._left - line.tokens
-            elif not (misses := misses - 1):
+    def to_do_list(self) -> None:
+        for at, text in to_do_lines(self._prompt, self._dropped, self._point):
+            if self._add([self._line(at, f"assistant's to-do list: {text}", AFTER_CALLS)]):
                 break
-        return added
 
-    def _read(self, places: list[int]) -> None:
-        if places := [at for at in places if at not in self._messages]:
-            self._messages.update(zip(places, self._prompt.request.messages(places), strict=True))
+    def other_words_and_trail(self) -> None:
+        """The newest words come first and none is passed over, so none is shown without what was said after it."""
+        if self._has_summary:
+            return
+        start, end = self._dropped.start, self._dropped.stop
+        has_calls = self._history.has_results(start, end) or self._prompt.table.marked(Mark.RESULT, self._dropped)
+        for_trail = int(TRAIL_SHARE * self._left) if has_calls else 0
+        for age, at in enumerate(reversed(self._user.statements)):
+            answer = self._answer_lines(at, ANSWER_CHARACTERS if age < RECENT_ANSWERS else OLD_ANSWER_CHARACTERS)
+            if not self._add(self._statement_lines([at]) + answer, spared=for_trail):
+                break
+        else:
+            self._make_whole(spared=max(for_trail, self._left // 2) if has_calls else 0)
+        if has_calls:
+            self._add_trail()
+
+    # The user's words, and the answers to them.
+
+    def _statement_lines(self, places: Iterable[int]) -> list[Line]:
+        unsent = [at for at in places if at not in self._spoken and (at not in self._shown or at in self._user.replies)]
+        statements = [(at, self._user.statements[at]) for at in unsent]
+        return [self._user_line(at, statement.text, statement.is_whole) for at, statement in statements]
+
+    def _user_line(self, at: int, text: str, is_whole: bool) -> Line:
+        label, times = speaker_label("user", self._user.statements[at].speaker), self._user.times[at]
+        return self._line(at, f"{label}{f' (said {times} times)' * (times > 1)}: {text}", is_whole=is_whole)
+
+    def _make_whole(self, spared: int) -> None:
+        """Replaces excerpts with their whole messages. The new line pays only for what it adds."""
+        for at in reversed(self._user.statements):
+            excerpt = self._spoken.get(at)
+            if excerpt and not excerpt.is_whole and len(text := self._user.whole_text(at)) <= LONGEST_WHOLE:
+                whole = self._user_line(at, folded(text), is_whole=True)
+                self._add([whole._replace(tokens=max(0, whole.tokens - excerpt.tokens))], spared)
+
+    @cached_property
+    def _answers(self) -> dict[int, int]:
+        """The place of the answer that ended each request. Without it, a finished request reads as just asked."""
+        history, end, answers = self._history, self._dropped.stop, {}
+        for at, following in pairwise([*history.with_words(self._dropped.start, end), end]):
+            is_finished = following < end or history.starts_turn(end)
+            if is_finished and (answer := history.last_answer(at, following)) is not None:
+                answers[at] = answer
+        return answers
+
+    def _answer_lines(self, request: int, characters: int = ANSWER_CHARACTERS) -> list[Line]:
+        at = self._answers.get(request)
+        if at is None or at in self._shown or at in self._spoken:
+            return []
+        message = self._prompt.request.message(at)
+        text, is_whole = trail.start_of_answer(message, characters)
+        if not text or message.calls or self._prompt.table.marked(Mark.RESULT, range(at + 1, at + 2)):
+            return []
+        line = self._line(at, f"{speaker_label('assistant', message.name)}: {text}", is_whole=is_whole)
+        # An answer straight after its request leaves no gap ahead of either.
+        return [line._replace(tokens=line.tokens - 2 * self._gap_tokens) if at == request + 1 else line]
+
+    # The trail.
+
+    def _add_trail(self) -> None:
+        # A long chat with few calls is not searched to its start, so that the work stays in proportion to the room.
+        span, has_text = self._dropped[-2 * self._left - 1 :], self._prompt.table.text_flags()
+        conclusions, share = [], int(CONCLUSIONS_SHARE * self._left)
+        remarks = [at for at in self._history.assistants(span.start, span.stop) if has_text[at]]
+        remarks = [at for at in remarks[-share // 4 :] if at not in self._shown and at not in self._spoken]
+        found = ((at, trail.conclusion(message)) for at, message in trail.newest_first(self._prompt, remarks))
+        for at, text in islice(((at, text) for at, text in found if text), MOST_CONCLUSIONS):
+            if (line := self._line(at, f"assistant: {text}")).tokens <= share:
+                conclusions.append(line)
+                share -= line.tokens
+        spared, oldest = sum([line.tokens for line in conclusions]), span.stop
+        for at, number, text in trail.calls_in(self._prompt, span):
+            line = self._line(at, text, FIRST_CALL + number)
+            if not self._add([line._replace(tokens=line.tokens - self._gap_tokens)], spared):
+                break
+            oldest = at
+        self._add([line._replace(order=IN_TRAIL) if line.at >= oldest else line for line in conclusions])
+
+    def _line(self, at: int, text: str, order: int = OWN_WORDS, *, is_whole: bool = False) -> Line:
+        """A line's size includes the mark of a gap, which it may need ahead of it."""
+        text = escaped(text)
+        return Line(at, order, text, self._prompt.counter.text(f"{text}\n") + self._gap_tokens, is_whole)
+
+    def _add(self, lines: Sequence[Line], spared: int = 0) -> bool:
+        """Adds all these lines, or none if they would leave less than `spared` tokens."""
+        tokens = sum([line.tokens for line in lines])
+        if tokens and tokens > self._left - spared:
+            return False
+        self._left -= tokens
+        self._lines += lines
+        self._spoken |= {line.at: line for line in lines if line.order == OWN_WORDS}
+        return True

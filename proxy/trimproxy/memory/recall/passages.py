@@ -8,7 +8,8 @@ import numpy as np
 from msgspec import Struct
 
 from trimproxy.content import Message
-from trimproxy.fitting.clients import purpose_of
+from trimproxy.fitting.clients import purposes_of
+from trimproxy.fitting.quoting import speaker_label
 from trimproxy.memory.recall.terms import TERM_BYTES, speaker_term, terms_of
 
 WHOLE_CHARS = 1000  # A text of up to this length is one passage.
@@ -29,7 +30,7 @@ class Passage(NamedTuple):
     end: int
 
 
-class Part(NamedTuple):
+class Quotable(NamedTuple):
     """One text of a message, with the label that its quotes get."""
 
     label: str
@@ -43,21 +44,23 @@ class SplitMessage(Struct, gc=False):
     terms: bytes
 
 
-def parts_of(message: Message) -> list[Part]:
+def parts_of(message: Message) -> list[Quotable]:
     """Lists what can be quoted of a message."""
-    parts = [Part("tool", result) for result in message.results]
-    for text in message.texts:
+    parts = [Quotable("tool", result) for result in message.results]
+    purposes = purposes_of(message.texts) if message.role == "user" else [None] * len(message.texts)
+    for text, purpose in zip(message.texts, purposes, strict=True):
         # What a client or a tool put in a user message must not be quoted with the user's authority.
-        is_aside = message.role == "user" and purpose_of(text) == "aside"
-        parts.append(Part("tool" if is_aside else message.role, text))
-    return parts + [Part("call", f"{call.name} {call.arguments}") for call in message.calls]
+        parts.append(
+            Quotable("tool" if purpose in ("aside", "result") else speaker_label(message.role, message.name), text)
+        )
+    return parts + [Quotable("call", f"{call.name} {call.arguments}") for call in message.calls]
 
 
 def split(message: Message) -> SplitMessage:
     rows, terms = [], []
     for part, (label, text) in enumerate(parts_of(message)):
         is_tools = label in ("tool", "call")
-        is_long_answer = label == "assistant" and len(text) > WHOLE_CHARS
+        is_long_answer = message.role == "assistant" and not is_tools and len(text) > WHOLE_CHARS
         is_output = is_tools or is_long_answer
         speaker = 0 if is_tools else speaker_term(message.name, text)
         for start, end in _spans(text, PIECE_CHARS if is_long_answer else WHOLE_CHARS):

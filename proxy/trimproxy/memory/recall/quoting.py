@@ -8,7 +8,7 @@ from itertools import tee
 from trimproxy.content import Counter
 from trimproxy.fitting.quoting import folded, quote, tagged
 from trimproxy.memory.recall.index import Source
-from trimproxy.memory.recall.passages import Part, Passage, parts_of
+from trimproxy.memory.recall.passages import Passage, Quotable, parts_of
 from trimproxy.memory.recall.ranking import Candidate, Ranking
 
 OUTPUT_SHARE = 1 / 4  # Output has first claim on this much of the block, since talk outranks it everywhere else.
@@ -48,11 +48,11 @@ class _Choice:
     """The passages that are chosen so far, best first."""
 
     def __init__(self, source: Source, counter: Counter) -> None:
-        self.chosen: dict[Passage, Part] = {}
+        self.chosen: dict[Passage, Quotable] = {}
         self.full_tokens = FULL_TOKENS_FOR_AGENT if source.is_agent else FULL_TOKENS
         self._source, self._counter = source, counter
         self._shown_text = folded(source.shown_text)
-        self._parts: dict[int, list[Part]] = {}
+        self._parts: dict[int, list[Quotable]] = {}
         self._texts: set[str] = set()
         self._tokens = 0
 
@@ -79,21 +79,21 @@ class _Choice:
             return not text or f"{label}: {text} " in self._shown_text
         return text in self._texts or text in self._shown_text
 
-    def _part(self, passage: Passage) -> Part:
+    def _part(self, passage: Passage) -> Quotable:
         if passage.message not in self._parts:
             self._parts[passage.message] = parts_of(*self._source.messages([passage.message]))
         return self._parts[passage.message][passage.part]
 
 
-def _line(passage: Passage, part: Part) -> str:
+def _line(passage: Passage, part: Quotable) -> str:
     before = "…" if passage.start > 0 else ""
     after = "…" if passage.end < len(part.text) else ""
     return quote(part.label, before + part.text[passage.start : passage.end] + after)
 
 
-def _body(chosen: Mapping[Passage, Part]) -> str:
+def _body(chosen: Mapping[Passage, Quotable]) -> str:
     """Joins passages that follow on in one text into one quote. A blank line stands for messages that are left out."""
-    quotes: list[tuple[Passage, Part]] = []
+    quotes: list[tuple[Passage, Quotable]] = []
     for passage, part in sorted(chosen.items()):
         last = quotes[-1][0] if quotes else None
         if last and (last.message, last.part, last.end) == (passage.message, passage.part, passage.start):

@@ -8,7 +8,8 @@ const FATES = {
   kept: "Kept",
   carried: "Carried across the cut",
   shortened: "Shortened",
-  quoted: "Quoted in an added block",
+  quoted: "Quoted whole in an added block",
+  excerpted: "Quoted in part in an added block",
   added: "Added by the proxy",
   dropped: "Dropped",
 };

@@ -23,7 +23,7 @@ export function rowsOf({ messages, blocks, overhead, tokens_before }) {
 }
 
 export function drawRows(rows, { tokens_before, tokens_after }) {
-  const cut = rows.findLastIndex((row) => row.fate === "dropped" || row.fate === "quoted") + 1;
+  const cut = rows.findLastIndex((row) => ["dropped", "quoted", "excerpted"].includes(row.fate)) + 1;
   byId("messages").replaceChildren(
     drawCells("div", "titles", { received: "Before", sent: "After" }),
     ...folded(rows.slice(0, cut)).map(drawRow),

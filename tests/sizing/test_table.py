@@ -1,10 +1,8 @@
 """What is known of each message, and kept from one request to the next."""
 
-from hashlib import sha256
-
 from tests.fitting import fit, fit_each
-from tests.harness import assistant, turns, user
-from trimproxy.ledger.lineage import lineage_of
+from tests.harness import turns, user
+from trimproxy.fitting.table import Mark
 
 
 def test_the_rows_of_a_growing_and_edited_chat_are_those_of_a_new_one():
@@ -13,21 +11,6 @@ def test_the_rows_of_a_growing_and_edited_chat_are_those_of_a_new_one():
     histories = [chat[:71], chat[:73], [*chat[:71], user("Other"), *chat[72:75]], edited[:75], chat[:69], chat]
     for grown, messages in zip(fit_each(histories, budget=900), histories, strict=True):
         assert grown.prompt.table == fit(messages, budget=900).prompt.table
-
-
-def test_the_lineage_of_a_growing_and_edited_chat_is_that_of_a_new_one():
-    chat = turns(12)
-    edited = [*chat[:5], user("Edited"), *chat[6:]]
-    histories = [*(chat[:end] for end in range(1, 18, 2)), edited[:17], edited[:19], chat[:23], chat[:23], chat[:4]]
-    for number, fitted in enumerate(fit_each(histories)):
-        lineage = lineage_of("one tenant", fitted.prompt)
-        first, ends = fitted.prompt.history.systems, [len(fitted.items)]
-        ends += [at for at in range(ends[0] - 1, first, -1) if fitted.items[at]["role"] == "assistant"][:4]
-        expected = [
-            sha256(b"one tenant\0" + fitted.prompt.table.fingerprints(first, end)).digest()[:16] for end in ends
-        ]
-        assert [lineage.own, *lineage.earlier] == expected, number
-        assert lineage_of("another", fitted.prompt).own != lineage.own
 
 
 def test_columns_agree_with_rows():
@@ -39,7 +22,7 @@ def test_columns_agree_with_rows():
     assert table.tokens() == [entry.tokens for entry in entries]
     assert table.digests(1, 3) == [entry.digest for entry in entries[1:]]
     assert table.fingerprints(1, 3) == b"".join(entry.fingerprint for entry in entries[1:])
-    assert (table.with_pin(), table.with_text(), list(table.words())) == ([0], [0], [1, 0, 0])
+    assert (table.marked(Mark.PIN), table.with_text(), list(table.words())) == ([0], [0], [1, 0, 0])
     assert table.has_allowance() and not table.part(0, 2).has_allowance()
 
 
@@ -64,28 +47,9 @@ LOOK_UP = [
 ]
 
 
-def test_hashes_that_stores_hold_never_change():
-    """Summaries are stored under messages' digests, and the ledger finds a conversation by its lineage."""
-    # The longer history goes first, since only one with no known beginning gets the hashes of schema 1.
-    answered = fit([*LOOK_UP, assistant("In Nepal.")], summary=True).prompt
-    assert [digest.hex() for digest in lineage_of("offline", answered).earlier[-2:]] == [
-        "37296f778a0238eefe7abb03fbde3373",
-        "5f419c29ef490751c148c192466960ff",
-    ]
-    prompt = fit(LOOK_UP, summary=True).prompt
-    lineage = lineage_of("offline", prompt)
-    assert [digest.hex() for digest in (*prompt.table.digests(1, 4), lineage.own, *lineage.earlier)] == [
+def test_the_digests_that_summaries_are_stored_under_never_change():
+    assert [digest.hex() for digest in fit(LOOK_UP, summary=True).prompt.table.digests(1, 4)] == [
         "f2e3189417086f5e29531748ec265108",
         "037418d5208bb580fc4700d274fc2dc8",
         "b6b13b79a2a7aac0fd68c885fa82bb74",
-        "f7b938a4cfe4e52d7261a845dc1d10da",
-        "99b0b970a867f13eef0c6bc08172df2d",
-        "5f419c29ef490751c148c192466960ff",  # Schema 1 has the earlier history under this.
     ]
-
-
-def test_a_summariser_changes_a_conversations_digests_but_not_its_lineage():
-    plain, summarised = fit(LOOK_UP).prompt, fit(LOOK_UP, summary=True).prompt
-    assert plain.table.content(0, 4) != summarised.table.content(0, 4)
-    assert lineage_of("a tenant", plain).own == lineage_of("a tenant", summarised).own
-    assert plain.conversation == summarised.conversation

@@ -48,18 +48,22 @@ def test_earlier_turns_precede_the_request_and_its_trail_follows_it(api):
     assert fitted.result.summary == "extract"
 
 
-def test_when_the_users_words_overflow_the_oldest_and_the_newest_win():
-    fitted = fit([system("Be brief."), *turns(300)], budget=3000)
+def test_when_the_users_words_overflow_the_newest_are_kept_with_no_gap_and_with_their_answers():
+    chat = [m for n in range(200) for m in (user(f"Question {n}?"), assistant(f"Answer {n}. " + "Thus it is. " * 40))]
+    fitted = fit([system("Be brief."), *chat, user("And?")], budget=4000, recall=False)
     [lines] = blocks_of(fitted)
     numbers = [int(found[1]) for line in lines if (found := re.match(r"user: Question (\d+)", line))]
-    assert numbers[:2] == [0, 1] and numbers[-1] == fitted.result.dropped // 2 - 1
-    assert numbers == sorted(numbers) and "[…]" in lines
+    assert numbers == [0, *range(numbers[1], fitted.result.dropped // 2)] and len(numbers) > 10
+    assert all(any(line.startswith(f"assistant: Answer {n}. Thus") for line in lines) for n in numbers)
+    assert lines.count("[…]") == 1
 
 
 def test_one_long_paste_keeps_its_ends_and_does_not_crowd_out_the_rest():
     paste = user("START " + "log " * 9000 + "What failed?")
-    [lines] = blocks_of(fit([*turns(2)[:2], paste, assistant("Disk."), user("No nuts."), *turns(60)[1:]], budget=4000))
-    assert "user: No nuts." in lines
+    later = [user("No nuts."), assistant("Right. " * 2000), user("Why? " * 20), assistant("So. " * 900), user("And?")]
+    fitted = fit([*turns(2)[:2], paste, assistant("Disk."), *later], budget=4000)
+    [lines] = blocks_of(fitted)
+    assert "No nuts." in fitted.text
     assert any(line.startswith("user: START") and line.endswith("What failed?") for line in lines)
 
 
@@ -69,7 +73,7 @@ def test_an_agent_with_no_tools_keeps_its_commands_and_not_their_output():
         for n in range(40)
     ]
     [lines] = blocks_of(fit([user("Fix it."), *(message for step in steps for message in step)], budget=4000))
-    assert "assistant: […] cat f0.py" in lines and not any("SECRET" in line for line in lines)
+    assert "call: cat f0.py" in lines and not any("SECRET" in line for line in lines)
 
 
 def test_a_result_is_quoted_for_its_tools_name_and_never_for_what_it_says():
@@ -98,7 +102,7 @@ def test_no_line_can_pass_for_another_speakers():
 
 @pytest.mark.parametrize("rules", [{"budget": 2000}, {"budget": 4000, "step": 0}, {"budget": 4000, "max_turns": 9}])
 def test_the_textbook_settings_add_nothing_unless_asked(rules):
-    chat = turns(200)
+    chat = [*turns(3)[:4], user("Never suggest nuts."), *turns(200)[1:]]
     plain = fit(chat, **rules)
     assert plain.items == chat[-len(plain.items) :] and plain.result.summary is None
     assert fit(chat, **rules, summary="extract").result.summary == "extract"
@@ -123,4 +127,12 @@ def test_the_first_message_has_a_line_in_an_extract_with_room_for_little_else():
 def test_a_command_in_a_code_block_has_one_line():
     steps = [(assistant(f"Next.\n```sh\nlook {n}\n```"), user("Observation:\n" + "abc " * 300)) for n in range(20)]
     fitted = fit([user("Look at all twenty."), *[message for step in steps for message in step]], budget=4000)
-    assert [line for line in blocks_of(fitted)[0] if "look 3" in line] == ["assistant: […] look 3"]
+    assert [line for line in blocks_of(fitted)[0] if "look 3" in line] == ["call: look 3"]
+
+
+def test_each_message_is_explained_as_quoted_whole_or_in_part_or_as_dropped():
+    long = assistant("It is so. " * 900)
+    messages = [user("Task. " * 3000), long, user("Never book a ferry."), assistant("Fine."), user("Why? " * 20)]
+    messages += [*call("look", "x" * 9000), long, user("So? " * 20), assistant("So."), user("Look. " * 20), *work()]
+    blocks = fit(messages, budget=4000).result.blocks
+    assert [blocks[0].quoted.get(at) for at in range(8)] == [False, False, True, True, True, False, None, False]

@@ -4,7 +4,7 @@ import pytest
 
 from tests.fitting import fit
 from tests.harness import assistant, system, user
-from trimproxy.fitting.clients import purpose_of
+from trimproxy.fitting.clients import purposes_of
 
 TASK = "Move the invoices to the new service. " + "Check each total against the ledger. " * 40 + "Keep the old ids."
 RETRY = "\nNow let's retry: take care not to repeat previous errors!"
@@ -105,7 +105,7 @@ def test_a_task_that_smolagents_joins_to_a_result_is_kept(result):
     ],
 )
 def test_the_users_own_words_are_not_taken_for_a_clients(text):
-    assert purpose_of(text) is None
+    assert purposes_of([text]) == [None]
 
 
 @pytest.mark.parametrize(

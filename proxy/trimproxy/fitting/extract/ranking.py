@@ -1,0 +1,106 @@
+"""Finds the cues in a text, and says how likely it is to hold words that are meant to last."""
+
+import re
+import string
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import filterfalse, pairwise, product
+
+from trimproxy.fitting.extract.cues import COMMON_WORDS, LANGUAGES, TOPICS, Cues
+
+# A missed rule is a loss, but a missed correction is a lie, so change weighs the most.
+WEIGHTS = {"change": 5, "scope": 4, "need": 4, "order": 3, "condition": 2, "hint_of_change": 2, "hint": 1}
+ACKNOWLEDGED = 3  # An answer that acknowledges the message adds this.
+MOST_WORTH = 6  # Beyond this, more cues make a rule no surer, and must not lift it over its correction.
+IN_A_QUESTION = 1 / 2  # A question is mostly about the matter at hand, so its cues count for less.
+IN_PASSING = 2 / 3  # So do those in the middle of a message, since people open or close with what matters.
+SHORT_SENTENCE = 100  # This is in characters.
+
+_CLAUSE_ENDS = ".,;:!?()\n–—…¿¡。，、；：！？（）،؛؟।"
+_OTHER_SIGNS = set(string.punctuation + "“”«»„「」").difference("/_^")
+_PLAINER = str.maketrans(dict.fromkeys(_OTHER_SIGNS, " ") | dict.fromkeys(_CLAUSE_ENDS, "^") | dict.fromkeys("'’ʼ"))
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # These are Thai, Japanese, Chinese and Korean.
+_UNSPACED_LETTER = re.compile(f"([{_UNSPACED}])")
+_OPTIONAL_MARKS = re.compile("[\u064b-\u0652\u0307]")  # Arabic's vowels are seldom typed, and Turkish İ folds to two.
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_SENTENCE_END = re.compile(r"(?<=[.!?؟।])\s+|(?<=[。！？])|\n")
+# Five letters stand for a word in all its forms. Where words are not spaced, each pair of letters stands for one.
+_STEMS = re.compile(rf"(?<![^ ])(?=([{_UNSPACED}] [{_UNSPACED}]|[^ ]{{3,4}}(?=s )|[^ ]{{3,5}}))")
+
+
+def _plain(text: str) -> str:
+    text = text.casefold().translate(_PLAINER).replace("^", " ^ ")
+    return text if text.isascii() else " ".join(_UNSPACED_LETTER.split(_OPTIONAL_MARKS.sub("", text)))
+
+
+def _listed(field: str) -> list[str]:
+    return [word.strip() for cues in LANGUAGES.values() for word in getattr(cues, field).split(",") if word]
+
+
+_STAND_INS = dict.fromkeys(_listed("lead_in"), "^") | dict.fromkeys(_listed("filler"), "")
+
+
+def words_of(text: str) -> list[str]:
+    """Splits a text into words of lower case, with `^` at each end of a clause."""
+    words = _plain(text.replace("/", " ").replace("_", " ")).split()
+    return ["^", *filter(None, map(_STAND_INS.get, words, words)), "^"]
+
+
+def _phrases(cues: str, has_optional_accents: bool) -> Iterator[list[str]]:
+    unaccented = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", cues)))
+    for cue in {*cues.split(","), *(unaccented.split(",") if has_optional_accents else ())}:
+        for choice in product(*[word.split("/") for word in cue.split()]):
+            if choice:
+                yield words_of(" ".join(choice))[1:-1]
+
+
+def _index() -> dict[str | tuple[str, str], list[tuple[str, str]]]:
+    """Files each phrase under its last two words, or its only one, so that a text is searched for few phrases."""
+    index = defaultdict(list)
+    for language, cues in LANGUAGES.items():
+        for kind in set(Cues._fields) - {"lead_in", "filler"}:
+            # People often leave out accents. In Vietnamese, that would make a cue into another common word.
+            for words in _phrases(getattr(cues, kind), has_optional_accents=language != "Vietnamese"):
+                index[(words[-2], words[-1]) if len(words) > 1 else words[0]].append((f" {' '.join(words)} ", kind))
+    return dict(index)
+
+
+_TOPIC_OF = {word: f"#{number}" for number, topic in enumerate(TOPICS) for word in topic.split()}
+_COMMON = frozenset(COMMON_WORDS.split())
+_INDEX = _index()
+_KEYS = frozenset(_INDEX)
+
+
+def cues_in(words: Sequence[str]) -> set[str]:
+    """Names the kinds of cue that these words hold."""
+    if not (keys := _KEYS.intersection([*words, *pairwise(words)])):
+        return set()
+    joined = f" {' '.join(words)} "
+    return {kind for key in keys for phrase, kind in _INDEX[key] if phrase in joined}
+
+
+def stems_of(words: Sequence[str]) -> set[str]:
+    """Returns what two statements may have in common: the stems of these words, and their topics."""
+    stems = _STEMS.findall(" ".join(filterfalse(_COMMON.__contains__, words)))
+    return {*stems, *filter(None, map(_TOPIC_OF.get, words))}
+
+
+def sentences_of(text: str) -> list[str]:
+    return [sentence for sentence in map(str.strip, _SENTENCE_END.split(text)) if sentence]
+
+
+def is_question(text: str) -> bool:
+    return text.endswith(("?", "？", "؟"))
+
+
+def worth_of(sentences: Sequence[tuple[str, set[str]]], *, is_acknowledged: bool) -> float:
+    """Weighs a message, given each of its sentences with its kinds of cue. Each kind counts once."""
+    weights: dict[str, float] = {}
+    for at, (sentence, kinds) in enumerate(sentences):
+        share = IN_A_QUESTION if is_question(sentence) else 1 if at in (0, len(sentences) - 1) else IN_PASSING
+        for kind in kinds:
+            # A correction is often put as a short, polite question.
+            weight = WEIGHTS.get(kind, 0) * (1 if kind == "change" and len(sentence) <= SHORT_SENTENCE else share)
+            weights[kind] = max(weights.get(kind, 0), weight)
+    return min(MOST_WORTH, sum(weights.values()) + ACKNOWLEDGED * is_acknowledged)

@@ -1,0 +1,135 @@
+"""A user's message as a statement: the words that a line shows of it, and how much they are worth keeping.
+
+No sentence is shown without what it belongs to. Otherwise "Keep it short", said of one toast, and a line of a pasted
+e-mail would both read as the user's rules. So a short message is shown whole, and a longer one always with its opening.
+"""
+
+import re
+from itertools import pairwise, takewhile
+
+from msgspec import Struct
+
+from trimproxy.fitting.clients import typed_words
+from trimproxy.fitting.extract import ranking
+from trimproxy.fitting.extract.ranking import cues_in, is_question, sentences_of, words_of
+from trimproxy.fitting.quoting import GAP, folded, start_of
+
+SHORT = 320  # A message or a line of up to this many characters is never split.
+OPENING, ENDING = 120, 80  # A longer message shows about this many characters of each of its ends.
+LONGEST_RANKED = 4000  # This bounds the work on a line, and on a list of rules.
+LONGEST_SHOWN = 1000
+HALF_WORTH = 400  # A statement of this many characters is worth half as much as a short one with the same cues.
+REMARK = range(16, 160)  # A first line of this length that asks nothing is a remark.
+ANSWER_OPENING = 160
+
+_QUOTATION = re.compile(r'"[^"]{60,}+"|“[^“”]{60,}+”|«[^«»]{60,}+»|「[^「」]{30,}+」')
+_LIST_ITEM = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)])\s")
+
+
+class Statement(Struct, frozen=True, gc=False):
+    speaker: str  # This is empty unless the message names its speaker.
+    text: str
+    is_whole: bool
+    worth: float  # With no cue, it is 0.
+    is_remark: bool
+    # Each of these three has stems, with a comma between them.
+    stems: str
+    stated: str  # These are in its short sentences that ask nothing.
+    changed: str  # These are in its sentences that have a cue of change.
+
+
+def statement_of(speaker: str, text: str, answer: str) -> Statement:
+    """`answer` is what the assistant said next."""
+    sender, text = typed_words(text)
+    is_whole = len(text) <= SHORT
+    shown, ranked = (text, text) if is_whole else _excerpt(text)
+    cued, stems, stated, changed = [], set[str](), set[str](), set[str]()
+    for sentence in sentences_of(ranked):
+        words = words_of(sentence)
+        kinds, own_stems, is_asked = cues_in(words), ranking.stems_of(words), is_question(sentence)
+        cued.append((sentence, kinds))
+        stems |= own_stems
+        if "change" in kinds or ("hint_of_change" in kinds and not is_asked):
+            changed |= own_stems
+        elif not is_asked and len(sentence) <= ranking.SHORT_SENTENCE:
+            stated |= own_stems
+    first_line = text.partition("\n")[0]
+    is_remark = len(first_line) in REMARK and not first_line.endswith(":") and not any(map(first_line.count, "?？؟"))
+    is_acknowledged = "acknowledgement" in cues_in(words_of(answer[:ANSWER_OPENING]))
+    worth = ranking.worth_of(cued, is_acknowledged=is_acknowledged) / (1 + len(shown) / HALF_WORTH)
+    return Statement(
+        speaker or sender,
+        folded(shown),
+        is_whole,
+        worth,
+        is_remark,
+        *[",".join(sorted(each)) for each in (stems, stated, changed)],
+    )
+
+
+def _excerpt(text: str) -> tuple[str, str]:
+    """Returns what is shown of a long message, and the part of that which is surely the user's own.
+
+    People put their own words in the first and the last line. What lies between may be pasted.
+    """
+    prose = "\n".join(text.split("```")[::2]).strip()
+    first, _, rest = prose.partition("\n")
+    last = rest.rpartition("\n")[2].strip()
+    introduces_paste = first.rstrip().endswith((":", "：")) and not text.startswith(f"{first}\n```")
+    if introduces_paste and (rules := _list_of_rules(rest)):
+        shown = start_of(f"{first} {rules}", LONGEST_SHOWN)
+        return shown + f" {GAP}" * (rules != rest.strip()), shown
+
+    opening, cued = _of_line(first[:LONGEST_RANKED], is_first=True)
+    ending, cued_ending = "", ""
+    if last and not (introduces_paste or last.startswith(">")):
+        ending, cued_ending = _of_line(last[-LONGEST_RANKED:], is_first=False)
+    # What is asked about a paste often follows it, so a message with no rule in it shows its end as well.
+    final = sentences_of((last or first)[-4 * ENDING :])[-1:]
+    if final and not cued_ending and final[0] not in opening and (not cued or len(final[0]) <= ENDING):
+        ending = final[0] if len(final[0]) <= 2 * ENDING else final[0][-ENDING:].split(" ", 1)[-1]
+    shown = " ".join(filter(None, [opening, GAP, ending]))
+    return start_of(shown, LONGEST_SHOWN), f"{cued or opening}\n{cued_ending}" if cued or cued_ending else opening
+
+
+def _of_line(line: str, *, is_first: bool) -> tuple[str, str]:
+    """Returns what is shown of a line, and the sentences of it that have a cue."""
+    line = line.strip()
+    if line.startswith(">"):
+        return "", ""
+    unquoted = _QUOTATION.sub(GAP, line)
+    if len(line) <= SHORT:
+        is_cued = _is_cued(unquoted)
+        return line if is_cued or is_first else "", unquoted if is_cued else ""
+    sentences = sentences_of(unquoted)
+    cued = [at for at, sentence in enumerate(sentences) if len(sentence) <= SHORT and _is_cued(sentence)]
+    kept = {*cued}
+    for at in cued:  # A sentence that leans on the one before it stays with that one.
+        for later in range(max(1, at), min(at + 2, len(sentences))):
+            kept.update((later - 1, later) if _leans(sentences[later]) else ())
+    length = 0
+    for at, sentence in enumerate(sentences if is_first else ()):
+        if length < OPENING:
+            kept.add(at)
+        length += len(sentence)
+    pieces: list[str] = []
+    for before, at in pairwise([-1, *sorted(kept)]):
+        is_long = len(sentences[at]) > SHORT
+        pieces += [GAP] * bool(pieces and at > before + 1) + [start_of(sentences[at], OPENING if is_long else SHORT)]
+    return " ".join(pieces), " ".join([sentences[at] for at in cued])
+
+
+def _list_of_rules(text: str) -> str:
+    """Returns the list that opens this text, if at least a third of its items have a cue."""
+    items = [*takewhile(_LIST_ITEM.match, text[:LONGEST_RANKED].strip().splitlines())]
+    cued = sum([_is_cued(_LIST_ITEM.sub("", item, count=1)) for item in items])
+    return "\n".join(items) if 3 * cued >= len(items) else ""
+
+
+def _is_cued(text: str) -> bool:
+    """Says whether the text has more than a hint."""
+    return any(ranking.WEIGHTS.get(kind, 0) > ranking.WEIGHTS["hint"] for kind in cues_in(words_of(text)))
+
+
+def _leans(sentence: str) -> bool:
+    return "leaning" in cues_in(words_of(sentence)[:3]) or sentence.startswith(("But ", "So "))
