@@ -11,7 +11,7 @@ from msgspec.structs import astuple
 from bench.fuzz.mutation import damaged, mutated, spelled
 from trimproxy.content import ToolCall, Usage
 from trimproxy.dialects import DIALECTS, Dialect
-from trimproxy.dialects.reports import Report
+from trimproxy.dialects.answers import Report
 from trimproxy.dialects.streams import data_of
 from trimproxy.stub.apis import SERVING
 from trimproxy.stub.serving import Completion

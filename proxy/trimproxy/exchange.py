@@ -1,7 +1,7 @@
 """One call's traffic with its upstream: what was sent last, and the reply as the client gets it."""
 
+from trimproxy.dialects.answers import Report
 from trimproxy.dialects.marks import caching_of
-from trimproxy.dialects.reports import Report
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.result import Result
 from trimproxy.ledger.record import CLIENT_LEFT, Record

@@ -79,7 +79,7 @@ def test_plain_items_read_as_a_draft_does_in_any_company(api):
     @settings(max_examples=200)
     @given(st.lists(plain_item, min_size=1, max_size=3), st.lists(two_in_one | ITEM, max_size=1))
     def check(plain, others):
-        assert reading.PLAIN.messages(encode(plain))
+        assert reading.plain.messages(encode(plain))
         items = decode_items(array := encode(plain + others))
         assert read_items(reading, array) == (list(map(reading.message, items)), list(map(reading.trait, items)))
 

@@ -8,7 +8,7 @@ from aiohttp import web
 from tests.conversations import Round, Said, request
 from tests.fitting import fit, fit_each
 from tests.harness import assistant, turns, user
-from trimproxy.dialects.messages.writing import BINDING_BETA, binds_thinking
+from trimproxy.dialects.messages import BINDING_BETA, binds_thinking
 
 MARKED = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
 BINDING = {"model": "claude-opus-5-5", "thinking": {"type": "adaptive"}}

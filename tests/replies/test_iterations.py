@@ -2,8 +2,9 @@
 
 from msgspec.structs import astuple
 
-from trimproxy.dialects.chat import replies as chat
-from trimproxy.dialects.messages.replies import usage
+from trimproxy.dialects import CHAT, MESSAGES
+
+usage = MESSAGES.replies.usage
 
 COMPACTION = {"type": "compaction", "input_tokens": 170_000, "cache_read_input_tokens": 10_000, "output_tokens": 3500}
 ANSWER = {"input_tokens": 23_000, "output_tokens": 1000}
@@ -27,4 +28,6 @@ def test_an_hours_cache_write_is_told_apart_though_only_the_first_event_states_i
     started = usage({"message": {"usage": counts | {"cache_creation": writes}}}, None)
     assert astuple(usage({"usage": counts | {"output_tokens": 7}}, started)) == (950, 7, 0, 900, 800)
     details = {"cache_write_tokens": 900, "cache_creation_token_details": writes}
-    assert chat.usage({"usage": {"prompt_tokens": 950, "prompt_tokens_details": details}}, None).hour_write == 800
+    assert (
+        CHAT.replies.usage({"usage": {"prompt_tokens": 950, "prompt_tokens_details": details}}, None).hour_write == 800
+    )

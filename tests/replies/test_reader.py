@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from trimproxy.budgets.overflow import read_overflow
 from trimproxy.content import Usage
-from trimproxy.dialects import DIALECTS, reports, streams
-from trimproxy.dialects.reports import Report
+from trimproxy.dialects import DIALECTS, answers, streams
+from trimproxy.dialects.answers import Report
 from trimproxy.stub import Stub
 
 JSON, STREAM = "application/json", "text/event-stream; charset=utf-8"
@@ -30,7 +30,7 @@ def read(api, body, content_type=JSON, encoding=""):
     single = [body[at : at + 1] for at in range(len(body))]
     assert fed(api, single, content_type, encoding) == whole
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(reports, "BATCH", 1)
+        patch.setattr(answers, "BATCH", 1)
         assert fed(api, single, content_type, encoding) == whole
     return whole
 
@@ -165,7 +165,7 @@ def test_what_cannot_be_unpacked_tells_nothing(encoding):
 
 
 def test_unpacking_is_bounded(monkeypatch):
-    monkeypatch.setattr(reports, "MAX_UNPACKED", 1000)
+    monkeypatch.setattr(answers, "MAX_UNPACKED", 1000)
     assert read("chat", gzip.compress(b" " * 2000 + encoded({"usage": COUNTS})), JSON, "gzip") == Report()
 
 

@@ -13,8 +13,8 @@ from trimproxy.stub import Stub
 
 
 def text_in(dialect, stream, size):
-    reader = dialect.text_reader()
-    return "".join(reader.feed(stream[at : at + size]) for at in range(0, len(stream), size)) + reader.finish()
+    read = dialect.text_reader()
+    return "".join(read(stream[at : at + size]) for at in range(0, len(stream), size)) + read(b"")
 
 
 @pytest.mark.parametrize("size", [1, 7, 100_000])

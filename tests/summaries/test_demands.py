@@ -8,7 +8,7 @@ from aiohttp import web
 from tests.conversations import Said, request
 from tests.harness import wait_for
 from trimproxy.dialects import DIALECTS
-from trimproxy.dialects.responses.gathering import whole_reply
+from trimproxy.dialects.responses import whole_reply
 
 LITE = "x-openai-internal-codex-responses-lite"
 MESSAGE = {"type": "message", "status": "completed", "content": [{"type": "output_text", "text": "The gist."}]}

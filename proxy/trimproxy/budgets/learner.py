@@ -7,9 +7,8 @@ from trimproxy.budgets.budgets import BudgetQuery, Budgets, Retry
 from trimproxy.budgets.caps import TOO_LARGE, LearntCaps, read_excess
 from trimproxy.budgets.correction import Corrections
 from trimproxy.budgets.overflow import guess_overflow, read_overflow
-from trimproxy.dialects.answers import SummedUsage
-from trimproxy.dialects.reports import Report
-from trimproxy.dialects.writing import Quirks
+from trimproxy.dialects.answers import Report, SummedUsage
+from trimproxy.dialects.dialect import Quirks
 from trimproxy.fitting.budget import Budget
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.result import Result

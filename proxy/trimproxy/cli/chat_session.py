@@ -67,12 +67,12 @@ class Session:
         await self._http.close()
 
     async def _shown_answer(self, reply: Exchange, show: Callable[[str], None]) -> str:
-        reader, body, answer = self._dialect.text_reader(), bytearray(), ""
+        text_in, body, answer = self._dialect.text_reader(), bytearray(), ""
         while chunk := await reply.read():
             body += chunk
-            show(text := reader.feed(chunk))
+            show(text := text_in(chunk))
             answer += text
-        show(text := reader.finish())
+        show(text := text_in(b""))
         answer += text
         if not answer:  # Some servers do not stream.
             show(answer := self._dialect.replies.answer(bytes(body)) or "")

@@ -1,8 +1,7 @@
 """Counts for hosted models: a tokenizer counts the words, and the family's framing gives the tokens around them."""
 
-from collections.abc import Iterable, Sequence
-from itertools import accumulate
-from operator import add, sub
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
 
 import msgspec
 
@@ -38,8 +37,7 @@ class FramedCounter:
         }
 
     def text(self, text: str) -> int:
-        count, scale = self._encoding([text])[0], self._framing.scale
-        return count if scale == 1 else round(count * scale)
+        return round(self._framing.scale * self._encoding([text])[0])
 
     def overhead(self, preamble: Preamble, *, instructed: bool) -> Overhead:
         """Counts what the prompt holds besides messages: the tools, the schema of the answer, and settings."""
@@ -114,7 +112,9 @@ class FramedCounter:
             fixed_tokens.append(fixed)
             ends.append(len(texts))
 
-        costs = list(map(Cost, map(add, fixed_tokens, self._counts(texts, ends))))
+        totals = [0, *accumulate(self._encoding(texts))]
+        counts = [totals[end] - totals[start] for start, end in pairwise(ends)]
+        costs = [Cost(fixed + round(framing.scale * count)) for fixed, count in zip(fixed_tokens, counts, strict=True)]
         for message, cost in zip(messages, costs, strict=True):
             if message.reasoning or message.sealed:
                 # The readable text is either a summary of the encrypted reasoning or all of it, so the larger counts.
@@ -123,13 +123,6 @@ class FramedCounter:
                 cost.fleeting = 0 if framing.keeps_reasoning else cost.reasoning
                 cost.tokens += cost.reasoning
         return costs
-
-    def _counts(self, texts: list[str], ends: list[int]) -> Iterable[int]:
-        """Counts the texts from each of `ends` to the next, in the family's tokens."""
-        totals, scale = [0, *accumulate(self._encoding(texts))], self._framing.scale
-        at_ends = [totals[end] for end in ends]
-        counts = map(sub, at_ends[1:], at_ends)
-        return counts if scale == 1 else [round(count * scale) for count in counts]
 
 
 def _add_calls(calls: Sequence[ToolCall], framing: Framing, texts: list[str]) -> int:

@@ -3,18 +3,17 @@
 A dialect is one API: its paths and headers, how its requests are read and edited, and how its replies are read.
 An item is one member of the list that holds a request's history: a message, or in Responses also a call or a result.
 
-To add an API, write a folder that defines its `Dialect`, and list it in `DIALECTS`.
+To add an API, write a module that defines its `Dialect`, and list it in `DIALECTS`.
 """
 
 import re
 
 from trimproxy.dialects.chat import CHAT
-from trimproxy.dialects.dialect import Dialect
+from trimproxy.dialects.dialect import Dialect, HeaderList
 from trimproxy.dialects.messages import MESSAGES
 from trimproxy.dialects.ollama import OLLAMA
 from trimproxy.dialects.request import Request
 from trimproxy.dialects.responses import RESPONSES
-from trimproxy.dialects.writing import HeaderList
 from trimproxy.json_values import Json
 
 __all__ = ["CHAT", "DIALECTS", "Dialect", "Request"]
@@ -22,10 +21,11 @@ __all__ = ["CHAT", "DIALECTS", "Dialect", "Request"]
 DIALECTS: dict[str, Dialect] = {dialect.name: dialect for dialect in (CHAT, MESSAGES, RESPONSES, OLLAMA)}
 
 MODELS_PATH = "/models"
-COUNT_SUFFIX = "/count_tokens"  # after a dialect's path, it asks only for the size of the prompt
+COUNT_SUFFIX = "/count_tokens"  # With this after a dialect's path, a call asks only for the size of the prompt.
 
 BY_PATH = {dialect.path: dialect for dialect in DIALECTS.values()}
-_BY_PRECEDENCE = sorted(DIALECTS.values(), key=lambda dialect: -dialect.precedence)
+# Ollama's requests also have the signs of Chat Completions, so Ollama is asked first whether a saved one is its own.
+_BY_PRECEDENCE = sorted(DIALECTS.values(), key=lambda dialect: dialect is not OLLAMA)
 
 
 def _paths_of(dialect: Dialect) -> re.Pattern[str]:
@@ -51,7 +51,7 @@ def dialect_at(path: str) -> Dialect | None:
 
 def dialect_of_client(path: str, headers: HeaderList) -> Dialect:
     """Finds the dialect that a client speaks on any path: by the path, or else by a header that only one API needs."""
-    is_assistants_api = "/threads/" in path  # its paths end in /messages too
+    is_assistants_api = "/threads/" in path  # The Assistants API has paths that end in /messages too.
     if not is_assistants_api and (found := dialect_at(path.rstrip("/").removesuffix(COUNT_SUFFIX))):
         return found
     sent = dict(headers)
@@ -74,7 +74,11 @@ def dialect_of_items(items: object, model: str | None = None, upstream_api: str 
 
 
 def _likeliest(possible: dict[Dialect, Json], upstream_api: str | None) -> Dialect:
-    """Goes by what only one API has, then by what is usual in one, then by the upstream, which may speak several."""
+    """Picks the dialect of a saved request.
+
+    It looks first for something that only one API has, and then for something that is usual in one. The upstream's API
+    counts last, since an upstream may speak several.
+    """
     for dialect, body in possible.items():
         if dialect.recognises(body):
             return dialect

@@ -21,7 +21,7 @@ class Clips(NamedTuple):
     result: Clip
     argument: Clip
     reasoning: Clip | None  # With None, reasoning is never edited.
-    characters: int  # This is about how much each clip keeps.
+    characters: int  # Each clip keeps roughly this many characters.
 
 
 def clipped_string(holder: bytes, name: str, clip: Clip) -> bytes:
@@ -106,7 +106,10 @@ def _clipped_other(part: bytes, clip: Clip) -> bytes:
 
 
 def _clipped_blocks(holder: bytes, clip: Clip) -> bytes:
-    """Such content holds only text and images, so any that nests further is not followed."""
+    """Shortens the blocks within a search result or a document.
+
+    Those may be only text and images, so content that nests any deeper is left alone.
+    """
     is_flat = (
         b'"search_result"' not in (content := raw.members(holder).get("content", b"")) and b'"document"' not in content
     )

@@ -10,14 +10,14 @@ from typing import NamedTuple
 from trimproxy.dialects.request import Request
 from trimproxy.json_values import as_object, kind_of, parse
 
-# How a line of the last user message starts when a client asks for its compaction in plain words, on any API.
+# When a client asks for a compaction in plain words, a line of its last user message starts with one of these.
 COMPACTION_PROMPTS = (
     "Your task is to create a detailed summary of th",  # Claude Code: "the conversation", "this conversation"
     "You are performing a CONTEXT CHECKPOINT COMPACTION",  # Codex
     "Provide a detailed prompt for continuing our conversation",  # opencode, older
     "Please provide a concise summary of our conversation so far, capturing the key context",  # Continue
 )
-# How the instructions start when a client has an agent of its own for compaction.
+# When a client has a separate agent for compaction, a line of its instructions starts with one of these.
 COMPACTION_INSTRUCTIONS = (
     "You are a context summarization a",  # opencode: "agent"; pi: "assistant"
     "You are an anchored context summarization assistant",  # opencode, older
@@ -32,7 +32,7 @@ _INSTRUCTIONS = [words.encode() for words in COMPACTION_INSTRUCTIONS]
 
 
 class Custody(NamedTuple):
-    """The signs that one API has for these two cases."""
+    """How a request on one API shows that the server holds its history, or that it asks for a compaction."""
 
     server_fields: tuple[str, ...] = ()  # With any of these fields set, the server holds the history.
     compaction_field: str = ""  # This field asks for a compaction.
@@ -68,7 +68,10 @@ def _has_instructions(request: Request) -> bool:
 
 
 def _has_prompt(request: Request) -> bool:
-    """Only the user's own words count: a tool's result may well quote such a prompt."""
+    """Looks for a compaction prompt in the user's last words.
+
+    A tool's result does not count, since it may quote one.
+    """
     last = range(len(request))[-LAST_ITEMS:]
     if not _mentions(request.raw_array(last), _PROMPTS):
         return False

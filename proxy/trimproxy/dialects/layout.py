@@ -2,7 +2,7 @@
 
 A request mostly repeats the bytes of the one before, and hashing is several times faster than parsing. So a layout
 is remembered under hashes of the body's beginnings, and the next body is parsed only from where it departs. Each of
-those beginnings ends at a **mark**.
+those beginnings ends at a **checkpoint**.
 """
 
 import secrets
@@ -19,14 +19,19 @@ from trimproxy.cache import Cache
 from trimproxy.dialects import raw
 
 STRIDE = 1 << 14
-FIRST_MARKS = (1 << 11, 1 << 12, 1 << 13)  # These precede the first stride, so that short chats are remembered too.
-SMALLEST_REMEMBERED = FIRST_MARKS[0]
-REWRITTEN_ITEMS = 4  # clients move cache markers and reminders among the last few messages
+FIRST_CHECKPOINTS = (
+    1 << 11,
+    1 << 12,
+    1 << 13,
+)  # These come before the first stride, so that short chats are remembered too.
+SMALLEST_REMEMBERED = FIRST_CHECKPOINTS[0]
+REWRITTEN_ITEMS = 4  # Clients move cache marks and reminders among this many of the last messages.
 CACHE_BYTES = 8 << 20
 ITEM_BYTES = 24
 _SEED = secrets.randbits(64)
 
-Numbers: TypeAlias = "array[int]"  # a fifth of a list's memory, and copied without touching each number
+# An array takes a fifth of a list's memory, and is copied without touching each number.
+Numbers: TypeAlias = "array[int]"
 _numbers = partial(array, "Q")
 
 
@@ -39,7 +44,7 @@ class Layout(Struct):
 
 class _Known(Struct):
     items: Layout
-    rest: bytes  # This is the hash of the body from the mark to the end of its last item.
+    rest: bytes  # This is the hash of the body from the checkpoint to the end of its last item.
 
 
 _NOTHING = Layout({})
@@ -67,31 +72,33 @@ def lay_out(body: bytes, list_field: str) -> Layout:
 
 
 class _Prefixes:
-    """The hashes of a body up to each of its marks."""
+    """The hashes of a body up to each of its checkpoints."""
 
     def __init__(self, body: bytes, list_field: str) -> None:
         self._body = view = memoryview(body)
-        self._marks = [0, *FIRST_MARKS[: bisect_right(FIRST_MARKS, len(body))], *range(STRIDE, len(body) + 1, STRIDE)]
+        first = FIRST_CHECKPOINTS[: bisect_right(FIRST_CHECKPOINTS, len(body))]
+        self._checkpoints = [0, *first, *range(STRIDE, len(body) + 1, STRIDE)]
         running = xxh3_128(list_field.encode(), _SEED)
         self._hashes = [b""]
-        for start, end in pairwise(self._marks):
+        for start, end in pairwise(self._checkpoints):
             running.update(view[start:end])
             self._hashes.append(running.digest())
 
     def known_items(self) -> tuple[Layout, int]:
         """Finds the layout of an earlier body that began alike, and how many of its items lie in the shared part."""
-        for number in range(len(self._marks) - 1, 0, -1):
+        for number in range(len(self._checkpoints) - 1, 0, -1):
             if known := _remembered.get(self._hashes[number]):
-                mark, ends = self._marks[number], known.items.ends
-                if self._hash_of(mark, ends[-1]) == known.rest:
+                checkpoint, ends = self._checkpoints[number], known.items.ends
+                if self._hash_of(checkpoint, ends[-1]) == known.rest:
                     return known.items, len(ends)
-                return known.items, bisect_right(ends, mark - 1)
+                return known.items, bisect_right(ends, checkpoint - 1)
         return _NOTHING, 0
 
     def remember(self, layout: Layout) -> None:
         items, ends = Layout({}, layout.starts, layout.ends, layout.hashes), layout.ends
-        for number in {bisect_right(self._marks, end) - 1 for end in (ends[-1], ends[-REWRITTEN_ITEMS:][0])} - {0}:
-            known = _Known(items, self._hash_of(self._marks[number], ends[-1]))
+        last_ends = ends[-1], ends[-REWRITTEN_ITEMS:][0]
+        for number in {bisect_right(self._checkpoints, end) - 1 for end in last_ends} - {0}:
+            known = _Known(items, self._hash_of(self._checkpoints[number], ends[-1]))
             _remembered.put(self._hashes[number], known, 700 + ITEM_BYTES * len(ends))
 
     def _hash_of(self, start: int, end: int) -> bytes:
@@ -99,7 +106,10 @@ class _Prefixes:
 
 
 def _continue(body: bytes, list_field: str, known: Layout, count: int) -> Layout:
-    """Parses the body with one empty object in place of the first `count` items."""
+    """Lays out a body whose first `count` items lie where they did in `known`.
+
+    To skip them, it parses the body with one empty object in their place.
+    """
     rest = b"%b{}%b" % (body[: known.starts[0]], body[known.ends[count - 1] :]) if count else body
     raw.check_values(rest)
     fields = raw.member_spans(rest)

@@ -8,7 +8,6 @@ a mark then goes ahead of the quotes.
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import groupby, islice
 from typing import NamedTuple
 
@@ -18,11 +17,10 @@ from trimproxy.cache import Cache
 from trimproxy.content import Caching
 from trimproxy.dialects import raw
 from trimproxy.dialects.editing import MARK_FIELDS, NO_CONTENT, parts_of, type_of, with_each
-from trimproxy.dialects.names import Names
-from trimproxy.dialects.request import Request
+from trimproxy.dialects.request import Names, Request
 
 ANTHROPIC_FIELD, OPENAI_FIELD = MARK_FIELDS
-MOST_MARKS = 4  # The one that a provider sets at the end of the prompt counts too.
+MOST_MARKS = 4  # A request may have this many marks, counting the one that a provider may set at the end of the prompt.
 # Anthropic looks for an entry 20 blocks back from a mark, and a round of calls takes up to four blocks. After more
 # rounds than this, the next turn would not find the entry that lies ahead of the quotes.
 MOST_ROUNDS_AFTER_QUOTES = 3
@@ -39,7 +37,7 @@ _first_marks: Cache[bytes, list["Mark"]] = Cache(1 << 20)
 
 class Mark(NamedTuple):
     field: str
-    value: bytes  # This holds its `ttl`, if it has one.
+    value: bytes  # This is the mark's JSON, with its `ttl` if it has one.
 
     def on(self, part: bytes) -> bytes:
         return raw.with_members(part, {self.field: self.value})
@@ -48,9 +46,8 @@ class Mark(NamedTuple):
 OPENAI_MARK = Mark(OPENAI_FIELD, b'{"mode":"explicit"}')
 
 
-@lru_cache(maxsize=256)
 def gpt_version(model: str) -> tuple[int, int]:
-    """Returns (0, 0) for any other model."""
+    """Returns the major and minor version of a GPT model, or (0, 0) for any other model."""
     named = _GPT.search(model.lower())
     return (int(named[1]), int(named[2] or 0)) if named else (0, 0)
 
@@ -78,7 +75,7 @@ def caching_of(request: Request) -> Caching:
 
 
 def marks_of(request: Request, start: int, end: int) -> list[Mark]:
-    """Lists the marks in these items. A tool's argument that only has a mark's name is none."""
+    """Lists the marks in these items. A tool's argument that happens to have a mark's name does not count."""
     if not request.names.mark:
         return []
     return [mark for item in request.raw_items(start, end) if b"cache_" in item for mark in _marks_within(item, 2)]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from trimproxy.dialects import raw
 from trimproxy.dialects.attachments import DATA_URL_IN_JSON
 from trimproxy.dialects.editing import MARK_FIELDS, TEXT_TYPES, with_contents, with_each
-from trimproxy.dialects.names import Names
+from trimproxy.dialects.request import Names
 from trimproxy.json_values import encode
 
 DOCUMENT_NUMBER, SEARCH_RESULT_NUMBER = b'"document_index"', b'"search_result_index"'

@@ -22,12 +22,13 @@ class Ordering(NamedTuple):
     """An API's rules for the messages that a cut brings together."""
 
     system_follows_user: bool = False  # A system message with text may stand only after a user message.
-    replaces: Callable[[bytes, bytes], bool] | None = None  # The second item may not follow the first, and outdates it.
+    # This says whether the second of two items makes the first obsolete, and may not stand right after it.
+    replaces: Callable[[bytes, bytes], bool] | None = None
     merged_lists: tuple[str, ...] = ()  # When two user messages become one, these fields are joined, like the content.
 
 
 class Outgoing:
-    """Items are known by their places in the original request."""
+    """Collects the edits to a request. Each item is known by its place in the original request."""
 
     def __init__(self, request: Request, history: History, cut: Cut, ordering: Ordering) -> None:
         self.request, self.history, self.cut, self._ordering = request, history, cut, ordering
@@ -37,7 +38,8 @@ class Outgoing:
         self._edited: dict[int, bytes] = {}
         self._before: list[str] = []
         self._after: list[str] = []
-        # These marks end the text before the opening, the text after it, and the whole of it.
+        # These cache marks go at the end of the text that is added before the opening, of the text that is added after
+        # it, and of the whole opening.
         self._before_mark: Mark | None = None
         self._after_mark: Mark | None = None
         self._opening_mark: Mark | None = None
@@ -82,14 +84,21 @@ class Outgoing:
         self._has_instructions = bool(self.request.names.instructions)
 
     def mention_json(self) -> None:
-        """JSON mode is refused unless a message has the word. Instructions in a field of their own do not count."""
-        # The whole tail is not searched, because a later mention would then remove ours, and move the prefix.
+        """Adds the word "JSON" if the cut has dropped it.
+
+        JSON mode is refused unless a message has the word, and instructions in a field of their own do not count.
+        """
+        # Only the opening is searched. Otherwise a later mention would make ours vanish, which would change the cached
+        # prefix.
         items = self._head + self._opening()[0]
         if not any(map(_JSON.search, islice(items, self._has_instructions, None))):
             self.add_before_opening(JSON_REMINDER)
 
     def keep_dropped_marks(self) -> None:
-        """Moves the first mark on either side of the carried messages to the text that stands for that side."""
+        """Moves cache marks from dropped messages to the text that stands for them.
+
+        The messages that were dropped before the carried ones, and those after, each pass on their first mark.
+        """
         if not (self._before or self._after):
             return
         head, start = self.history.head, self.cut.start
@@ -101,9 +110,9 @@ class Outgoing:
         self.has_placed_mark = bool(self._before_mark or self._after_mark)
 
     def mark_ahead_of(self, question: int) -> None:
-        """Has a cache entry end ahead of this message, which is about to get text that the next turn will lack."""
+        """Puts a cache mark ahead of this message, which is about to get text that the next turn will lack."""
         first_step, names = self._first_step(), self.request.names
-        # Ahead of a question in the opening there is only what this cut wrote, and no entry is lost.
+        # If the question is in the opening, all that precedes it is new with this cut, so no cache entry is lost.
         if question < first_step or (mark := marks.mark_for_quotes(self.request, question)) is None:
             return
         self.edit(question, marks.without_marks)
@@ -171,7 +180,7 @@ class Outgoing:
         return opening + [self._item(at) for at in cut.linked], reached
 
     def _merged(self, places: list[int]) -> list[bytes]:
-        """User messages that the cut brought together become one, because strict templates want roles to alternate."""
+        """Joins user messages that the cut has made neighbours, because strict templates want roles to alternate."""
         groups: list[list[bytes]] = []
         for number, at in enumerate(places):
             item = self._item(at) if self.history.is_user(at) else without_parts(self._item(at), b'"tool_result"')
@@ -184,7 +193,7 @@ class Outgoing:
         return [reduce(self._joined, self._with_speakers_shown(group)) for group in groups]
 
     def _with_speakers_shown(self, items: list[bytes]) -> list[bytes]:
-        """A message has only one `name`. So where several speakers are joined, each name moves into the text."""
+        """Moves the names into the text when different speakers are joined, since a message has only one `name`."""
         if len(items) == 1:
             return items
         names = [as_string(raw.value(raw.members(item).get("name", b"null"))) for item in items]

@@ -20,14 +20,14 @@ MOST_VALUES = 1_000_000
 _value = Decoder(float_hook=float).decode
 _members = Decoder(dict[str, Raw]).decode
 _elements = Decoder(list[Raw]).decode
-# What precedes a member's value: a brace or a comma, the name in quotes, and a colon.
+# This matches what precedes a member's value: a brace or a comma, the name in quotes, and a colon.
 _past_name = re.compile(rb'\s*[{,]\s*"(?:[^"\\]++|\\.)*+"\s*:\s*').match
-# What may follow an object's last value, or be the whole of an empty object.
+# This matches what may follow an object's last value, or the whole of an empty object.
 _is_close = re.compile(rb"\s*\{?\s*\}\s*").fullmatch
 _past_comma = cast(Callable[[bytes, int], re.Match[bytes]], re.compile(rb"[\s,]*").match)  # It always matches.
 # A value follows a comma or an opening bracket. This matches once it has passed the most of those, outside strings.
 _has_most_values = re.compile(rb'(?:(?:[^",\[{]++|"(?:[^"\\]++|\\.)*+")*+[,\[{]){%d}+' % MOST_VALUES).match
-# Captures the escape of half a character. An escaped backslash and a whole pair match first, to be left alone.
+# This captures the escape of a lone surrogate. An escaped backslash and a whole pair match first, and are left alone.
 _SURROGATES = re.compile(rb"\\(?:\\|ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(ud[89a-f][0-9a-f]{2}))", re.IGNORECASE)
 
 
@@ -39,7 +39,11 @@ class InvalidJson(Refusal):
 
 
 def _read(decode: Callable[[Any], T], data: bytes | memoryview) -> T:
-    """Decodes, or raises InvalidJson. Half an emoji, which JavaScript clients send, gets a stand-in as long."""
+    """Decodes, or raises InvalidJson.
+
+    JavaScript clients may send half an emoji, which msgspec refuses. It is replaced by an escape of the same length, so
+    that all offsets stay right.
+    """
     try:
         try:
             return decode(data)
@@ -80,7 +84,7 @@ def check_length(elements: int) -> None:
 
 
 def has_too_many_values(data: bytes) -> bool:
-    """Whether JSON would take many times its size to decode. Nothing is decoded to find out."""
+    """Says, without decoding it, whether JSON has so many values that it would take many times its size in memory."""
     return len(data) > MOST_VALUES and sum(map(data.count, b",[{")) >= MOST_VALUES and bool(_has_most_values(data))
 
 

@@ -8,15 +8,13 @@ import copy
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from trimproxy.content import Message, Preamble, Trait
 from trimproxy.dialects import raw
-from trimproxy.dialects.decoding import decode_items, read_items
+from trimproxy.dialects.decoding import Reading, decode_items, read_items
 from trimproxy.dialects.editing import item_with
 from trimproxy.dialects.layout import hashes_of, lay_out
-from trimproxy.dialects.names import Names
-from trimproxy.dialects.protocols import Reading
 from trimproxy.json_values import Json, as_count, as_object, as_string, encode, parse
 from trimproxy.refusal import Refusal
 
@@ -29,8 +27,20 @@ READ_TOGETHER = 128  # One unusual item slows the reading of this many.
 LARGEST_KEPT_DECODED, MOST_KEPT_DECODED = 1 << 20, 10_000
 
 
-# Items in their bytes, or the places of items that go on as they came.
+# A piece of an outgoing request is either the bytes of some items, or the places of items that are sent as they came.
 Piece = list[bytes] | range
+
+
+class Names(NamedTuple):
+    """What an API calls the parts of a request."""
+
+    items: str = "messages"  # This field lists the history.
+    instructions: str = ""  # This field holds the instructions. If it is empty, they are items like any other.
+    text_type: str = "text"  # A content part that holds text has this type.
+    result: str = "content"  # This field of an item or a block holds a tool's result.
+    output_caps: tuple[str, ...] = ("max_tokens",)  # These fields limit the answer. The first that is set counts.
+    error_flag: str = ""  # This field of a result says that its call failed, if the API has one.
+    mark: str = ""  # This field of a content part holds a cache mark, if the API has one.
 
 
 def _without_session(user_id: str) -> str:
@@ -46,13 +56,15 @@ def _without_session(user_id: str) -> str:
 
 
 class Request:
-    """A body whose parts are decoded on demand. So any method may raise a Refusal for what it cannot read."""
+    """A body whose parts are decoded only when they are needed, so any method may raise a Refusal."""
 
     def __init__(self, reading: Reading, names: Names, body: bytes) -> None:
         self.reading, self.names, self.body = reading, names, body
         self._layout = layout = lay_out(body, names.items)
         self._decoded: dict[int, Message] = {}
-        self._made: list[bytes] = []  # the leading items that stand for the instructions or for a bare string
+        # These leading items are not in the body's list. They stand for the instructions, or for input that is a bare
+        # string.
+        self._made: list[bytes] = []
         if names.instructions and (instructions := self.raw_field(names.instructions)) not in _EMPTY:
             self._made.append(item_with("system", instructions))
         self.has_instructions = bool(self._made)
@@ -148,10 +160,8 @@ class Request:
         return b",".join([self.raw_field(name) if name in present else b"" for name in self.reading.PREAMBLE_FIELDS])
 
     def preamble(self) -> Preamble:
-        present = self._layout.fields
-        return self.reading.preamble(
-            {name: self.field(name) for name in self.reading.PREAMBLE_FIELDS if name in present}
-        )
+        fields = {name: self.field(name) for name in self.reading.PREAMBLE_FIELDS if name in self._layout.fields}
+        return self.reading.preamble(fields)
 
     def max_output(self) -> int | None:
         for name in self.names.output_caps:
@@ -160,7 +170,10 @@ class Request:
         return None
 
     def user(self) -> str | None:
-        """Returns the end user's id. `json` keeps half a character as it is, so that two users never read alike."""
+        """Returns the end user's id.
+
+        It is decoded with `json`, which keeps a lone surrogate as it is, so that two different ids never read the same.
+        """
         for name in ("user", "safety_identifier", "metadata"):
             if name in self._layout.fields:
                 named = self.raw_field(name)
@@ -170,7 +183,10 @@ class Request:
         return None
 
     def rewritten(self, pieces: list[Piece], *, has_instructions: bool, fields: Mapping[str, bytes]) -> bytes:
-        """Returns the body with these items, of which the first may stand for the instructions, and these fields."""
+        """Returns the body with these items in place of its own, and with these fields changed.
+
+        With `has_instructions`, the first item goes into the field for instructions.
+        """
         items = [item for piece in pieces for item in ([self._run(piece)] if isinstance(piece, range) else piece)]
         changes = dict(fields)
         if has_instructions:

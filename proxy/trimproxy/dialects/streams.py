@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from trimproxy.json_values import Json, as_object, parse
-
-MAX_EVENT = 16 << 20  # a Responses stream's last event repeats the whole answer, images included
+# An event can be large, since the last of a Responses stream repeats the whole answer with its images.
+MAX_EVENT = 16 << 20
 _NOT_DATA = (b":", b"event:", b"id:", b"retry:")
 
 
 class StreamFormat(NamedTuple):
     content_type: str
-    separator: bytes  # what follows each event, once lines end in LF
-    data_of: Callable[[bytes], bytes]  # takes an event, and returns the JSON in it
-    openings: tuple[bytes, ...] = ()  # a body that starts so is a stream, whatever its content type says
-    joint: bytes = b""  # so is one that holds this, which stands only between two events
+    separator: bytes  # This follows each event, once all line ends have been made LF.
+    data_of: Callable[[bytes], bytes]  # This takes an event, and returns the JSON in it.
+    # A body that starts with one of these is a stream, whatever its content type says.
+    openings: tuple[bytes, ...] = ()
+    joint: bytes = b""  # So is a body that holds this, which can only stand between two events.
 
     def is_format_of(self, body: bytes) -> bool:
         return body.startswith(self.openings) or (bool(self.joint) and self.joint in body)
@@ -40,14 +40,17 @@ JSON_LINES = StreamFormat("application/x-ndjson", b"\n", bytes.strip, joint=b"}\
 class Events:
     """Gathers the pieces of a stream into runs of whole events whose lines end in LF."""
 
-    def __init__(self, separator: bytes) -> None:
-        self._separator = separator
+    def __init__(self, stream: StreamFormat) -> None:
+        self._separator, self._data_of = stream.separator, stream.data_of
         self._unfinished = bytearray()
         self._after_cr = False
         self._oversized = False
 
     def add(self, piece: bytes) -> bytes:
-        """Returns the events that this piece completes, less any over MAX_EVENT. A piece must be far smaller."""
+        """Returns the events that this piece completes, leaving out any that is larger than MAX_EVENT.
+
+        A piece must be far smaller than that.
+        """
         if not piece:
             return b""
         split_crlf = self._after_cr and piece.startswith(b"\n")
@@ -75,22 +78,7 @@ class Events:
         """Returns the last event, if the stream ended without its separator."""
         return self.add(b"\n" + self._separator)
 
-
-class TextReader:
-    """Reads an answer's text from the chunks of a stream that has no content encoding."""
-
-    def __init__(self, stream: StreamFormat, text_delta: Callable[[Json], str]) -> None:
-        self._stream, self._text_delta = stream, text_delta
-        self._events = Events(stream.separator)
-
-    def feed(self, chunk: bytes) -> str:
-        """Returns the text that this chunk adds to the answer, which may be none."""
-        return self._text_in(self._events.add(chunk))
-
-    def finish(self) -> str:
-        """Returns the text that was still held back when the stream ended."""
-        return self._text_in(self._events.finish())
-
-    def _text_in(self, events: bytes) -> str:
-        payloads = map(self._stream.data_of, events.split(self._stream.separator))
-        return "".join(self._text_delta(as_object(parse(data))) for data in payloads if data)
+    def payloads(self, piece: bytes) -> list[bytes]:
+        """Returns the data of each event that this piece completes. An empty piece ends the stream."""
+        events = self.add(piece) if piece else self.finish()
+        return list(filter(None, map(self._data_of, events.split(self._separator))))

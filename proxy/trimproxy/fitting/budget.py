@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from trimproxy.dialects.writing import Quirks
+from trimproxy.dialects.dialect import Quirks
 
 # What an upstream may cap besides tokens. An attachment is an image, a file or a recording.
 Measure = Literal["messages", "bytes", "images", "pages", "pages and images", "attachments"]

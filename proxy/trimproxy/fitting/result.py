@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from trimproxy.dialects.dialect import HeaderList
 from trimproxy.dialects.request import Piece
-from trimproxy.dialects.writing import HeaderList
 from trimproxy.fitting.block import Block
 from trimproxy.fitting.budget import Budget
 from trimproxy.fitting.prompt import Prompt

@@ -39,7 +39,7 @@ class _CheckedRequest:
         SERVING[dialect.name].check(self.fields)
         self.model = self.request.model or MODELS[0]
         self.messages: list[Message] = [self.request.message(at) for at in range(len(self.request))]
-        self.preamble = dialect.reading.preamble(self.fields)
+        self.preamble = self.request.preamble()
         counter = counter_for(self.model, "chars4", dialect.name)
         instructed = bool(self.messages) and self.messages[0].role == "system"
         self.sizes = [counter.overhead(self.preamble, instructed=instructed).tokens]

@@ -1,11 +1,10 @@
 """Decides which headers pass through the proxy, in each direction."""
 
-from functools import lru_cache
 from urllib.parse import urlsplit
 
 from trimproxy.compression import DECOMPRESSORS
 from trimproxy.dialects import DIALECTS, Dialect
-from trimproxy.dialects.writing import HeaderList
+from trimproxy.dialects.dialect import HeaderList
 from trimproxy.policy.rules import Route
 from trimproxy.upstream.caller import Headers
 
@@ -66,7 +65,6 @@ def client_headers(replied: Headers) -> Headers:
     ]
 
 
-@lru_cache(maxsize=16)
 def _readable_encodings(accepted: bytes) -> bytes:
     offers = [offer.strip() for offer in accepted.split(b",") if offer.partition(b";")[0].strip() in _READABLE]
     return b", ".join(offers) or b"identity"

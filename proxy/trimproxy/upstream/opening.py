@@ -3,8 +3,8 @@
 import asyncio
 
 from trimproxy.dialects import Dialect
+from trimproxy.dialects.answers import event_in
 from trimproxy.dialects.streams import Events
-from trimproxy.json_values import as_object, first_object, parse
 from trimproxy.refusal import Refusal
 from trimproxy.upstream.sender import Reply
 
@@ -49,8 +49,7 @@ class Opening:
         self._reply.close()
 
     async def _gather(self) -> bytes | None:
-        stream = self._dialect.stream
-        events = Events(stream.separator)
+        events, replies = Events(self._dialect.stream), self._dialect.replies
         while self._is_holding and not self._has_ended and len(self._held) < LARGEST_OPENING:
             try:
                 chunk = await self._reply.read()
@@ -59,13 +58,7 @@ class Opening:
                 return None
             self._held += chunk
             self._has_ended = not chunk
-            for event in (events.add(chunk) if chunk else events.finish()).split(stream.separator):
-                if (data := stream.data_of(event)) and not self._dialect.is_opening(data):
-                    return data if self._is_error(data) else None
+            for data in events.payloads(chunk):
+                if not replies.is_opening(data):
+                    return data if b"error" in data and replies.failed(event_in(data)) else None
         return None
-
-    def _is_error(self, data: bytes) -> bool:
-        if b"error" not in data:
-            return False
-        value = parse(data)
-        return self._dialect.replies.failed(as_object(value) or first_object(value))

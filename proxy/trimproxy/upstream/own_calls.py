@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from trimproxy.dialects import DIALECTS, Dialect
-from trimproxy.dialects.responses.gathering import whole_reply
+from trimproxy.dialects.responses import whole_reply
 from trimproxy.json_values import Json, encode, parse
 from trimproxy.policy.rules import Route
 from trimproxy.refusal import Refusal

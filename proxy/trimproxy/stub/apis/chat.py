@@ -3,7 +3,7 @@
 from collections import Counter
 
 from trimproxy.dialects.answers import openai_error
-from trimproxy.dialects.chat.writing import ChatWriting
+from trimproxy.dialects.chat import ChatWriting
 from trimproxy.json_values import Json, as_object, as_objects, as_string
 from trimproxy.refusal import Refusal
 from trimproxy.stub.serving import (

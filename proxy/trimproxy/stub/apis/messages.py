@@ -5,7 +5,7 @@ from itertools import groupby
 from msgspec import Struct
 
 from trimproxy.dialects.marks import MOST_MARKS
-from trimproxy.dialects.messages.replies import error
+from trimproxy.dialects.messages import MESSAGES
 from trimproxy.json_values import Json, as_count, as_object, as_objects, as_string, parse, value_at
 from trimproxy.refusal import Refusal
 from trimproxy.stub.serving import (
@@ -123,7 +123,8 @@ def reply_options(body: Json) -> ReplyOptions:
 
 
 def overflow(body: Json, prompt: int, window: int) -> bytes | None:
-    return error(400, f"prompt is too long: {prompt} tokens > {window} maximum", None) if prompt > window else None
+    message = f"prompt is too long: {prompt} tokens > {window} maximum"
+    return MESSAGES.replies.error(400, message, None) if prompt > window else None
 
 
 def whole(completion: Completion) -> Json:
