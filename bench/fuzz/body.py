@@ -14,8 +14,7 @@ from trimproxy.dialects import DIALECTS, Dialect
 from trimproxy.dialects.layout import SMALLEST_REMEMBERED
 from trimproxy.ledger.recording import record_of
 from trimproxy.pipeline import Pipeline
-from trimproxy.policy.loading import from_bytes
-from trimproxy.policy.overriding import with_rules
+from trimproxy.policy.loading import from_bytes, with_rules
 from trimproxy.policy.rules import Policy
 from trimproxy.refusal import Refusal
 from trimproxy.stub.sender import StubSender

@@ -51,7 +51,7 @@ log = logging.getLogger("trimproxy")
 class Pipeline:
     """Unless `looks_up_windows` is set, only `served` and the built-in table give a model's window.
 
-    `on_finish` hears of each call that was fitted, however it ended. `has_lasting_digests` is as in `Sizers`.
+    `on_finish` hears of each call that was fitted, however it ended.
     """
 
     def __init__(
@@ -61,7 +61,6 @@ class Pipeline:
         summariser: Summariser | None = None,
         *,
         facts: StandingMemory | None = None,
-        has_lasting_digests: bool = False,
         looks_up_windows: bool = False,
         served: ServedModels | None = None,
         on_finish: Callable[[Exchange], None] = lambda exchange: None,
@@ -69,7 +68,7 @@ class Pipeline:
         learnt = learnt or Learnt()
         self._sender, self._summariser = sender, summariser or Summariser()
         self._facts, self._on_finish = facts, on_finish
-        self._sizers, self._capper = Sizers(has_lasting_digests=has_lasting_digests), Capper()
+        self._sizers, self._capper = Sizers(), Capper()
         self._budgets = Budgets(partial(fetch, sender) if looks_up_windows else None, learnt, served=served)
         self._learner = Learner(self._budgets, learnt)
         summaries = Summaries(self._summariser, sender, self._budgets)

@@ -9,7 +9,7 @@ from tests.harness import ADMIN_KEY, assistant, run, system, turns, user, wait_f
 from tests.team.rig import BOT, HI, KEYS, new_key, using
 from trimproxy.captures import folder
 from trimproxy.captures.redacting import without_keys, without_secret_fields
-from trimproxy.dialects import DIALECTS
+from trimproxy.dialects import DIALECTS, raw
 from trimproxy.policy.schema import CaptureSettings
 from trimproxy.upstream.caller import new_id
 
@@ -43,8 +43,7 @@ def test_a_capture_has_what_was_sent_with_the_servers_learnt_counts(team, tmp_pa
 
     printed = json.loads(run(proxy.folder, "explain", "--id", id, "--json").stdout)
     assert printed == shown | {"body": team.upstream.calls[-1].json, "request": json.loads(reply.request.content)}
-    unlearnt = json.loads(run(proxy.folder, "explain", tmp_path / "captured" / f"{id}.capture.json", "--json").stdout)
-    assert unlearnt["dropped"] != printed["dropped"] == int(reply.headers["x-trim-dropped"])
+    assert printed["dropped"] == int(reply.headers["x-trim-dropped"])
     assert f"{printed['dropped']} dropped" in run(proxy.folder, "explain", "--id", id).stdout
 
     held_upstream = {"model": "short", "previous_response_id": "r", "input": [{"type": "function_call_output"}]}
@@ -97,6 +96,27 @@ def test_a_trial_at_the_calls_own_budget_equals_it_at_every_turn(team, tmp_path,
     assert "correction" not in str(other_tokenizer["notes"])
 
 
+def test_explain_counts_a_capture_with_its_correction_as_the_playground_does(team, tmp_path):
+    proxy, key = team.set(models=MODELS, capture=str(tmp_path / "captured")), new_key()
+    team.upstream.handler = counting(2)
+    for count in range(40, 46):
+        capture = captured(proxy, proxy.chat(turns(count), "short", key)).json()
+    file, bare = folder.file_of(tmp_path / "captured", capture["id"]), tmp_path / "bare.json"
+    bare.write_text(capture["request"])
+
+    def explained(path, *options):
+        printed = run(proxy.folder, "explain", path, "--json", *options).stdout
+        return json.loads(printed) | {"body": raw.members(printed.strip().encode())["body"].decode()}
+
+    assert outcome(explained(file)) == outcome(capture)
+    for path in (file, file.parent):
+        tried = explained(path, "--budget", "1100")
+        assert outcome(tried) == outcome(trial_of(proxy, capture, budget=1100))
+        assert "correction that the proxy has learnt" in str(tried["notes"])
+    uncorrected = explained(bare, "--budget", "1100")
+    assert uncorrected["tokens_before"] < tried["tokens_before"] and uncorrected["cuts"] != tried["cuts"]
+
+
 def test_a_trial_of_a_call_has_its_summary_and_facts_and_stores_no_summary_of_its_own(team, tmp_path):
     rules = {"budget": 2500, "summary": {"prefetch": False}, "facts": True}
     proxy, key = team.set(models={"m": rules}, capture=str(tmp_path)), new_key()
@@ -104,8 +124,8 @@ def test_a_trial_of_a_call_has_its_summary_and_facts_and_stores_no_summary_of_it
     proxy.http.put("/trim/api/facts/asha", json={"city": "Pokhara"}, headers=key).raise_for_status()
     capture = captured(proxy, proxy.chat(turns(90), headers=key | {"x-trim-user": "asha"})).json()
     assert "Pokhara" in capture["body"] and outcome(trial_of(proxy, capture)) == outcome(capture)
-    assert "stub wrote this summary" in str(trial_of(proxy, capture, budget=2100)["notes"])
-    again = proxy.chat(turns(90), headers=key | {"x-trim-user": "asha", "x-trim-budget": "2100"})
+    assert "stub wrote this summary" in str(trial_of(proxy, capture, budget=700)["notes"])
+    again = proxy.chat(turns(90), headers=key | {"x-trim-user": "asha", "x-trim-budget": "700"})
     assert again.headers["x-trim-summary"] == "fresh"
 
 

@@ -62,7 +62,8 @@ class Capture(Struct):
 
     def as_saved(self) -> SavedConversation:
         about = self.about
-        return SavedConversation(f"Request {about.id}", self.request, about.figures.api, about.id, about.at)
+        where, api = f"Request {about.id}", about.figures.api
+        return SavedConversation(where, self.request, api, about.id, about.at, real_call=self.as_real_call())
 
 
 def file_for(exchange: Exchange, record: Record, admin_key: str) -> bytes:
@@ -100,14 +101,14 @@ def _keys_known_to(call: Call) -> list[str]:
     return [*sent, *call.policy.held_keys.values(), *call.policy.client_keys.values()]
 
 
-def read(file: Path) -> Capture:
-    """Raises OSError, or SetupError if the file is damaged."""
+def decode(data: bytes, name: str) -> Capture:
+    """Raises SetupError if the file with this name is damaged."""
     try:
-        members = raw.members(file.read_bytes())
+        members = raw.members(data)
         about = msgspec.convert(parse(members["capture"]), About)
         return Capture(about, members["request"], members.get("sent", members["request"]))
     except (Refusal, KeyError, msgspec.ValidationError):
-        raise SetupError(f"{file} is damaged, or is no capture.") from None
+        raise SetupError(f"{name} is damaged, or is no capture.") from None
 
 
 def find(captures: Path, id: str) -> Capture:
@@ -115,7 +116,7 @@ def find(captures: Path, id: str) -> Capture:
     if (file := folder.file_of(captures, id.strip().lower())) is None:
         raise SetupError(f"{id[:40]!a} is not a request's id. Copy it from the `x-trim-id` header or from the log.")
     try:
-        return read(file)
+        return decode(file.read_bytes(), str(file))
     except FileNotFoundError:
         raise SetupError(
             f"{captures} has no request {id.strip()}. It may be under way, have expired or have gone to another "

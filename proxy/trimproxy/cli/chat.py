@@ -54,7 +54,7 @@ def chat(
     from trimproxy import threads
     from trimproxy.cli.chat_session import Session, with_keys
     from trimproxy.dialects import DIALECTS
-    from trimproxy.policy.overriding import with_rules
+    from trimproxy.policy.loading import with_rules
     from trimproxy.policy.schema import STUB_URL
     from trimproxy.stub import Stub, load_script
 

@@ -106,15 +106,14 @@ async def _explain(
     from trimproxy.cli.replay.conversations import Conversation
     from trimproxy.cli.replay.running import own_rules
     from trimproxy.explaining import explain_request
+    from trimproxy.explaining.trial import TrialPipeline
     from trimproxy.offload import without_threads
-    from trimproxy.pipeline import Pipeline
-    from trimproxy.policy.overriding import with_rules
-    from trimproxy.stub.sender import StubSender
+    from trimproxy.policy.loading import with_rules
 
     dialect, body = saved.as_request(api, model, policy)
     overrides = {"budget": budget} if budget else {}
     with without_threads():
-        async with aclosing(Pipeline(StubSender())) as pipeline:
+        async with aclosing(TrialPipeline(real=saved.real_call)) as pipeline:
             call, prompt = await pipeline.read(with_rules(policy, overrides), dialect, body)
             conversation = Conversation(call, prompt, saved.inherited_steps)
             if number and number > len(conversation.answers):
@@ -124,7 +123,7 @@ async def _explain(
         if number:  # An alias was renamed when the body was read, and its entry is found by the name that it had.
             body = conversation.body_of(conversation.answers[number - 1])
             body = dialect.read(body).with_model(call.route.name).body if call.route.alias else body
-        explanation = await explain_request(policy, dialect, body, overrides)
+        explanation = await explain_request(policy, dialect, body, overrides, real=saved.real_call)
     return explanation, Requests(len(are_cuts), [at for at, is_cut in enumerate(are_cuts, 1) if is_cut])
 
 

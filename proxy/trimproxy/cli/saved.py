@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +13,7 @@ from trimproxy.refusal import SetupError
 
 LARGEST_FILE_MB = 512  # An export holds years of conversations, so it may be larger than any one request.
 _ARCHIVES = (b"PK\x03\x04", b"\x1f\x8b", b"\x28\xb5\x2f\xfd")  # Zip, gzip and zstd files begin with these.
+_opens_as_capture = re.compile(r'\s*\{\s*"capture"\s*:').match
 
 
 class UnreadableFile(SetupError):
@@ -23,7 +25,14 @@ def conversations_at(path: Path, max_body_mb: int) -> list[saved.SavedConversati
     if path.is_dir():
         return _captured_in(path)
     name = "<stdin>" if str(path) == "-" else str(path)
-    conversations, left_out = saved.read(_text_of(path, name, max(LARGEST_FILE_MB, max_body_mb)), name)
+    text = _text_of(path, name, max(LARGEST_FILE_MB, max_body_mb))
+    if _opens_as_capture(text):
+        from trimproxy.captures import capture
+
+        with suppress(SetupError):  # Another program's log may have such a field too.
+            if (found := capture.decode(text.strip().encode(), name)).about.has_history:
+                return [found.as_saved()]
+    conversations, left_out = saved.read(text, name)
     if left_out:
         note(f"Left out {counted(len(left_out), 'empty or damaged item')}. The first: {left_out[0]}")
     return conversations
@@ -46,7 +55,7 @@ def _captured_in(path: Path) -> list[saved.SavedConversation]:
         for file in files:
             with suppress(FileNotFoundError):  # It has expired since it was listed.
                 try:
-                    found = capture.read(file)
+                    found = capture.decode(file.read_bytes(), str(file))
                 except SetupError as error:
                     note(f"{error} It is left out.")
                     continue

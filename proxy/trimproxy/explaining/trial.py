@@ -20,11 +20,10 @@ from trimproxy.fitting.budget import Budget, Caps
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.json_values import encode
 from trimproxy.memory import StandingMemory
-from trimproxy.memory.summary.assignment import Assignment
-from trimproxy.memory.summary.summariser import Outcome, Summariser
+from trimproxy.memory.summary.summariser import Assignment, Outcome, Summariser
 from trimproxy.offload import LARGE_TO_TOKENISE, offload
 from trimproxy.pipeline import NOBODY, Pipeline
-from trimproxy.policy.overriding import with_rules
+from trimproxy.policy.loading import with_rules
 from trimproxy.policy.rules import Policy
 from trimproxy.refusal import Refusal
 from trimproxy.store.errors import StoreDown
@@ -81,7 +80,6 @@ class ServerKnowledge(NamedTuple):
     facts: StandingMemory
     # Each tenant learns alone, and pasted text has no tenant. This finds the last to call a model on an API.
     latest_tenant: Callable[[str, str], Awaitable[str | None]]
-    real_call: RealCall | None = None
 
 
 class _StoredOrStubbed(Summariser):
@@ -117,16 +115,17 @@ class _LearnerThen(Learner):
         return replace(budget, tokens=real.figures.budget) if rules.budget == real.figures.budget else budget
 
 
-class _ServersPipeline(Pipeline):
-    """A pipeline that knows what the server does, and has only the stub to call."""
+class TrialPipeline(Pipeline):
+    """A pipeline that has only the stub to call. It may know what a server does, and count as in a real call."""
 
-    def __init__(self, server: ServerKnowledge) -> None:
-        facts = server.facts if server.real_call else None
-        super().__init__(
-            StubSender(), server.learnt, _StoredOrStubbed(server.summaries), facts=facts, served=server.served
-        )
-        if server.real_call:
-            self._learner = _LearnerThen(self._budgets, server.learnt, server.real_call)
+    def __init__(self, server: ServerKnowledge | None = None, real: RealCall | None = None) -> None:
+        if server:
+            summariser, facts = _StoredOrStubbed(server.summaries), server.facts if real else None
+            super().__init__(StubSender(), server.learnt, summariser, facts=facts, served=server.served)
+        else:
+            super().__init__(StubSender())
+        if real:
+            self._learner = _LearnerThen(self._budgets, server.learnt if server else Learnt(), real)
 
 
 async def explain(
@@ -136,6 +135,7 @@ async def explain(
     overrides: Mapping[str, Any] | None = None,
     model: str | None = None,
     server: ServerKnowledge | None = None,
+    real: RealCall | None = None,
 ) -> Explanation:
     """Explains the newest conversation in pasted text. Raises SetupError if it has none, and as `explain_request`."""
 
@@ -152,7 +152,7 @@ async def explain(
         return *newest.as_request(api, model, policy), remarks
 
     dialect, body, remarks = await offload(len(pasted) > LARGE_TO_TOKENISE, read)
-    explanation = await explain_request(policy, dialect, body, overrides, server)
+    explanation = await explain_request(policy, dialect, body, overrides, server, real)
     explanation.notes += remarks
     return explanation
 
@@ -163,18 +163,19 @@ async def explain_request(
     body: bytes,
     overrides: Mapping[str, Any] | None = None,
     server: ServerKnowledge | None = None,
+    real: RealCall | None = None,
 ) -> Explanation:
     """Raises a Refusal for a request that cannot be read, and SetupError for a bad override.
 
     One that the proxy would refuse for its model or its size is explained all the same, with that refusal.
     """
-    is_long, real = len(body) > LARGE_TO_TOKENISE, server.real_call if server else None
+    is_long = len(body) > LARGE_TO_TOKENISE
     # On Azure only the path names the model, and a capture has no path.
     target = Target(dialect.path, deployment=quote(real.figures.model, safe="")) if real else None
-    async with aclosing(_ServersPipeline(server) if server else Pipeline(StubSender())) as pipeline:
+    async with aclosing(TrialPipeline(server, real)) as pipeline:
         call, prompt = await pipeline.read(with_rules(policy, overrides or {}), dialect, body, target)
-        if real:
-            call = _like(real, call, is_budget_chosen="budget" in (overrides or {}))
+        if real:  # The playground starts from the call's own budget, and a command from its policy's.
+            call = _like(real, call, is_budget_chosen=not server or "budget" in (overrides or {}))
         elif server and (tenant := await server.latest_tenant(call.route.name, dialect.name)):
             call = replace(call, caller=Caller(tenant, []))
         result = await pipeline.fit(call, prompt)
@@ -183,7 +184,7 @@ async def explain_request(
     explanation.body = (result.body or prompt.request.body).decode(errors="replace")
     explanation.refusal = _routing_refusal(policy, call, prompt) or explanation.refusal
     explanation.notes += notes.on_trial(
-        call, prompt, result, has_lessons=call.caller is not NOBODY, has_facts=bool(real)
+        call, prompt, result, has_lessons=call.caller is not NOBODY, has_facts=bool(real and server)
     )
     return explanation
 

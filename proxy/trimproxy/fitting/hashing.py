@@ -2,7 +2,7 @@
 
 A **digest** keys what is kept of a message's text, so nobody must be able to forge one. As a rule it is a fast hash
 with a secret seed, and holds only within this process. A **lasting** digest is SHA-256, which takes several times as
-long, and is needed where it meets a store: for summaries, and for the histories in a ledger of schema 1.
+long, and is needed on a route with a summariser, because summaries are stored under the digests of their messages.
 
 A **fingerprint** is the same in every process. It only tells conversations apart, so a forged one does no harm.
 

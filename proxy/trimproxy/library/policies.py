@@ -9,8 +9,7 @@ import msgspec
 import yaml
 
 from trimproxy.policy.checking import suggestion
-from trimproxy.policy.loading import Overrides, from_bytes, load
-from trimproxy.policy.overriding import with_rules
+from trimproxy.policy.loading import Overrides, from_bytes, load, with_rules
 from trimproxy.policy.rules import Policy
 from trimproxy.policy.schema import STUB, ModelPolicy
 from trimproxy.refusal import SetupError

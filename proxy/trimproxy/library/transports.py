@@ -10,9 +10,16 @@ from typing import TYPE_CHECKING, Any
 import httpx2
 
 from trimproxy import threads
-from trimproxy.library.in_process import ClientReply, InProcessProxy, trimmed_dialect
+from trimproxy.library.in_process import (
+    AsyncCall,
+    BlockingCall,
+    ClientReply,
+    InProcessProxy,
+    Origin,
+    library_of,
+    trimmed_dialect,
+)
 from trimproxy.library.policies import PolicySource
-from trimproxy.library.sending import AsyncCall, BlockingCall, Origin, library_of
 
 if TYPE_CHECKING:  # Either library's client takes these transports, and a type checker should agree.
     import httpx

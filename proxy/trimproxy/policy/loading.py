@@ -1,12 +1,15 @@
-"""Finds, reads and checks the policy."""
+"""Finds, reads and checks the policy, and lays over it the settings that a command or the playground tries out."""
 
+import dataclasses
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+import msgspec
 from msgspec.structs import replace
 
 from trimproxy.dialects import DIALECTS, dialect_at
@@ -216,3 +219,14 @@ def _check_caps_bind(policy: Policy) -> None:
                 f"caps: upstreams.{name} is `open`, so a caller could start afresh with each key that it makes up. "
                 "List who may call under `clients`."
             )
+
+
+def with_rules(policy: Policy, overrides: Mapping[str, Any]) -> Policy:
+    """Returns the policy with these keys laid over every entry, and every model routed. Raises SetupError."""
+
+    def laid_over(rules: ModelPolicy) -> ModelPolicy:
+        fields = msgspec.to_builtins(rules) | {"upstream": rules.upstream or STUB}
+        return model_policy(fields | {key: overrides[key] for key in overrides if key != "upstream"}, "settings")
+
+    models = {name: laid_over(rules) for name, rules in policy.models.items()}
+    return dataclasses.replace(policy, defaults=laid_over(policy.defaults), models=models)

@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from trimproxy.json_values import Json, as_object, as_objects, as_string
+from trimproxy.json_values import Json, as_object, as_objects, as_string, value_at
 from trimproxy.refusal import SetupError
 from trimproxy.saved.conversation import SavedConversation
 from trimproxy.saved.entries import Entry
@@ -24,29 +24,29 @@ def read(entry: Entry) -> SavedConversation:
     nodes = {key: as_object(node) for key, node in saved["mapping"].items()}
     messages = [as_object(node.get("message")) for node in live_branch(nodes, saved.get("current_node"), "parent")]
     for number, message in enumerate(filter(None, messages), 1):
-        if _author(message).get("role") not in _ROLES:
+        if value_at(message, "author", "role") not in _ROLES:
             raise SetupError(f'{entry.where}: message {number} has no role that is known, under "author".')
     for role, run in groupby(messages, _role):
         if role == "tool":  # One call, such as a search, may be answered by many nodes.
             results = list(run)
-            transcript.result("\n".join(filter(None, map(_text, results))), _author(results[0]).get("name"))
+            transcript.result("\n".join(filter(None, map(_text, results))), value_at(results[0], "author", "name"))
         elif role:
             for message in run:
                 _add(transcript, role, message)
-    slugs = [saved.get("default_model_slug"), *(_metadata(message).get("model_slug") for message in messages)]
+    slugs = [saved.get("default_model_slug"), *(value_at(message, "metadata", "model_slug") for message in messages)]
     model = next((slug for slug in map(as_string, reversed(slugs)) if slug not in ("", "auto")), None)
     return transcript.conversation(entry.where, saved.get("title"), saved.get("update_time"), model=model)
 
 
 def _role(message: Json) -> str:
     """Gives the role in which the model saw this node on later turns. Empty if it did not."""
-    role = as_string(_author(message).get("role"))
-    kind = as_object(message.get("content")).get("content_type")
+    role = as_string(value_at(message, "author", "role"))
+    kind = value_at(message, "content", "content_type")
     if kind in _MEMORY:
         return "system"
     if kind in _REASONING or message.get("weight") == 0:
         return ""
-    if role == "user" and _metadata(message).get("is_visually_hidden_from_conversation"):
+    if role == "user" and value_at(message, "metadata", "is_visually_hidden_from_conversation"):
         return "system"  # ChatGPT wrote it in the user's name.
     return role
 
@@ -55,7 +55,7 @@ def _add(transcript: Transcript, role: str, message: Json) -> None:
     if role == "assistant" and message.get("recipient") not in (None, "all"):
         transcript.call(message["recipient"], _text(message))
     else:
-        parts = as_objects(as_object(message.get("content")).get("parts"))
+        parts = as_objects(value_at(message, "content", "parts"))
         images = [UNSAVED_IMAGE for part in parts if part.get("content_type") == "image_asset_pointer"]
         transcript.say(role, _text(message), images)
 
@@ -65,11 +65,3 @@ def _text(message: Json) -> str:
     parts = content["parts"] if isinstance(content.get("parts"), list) else []
     texts = [part.get("text") if isinstance(part, dict) else part for part in parts]  # Speech has its words in `text`.
     return "\n".join(filter(None, map(as_string, [*texts, *map(content.get, _TEXT_FIELDS)])))
-
-
-def _author(message: Json) -> Json:
-    return as_object(message.get("author"))
-
-
-def _metadata(message: Json) -> Json:
-    return as_object(message.get("metadata"))

@@ -1,12 +1,16 @@
 """A saved conversation, the request that it stands for, and the choice of one among several."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from trimproxy.content import Api
 from trimproxy.dialects import DIALECTS, Dialect, dialect_of_body, dialect_of_items, raw
 from trimproxy.json_values import Json, as_object, as_text, encode, kind_of
 from trimproxy.policy.rules import Policy
 from trimproxy.refusal import Refusal, SetupError
+
+if TYPE_CHECKING:
+    from trimproxy.explaining.trial import RealCall
 
 MOST_LISTED = 20
 _ROLES = ("system", "developer", "user", "assistant", "model", "tool", "function")
@@ -23,6 +27,7 @@ class SavedConversation:
     updated: float = 0  # It is in seconds since 1970, if an export gives it.
     inherited_steps: int = 0  # A compaction kept this many of the assistant's steps from the conversation before.
     warning: str = ""  # This says what the figures cannot include.
+    real_call: "RealCall | None" = None  # A capture says how the server counted the request.
 
     def as_request(
         self, api: str | None = None, model: str | None = None, policy: Policy | None = None
@@ -63,12 +68,8 @@ class SavedConversation:
 
 
 def _upstream_api(policy: Policy | None, model: str | None) -> str | None:
-    if policy is None:
-        return None
-    try:
-        return policy.route(model or "").upstream.api
-    except Refusal:
-        return None
+    upstream = policy and policy.entry_for(model or "")[1].upstream
+    return policy.upstreams[upstream].api if policy and upstream else None
 
 
 def is_message(value: object) -> bool:

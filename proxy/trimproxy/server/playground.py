@@ -42,12 +42,10 @@ async def explained(services: Services, request: Request) -> Response:
     except (ValueError, RecursionError) as error:
         raise Refusal(400, f'Send {{"request": "…", "api": null, "overrides": {{}}}}. {error}') from None
     real_call = (await _capture(services, trial.capture)).as_real_call() if trial.capture else None
-    latest_tenant = partial(_latest_tenant, services)
-    server = ServerKnowledge(
-        services.served, services.learnt, services.summaries, services.facts, latest_tenant, real_call
-    )
+    pasted, latest_tenant = trial.request.encode(), partial(_latest_tenant, services)
+    server = ServerKnowledge(services.served, services.learnt, services.summaries, services.facts, latest_tenant)
     try:
-        explanation = await explain(rules, trial.request.encode(), trial.api, trial.overrides, trial.model, server)
+        explanation = await explain(rules, pasted, trial.api, trial.overrides, trial.model, server, real_call)
     except SetupError as error:
         raise Refusal(400, str(error)) from None
     return json_response(explanation)

@@ -3,8 +3,9 @@
 import asyncio
 import codecs
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
@@ -54,11 +55,33 @@ class _Body(NamedTuple):
         return self.data[: named.start(1)] + model.encode() + self.data[named.end(1) :] if named else self.data
 
 
-class _Relayed(NamedTuple):
+@dataclass
+class _Relayed:
+    """The request as it will go upstream."""
+
+    connection: Connection
     route: Route
     target: Target
     headers: Headers
     body: bytes
+
+    def rename(self, unpacked: _Body) -> None:
+        """Puts the upstream's name for the model wherever the request has its alias."""
+        self.target, self.body = renamed_target(self.target, self.route), unpacked.naming(self.route.model)
+        if self.target.path.startswith(MODELS_PATH + "/"):
+            self.target = self.target._replace(path=f"{MODELS_PATH}/{quote(self.route.model, safe='/:')}")
+        self.headers = [header for header in self.headers if header[0] not in ABOUT_THE_BODY]
+
+    async def send(self, sender: Sender) -> Reply:
+        url = self.target.url(self.route)
+        return await sender.send(self.route, self.connection.method, url, self.headers, self.body)
+
+    async def pass_on(self, reply: Reply) -> None:
+        try:
+            await self.connection.pass_on(reply, client_headers(reply.headers))
+        finally:
+            reply.close()
+            log_untrimmed(self.connection, self.target.path, reply.status)
 
 
 async def relay(
@@ -77,21 +100,24 @@ async def relay(
         if route.held_key is not None and not target.is_stateless(method):
             message = "The key that the proxy holds is not spent on stored data. Call the provider with your own."
             raise Refusal(403, message, "permission_denied")
-        relayed = _Relayed(route, target, upstream_headers(caller.headers, route, dialect), received)
+        relayed = _Relayed(connection, route, target, upstream_headers(caller.headers, route, dialect), received)
         if route.alias:
-            relayed = await offload(is_long, _renamed, relayed, body)
-        if runs_model and target.path != SHOW_PATH and (caps := policy.spending_caps(caller.tenant)):
-            await _relay_within(caps, services, connection, caller, relayed, body)
+            await offload(is_long, relayed.rename, body)
+        caps = policy.spending_caps(caller.tenant) if runs_model and target.path != SHOW_PATH else None
+        if caps and not target.path.endswith(FREE_PATH_ENDINGS):
+            await _relay_within(caps, services, caller, relayed, body)
         elif policy.limits_models(caller.client) and asks_for_catalogue(method, target):
-            await _relay_catalogue(services.sender, policy, connection, caller, relayed)
+            await _relay_catalogue(services.sender, relayed, partial(policy.allows, caller.client))
         else:
-            await _pass_on(connection, relayed, await _send(services.sender, method, relayed))
+            if caps:  # A free call is not counted, but is refused like any other once a cap has been reached.
+                services.gate.check(caps, caller.tenant, caller.user or body.user)
+            await relayed.pass_on(await relayed.send(services.sender))
 
 
-async def _relay_catalogue(
-    sender: Sender, policy: Policy, connection: Connection, caller: Caller, relayed: _Relayed
-) -> None:
-    reply = await _send(sender, connection.method, relayed._replace(headers=uncompressed(relayed.headers)))
+async def _relay_catalogue(sender: Sender, relayed: _Relayed, allows: Callable[[str], bool]) -> None:
+    """Relays an upstream's own list of models, less those that the client may not use."""
+    relayed.headers = uncompressed(relayed.headers)
+    reply = await relayed.send(sender)
     try:
         body, is_whole = await read_up_to(reply, LARGEST_REPLY)
     finally:
@@ -99,32 +125,26 @@ async def _relay_catalogue(
     if not is_whole:
         raise Refusal(502, f"The upstream's list of models is over {LARGEST_REPLY >> 20} MiB.", "upstream_error")
     if reply.status == 200:
-        body = await offload(True, only_allowed, body.strip(), partial(policy.allows, caller.client))
+        body = await offload(True, only_allowed, body.strip(), allows)
     headers = [header for header in client_headers(reply.headers) if header[0] != b"content-length"]
-    await connection.answer(reply.status, headers, body)
-    log_untrimmed(connection, relayed.target.path, reply.status)
+    await relayed.connection.answer(reply.status, headers, body)
+    log_untrimmed(relayed.connection, relayed.target.path, reply.status)
 
 
-async def _relay_within(
-    caps: SpendingCaps, services: Services, connection: Connection, caller: Caller, relayed: _Relayed, body: _Body
-) -> None:
+async def _relay_within(caps: SpendingCaps, services: Services, caller: Caller, relayed: _Relayed, body: _Body) -> None:
     """Relays a call unless a spending cap has been reached, and counts what it used."""
     gate, route, path, user = services.gate, relayed.route, relayed.target.path, caller.user or body.user
     await prices.load_in_thread()
-    if path.endswith(FREE_PATH_ENDINGS):
-        gate.check(caps, caller.tenant, user)
-        await _pass_on(connection, relayed, await _send(services.sender, connection.method, relayed))
-        return
-    sender, relayed = services.sender, relayed._replace(headers=uncompressed(relayed.headers))
+    sender, relayed.headers = services.sender, uncompressed(relayed.headers)
     if options := options_with_usage(path, body.field):
         sender = UsageAsker(sender, services.learnt, caller.tenant, options)
-        relayed = relayed if route.alias else relayed._replace(body=body.data)
+        relayed.body = relayed.body if route.alias else body.data  # The options are added to the unpacked body.
     expected = expected_of_relayed(path, body.data, body.field, is_upload=not body.is_json)
     with gate.admit(caps, caller.tenant, user, [route], expected) as deposit:
         reply = None
         try:
-            reply = MeteredReply(await _send(sender, connection.method, relayed))
-            await _pass_on(connection, relayed, WithoutUsage(reply) if options else reply)
+            reply = MeteredReply(await relayed.send(sender))
+            await relayed.pass_on(WithoutUsage(reply) if options else reply)
         except asyncio.CancelledError:
             if not (reply and (reply.states_answer or reply.status >= 400)):
                 deposit.forfeit(reply.usage(expected.input) if reply else Usage())
@@ -132,19 +152,6 @@ async def _relay_within(
         finally:
             if reply:
                 gate.charge(caller.tenant, user, route, reply.usage(expected.input))
-
-
-async def _send(sender: Sender, method: str, relayed: _Relayed) -> Reply:
-    route = relayed.route
-    return await sender.send(route, method, relayed.target.url(route), relayed.headers, relayed.body)
-
-
-async def _pass_on(connection: Connection, relayed: _Relayed, reply: Reply) -> None:
-    try:
-        await connection.pass_on(reply, client_headers(reply.headers))
-    finally:
-        reply.close()
-        log_untrimmed(connection, relayed.target.path, reply.status)
 
 
 def _read(received: bytes, connection: Connection, target: Target) -> _Body:
@@ -168,13 +175,3 @@ def _route(policy: Policy, dialect: Dialect, target: Target, method: str, model:
         with suppress(Refusal):
             return policy.route(unquote(target.path.removeprefix(MODELS_PATH + "/")))
     return policy.route_without_model(dialect.name, may_guess=not target.needs_model(method))
-
-
-def _renamed(relayed: _Relayed, body: _Body) -> _Relayed:
-    """Puts the upstream's name for the model wherever the request has its alias."""
-    route = relayed.route
-    target = renamed_target(relayed.target, route)
-    if target.path.startswith(MODELS_PATH + "/"):
-        target = target._replace(path=f"{MODELS_PATH}/{quote(route.model, safe='/:')}")
-    headers = [header for header in relayed.headers if header[0] not in ABOUT_THE_BODY]
-    return _Relayed(route, target, headers, body.naming(route.model))

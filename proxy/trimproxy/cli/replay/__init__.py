@@ -55,7 +55,7 @@ def replay(
     from trimproxy.cli.replay import reporting
     from trimproxy.cli.replay.conversations import distinct
     from trimproxy.cli.replay.running import other_budgets, strategies
-    from trimproxy.policy.overriding import with_rules
+    from trimproxy.policy.loading import with_rules
 
     policy = with_rules(policy_without_keys(config), {})
     compared = strategies(budget or [], window)

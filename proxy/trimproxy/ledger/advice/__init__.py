@@ -16,7 +16,7 @@ from sqlalchemy import Connection
 from trimproxy.ledger.advice.bills import Biller, BudgetBill
 from trimproxy.ledger.advice.threads import MOST_REQUESTS, Thread, latest_threads
 from trimproxy.ledger.bill import suited_budgets
-from trimproxy.policy.overriding import with_rules
+from trimproxy.policy.loading import with_rules
 from trimproxy.policy.rules import Policy, Route
 from trimproxy.policy.schema import Summary
 from trimproxy.refusal import Refusal

@@ -7,7 +7,6 @@ history's beginnings lead to the latest summary to extend, with no session id.
 This file decides what to summarise for a request, and where the summary goes. The others have these jobs:
 
 sliding      chooses the messages to cover, when a client keeps changing how its history begins
-assignment   describes one summary that is wanted, and gives its keys
 summariser   has each summary written once, however many requests want it
 archive      keeps the finished summaries, in memory and in the store
 writer       asks the model
@@ -27,9 +26,8 @@ from trimproxy.fitting.plan import Plan
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.quoting import clipped, tagged
 from trimproxy.ledger.recording import record_of
-from trimproxy.memory.summary.assignment import Assignment, key_of
 from trimproxy.memory.summary.sliding import SlidingWindows
-from trimproxy.memory.summary.summariser import Summariser
+from trimproxy.memory.summary.summariser import Assignment, Summariser, key_of
 from trimproxy.memory.summary.writer import Writer
 from trimproxy.offload import MANY_ITEMS, offload
 from trimproxy.policy.schema import Summary

@@ -8,12 +8,15 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from hashlib import sha256
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from trimproxy.content import Message
+from trimproxy.fitting.table import Table
 from trimproxy.ledger.record import Record
 from trimproxy.memory.summary.archive import Archive, KeysByCovered, Progress
-from trimproxy.memory.summary.assignment import Assignment
 from trimproxy.memory.summary.failures import AFTER_A_REFUSAL, AFTER_AN_OUTAGE, BackOffs, Failure
+from trimproxy.memory.summary.writer import Writer
 from trimproxy.offload import MANY_ITEMS, offload
 from trimproxy.policy.rules import Route
 from trimproxy.refusal import Refusal
@@ -32,6 +35,34 @@ log = logging.getLogger("trimproxy")
 
 # It takes the request, the summariser's route, and the tokens of the question and the most of the answer.
 Admit = Callable[[Call, Route, int, int], AbstractContextManager[None]]
+
+
+@dataclass(frozen=True, slots=True)
+class Assignment:
+    """One summary that is wanted."""
+
+    key: bytes
+    table: Table  # It has a row for each message to cover.
+    message: Callable[[int], Message]
+    writer: Writer
+    request_bytes: int  # The request stays in memory for as long as its assignment does.
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def last_keys(self, count: int) -> KeysByCovered:
+        """Returns the keys of the `count` longest beginnings of these messages, the last of which is all of them."""
+        first = max(0, len(self) - count)
+        running, keys = sha256(self.writer.author + self.table.content(0, first)), {}
+        for covers, digest in enumerate(self.table.digests(first, len(self)), first + 1):
+            running.update(digest)
+            keys[covers] = running.digest()
+        return keys
+
+
+def key_of(author: bytes, table: Table) -> bytes:
+    """Stores hold these keys, so any change here orphans every stored summary."""
+    return sha256(author + table.content(0, len(table))).digest()
 
 
 class Outcome(NamedTuple):
