@@ -32,10 +32,10 @@ _MARKABLE_PARTS = frozenset(
     b'"%b"' % kind
     for kind in b"text input_text image image_url input_image document file input_file tool_use tool_result".split()
 )
-_first_marks: Cache[bytes, list["Mark"]] = Cache(1 << 20)
+_first_marks: Cache[bytes, list["CacheMark"]] = Cache(1 << 20)
 
 
-class Mark(NamedTuple):
+class CacheMark(NamedTuple):
     field: str
     value: bytes  # This is the mark's JSON, with its `ttl` if it has one.
 
@@ -43,7 +43,7 @@ class Mark(NamedTuple):
         return raw.with_members(part, {self.field: self.value})
 
 
-OPENAI_MARK = Mark(OPENAI_FIELD, b'{"mode":"explicit"}')
+OPENAI_MARK = CacheMark(OPENAI_FIELD, b'{"mode":"explicit"}')
 
 
 def gpt_version(model: str) -> tuple[int, int]:
@@ -74,21 +74,21 @@ def caching_of(request: Request) -> Caching:
     return "marked" if request.body.rfind(b'"%b"' % field.encode()) >= 0 else "unmarked"
 
 
-def marks_of(request: Request, start: int, end: int) -> list[Mark]:
+def marks_of(request: Request, start: int, end: int) -> list[CacheMark]:
     """Lists the marks in these items. A tool's argument that happens to have a mark's name does not count."""
     if not request.names.mark:
         return []
     return [mark for item in request.raw_items(start, end) if b"cache_" in item for mark in _marks_within(item, 2)]
 
 
-def _marks_within(holder: bytes, depth: int) -> Iterator[Mark]:
+def _marks_within(holder: bytes, depth: int) -> Iterator[CacheMark]:
     fields = raw.members(holder)
     for part in raw.elements(fields.get("content") or fields.get("output", b"")) if depth else ():
         yield from _marks_within(part, depth - 1)
-    yield from (Mark(field, fields[field]) for field in MARK_FIELDS if fields.get(field, b"").startswith(b"{"))
+    yield from (CacheMark(field, fields[field]) for field in MARK_FIELDS if fields.get(field, b"").startswith(b"{"))
 
 
-def first_mark(request: Request, start: int, end: int) -> Mark | None:
+def first_mark(request: Request, start: int, end: int) -> CacheMark | None:
     """Finds the first mark in these items. Between two cuts the same items are dropped, so they are searched once."""
     key = xxh3_128_digest(request.hashes[start:end].tobytes() + request.names.mark.encode())
     if (found := _first_marks.get(key)) is None:
@@ -97,7 +97,7 @@ def first_mark(request: Request, start: int, end: int) -> Mark | None:
     return found[0] if found else None
 
 
-def mark_for_quotes(request: Request, question: int) -> Mark | None:
+def mark_for_quotes(request: Request, question: int) -> CacheMark | None:
     """Returns the mark that has to go ahead of quotes in this item, or None if no cache entry would end after them."""
     if not request.names.mark:
         return None
@@ -105,7 +105,7 @@ def mark_for_quotes(request: Request, question: int) -> Mark | None:
         return later[0]
     if openai_mode(request) == "implicit":
         return OPENAI_MARK
-    return Mark(ANTHROPIC_FIELD, request.raw_field(ANTHROPIC_FIELD)) if request.field(ANTHROPIC_FIELD) else None
+    return CacheMark(ANTHROPIC_FIELD, request.raw_field(ANTHROPIC_FIELD)) if request.field(ANTHROPIC_FIELD) else None
 
 
 def obstacle_to_quotes(request: Request, question: int, *, may_mark: bool) -> str | None:
@@ -136,7 +136,7 @@ def without_marks(item: bytes) -> bytes:
     return with_each(unmarked(item), "content", unmarked) if _MARK.search(item) else item
 
 
-def with_end_marked(item: bytes, mark: Mark, names: Names) -> bytes | None:
+def with_end_marked(item: bytes, mark: CacheMark, names: Names) -> bytes | None:
     """Returns the item with the mark on its last part, or None if it cannot take one there."""
     fields = raw.members(item)
     is_output = fields.get("type") == b'"function_call_output"'

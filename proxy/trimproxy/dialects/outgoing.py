@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from trimproxy.dialects import marks, raw
 from trimproxy.dialects.editing import content_of, item_with, with_contents, without_parts
-from trimproxy.dialects.marks import Mark
+from trimproxy.dialects.marks import CacheMark
 from trimproxy.dialects.request import Piece, Request
 from trimproxy.json_values import as_string, encode
 from trimproxy.trimming.cut import Cut
@@ -40,9 +40,9 @@ class Outgoing:
         self._after: list[str] = []
         # These cache marks go at the end of the text that is added before the opening, of the text that is added after
         # it, and of the whole opening.
-        self._before_mark: Mark | None = None
-        self._after_mark: Mark | None = None
-        self._opening_mark: Mark | None = None
+        self._before_mark: CacheMark | None = None
+        self._after_mark: CacheMark | None = None
+        self._opening_mark: CacheMark | None = None
         self.has_placed_mark = False
 
     def steps(self) -> Iterator[tuple[int, bytes]]:
@@ -138,14 +138,14 @@ class Outgoing:
     def _item(self, at: int) -> bytes:
         return self._edited.get(at) or self.request.raw_item(at)
 
-    def _first_dropped_mark(self, start: int, end: int) -> Mark | None:
+    def _first_dropped_mark(self, start: int, end: int) -> CacheMark | None:
         kept = sorted([at for at in (*self.cut.carried, *self.cut.linked) if start <= at < end])
         for before, after in pairwise([start - 1, *kept, end]):
             if before + 1 < after and (mark := marks.first_mark(self.request, before + 1, after)):
                 return mark
         return None
 
-    def _with_text(self, item: bytes, before: str = "", after: str = "", mark: Mark | None = None) -> bytes:
+    def _with_text(self, item: bytes, before: str = "", after: str = "", mark: CacheMark | None = None) -> bytes:
         """Adds text around an item's content. Text that has a cache mark becomes a part of its own."""
         text_type = self.request.names.text_type
 

@@ -41,6 +41,7 @@ def _refusal(error: BaseException, url: URL, seconds: float) -> Refusal:
     return Refusal(502, f"{where} broke off or did not speak HTTP ({type(error).__name__}).", "upstream_error")
 
 
+@lru_cache(maxsize=256)
 def _proxy_for(scheme: str, host: str) -> str | None:
     """Finds the HTTP proxy that the environment names.
 
@@ -49,12 +50,6 @@ def _proxy_for(scheme: str, host: str) -> str | None:
     """
     proxy = None if host in _LOOPBACK or proxy_bypass(host) else getproxies().get(scheme)
     return f"http://{proxy}" if proxy and "://" not in proxy else proxy
-
-
-@lru_cache(maxsize=256)
-def _target_and_proxy(url: str) -> tuple[URL, str | None]:
-    parsed = URL(url, encoded=True)
-    return parsed, _proxy_for(parsed.scheme, parsed.host or "")
 
 
 class HttpReply:
@@ -116,8 +111,7 @@ class Http:
         )
 
     async def send(self, route: Route, method: str, url: str, headers: Headers, body: bytes) -> HttpReply:
-        seconds = route.upstream.timeout
-        target, proxy = _target_and_proxy(url)
+        seconds, target = route.upstream.timeout, URL(url, encoded=True)
         try:
             async with asyncio.timeout(seconds):
                 response = await self._session.request(
@@ -126,7 +120,7 @@ class Http:
                     headers=[(name.decode("latin-1"), value.decode(errors="replace")) for name, value in headers],
                     data=body or None,
                     allow_redirects=False,
-                    proxy=proxy,
+                    proxy=_proxy_for(target.scheme, target.host or ""),
                 )
         except FAILURES as error:
             raise _refusal(error, target, seconds) from None
