@@ -141,7 +141,6 @@ class Pipeline:
         `on_fitted` hears of the exchange before it is sent. `sender` sends it in place of the pipeline's own.
         """
         exchange = Exchange(call, prompt, await self.fit(call, prompt), received or prompt.request.body)
-        prompt.request.forget_decoded()  # The reply may take minutes.
         retry = None
         try:
             refuse_if_over_budget(call, exchange.result)

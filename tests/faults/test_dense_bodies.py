@@ -11,9 +11,7 @@ import pytest
 from tests.counting import totals
 from tests.fitting import fit
 from tests.harness import assistant, turns, user
-from trimproxy.dialects import CHAT
 from trimproxy.dialects.raw import MOST_ELEMENTS, MOST_VALUES
-from trimproxy.dialects.request import MOST_KEPT_DECODED
 from trimproxy.refusal import Refusal
 
 ROWS = "[" + '["a",2],' * (MOST_VALUES // 2) + "[]]"
@@ -88,13 +86,6 @@ def test_a_message_of_very_many_parts_is_fitted():
     parts = [{"type": "text", "text": f"Line {n}."} for n in range(30_000)]
     fitted = fit([{"role": "user", "content": parts}, assistant("Noted."), user("And now?")], budget=500)
     assert fitted.result.tokens_after <= 500 and "Line 0." in fitted.text
-
-
-@pytest.mark.parametrize("count", [MOST_KEPT_DECODED, MOST_KEPT_DECODED + 1])
-def test_a_small_body_of_very_many_messages_is_not_kept_decoded(count):
-    request = CHAT.read(json.dumps({"messages": [{}] * count}).encode())
-    [message], _ = request.for_sizing([0])
-    assert (request.message(0) is message) == (count <= MOST_KEPT_DECODED)
 
 
 def test_too_many_messages_are_refused():

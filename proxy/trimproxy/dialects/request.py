@@ -22,9 +22,7 @@ _EMPTY = (b"null", b'""', b"[]")
 # Claude Code's `metadata.user_id` names its device, its account and its session. Older versions join them like this.
 _JOINED_IDS = re.compile(r"user_(?P<device_id>\w+?)_account_(?P<account_uuid>[\w-]*?)_session_(?P<session_id>[\w-]+)")
 LONGEST_JOINED_IDS = 300
-READ_TOGETHER = 128  # One unusual item slows the reading of this many.
-# A body with more bytes or more items than these is decoded twice, to spare memory.
-LARGEST_KEPT_DECODED, MOST_KEPT_DECODED = 1 << 20, 10_000
+READ_TOGETHER = 128  # Items are decoded this many at a time, so that a long history's JSON is never all in memory.
 
 
 # A piece of an outgoing request is either the bytes of some items, or the places of items that are sent as they came.
@@ -61,7 +59,6 @@ class Request:
     def __init__(self, reading: Reading, names: Names, body: bytes) -> None:
         self.reading, self.names, self.body = reading, names, body
         self._layout = layout = lay_out(body, names.items)
-        self._decoded: dict[int, Message] = {}
         # These leading items are not in the body's list. They stand for the instructions, or for input that is a bare
         # string.
         self._made: list[bytes] = []
@@ -125,22 +122,13 @@ class Request:
         return decode_items(self.raw_array([at]))[0]
 
     def message(self, at: int) -> Message:
-        return self._decoded.get(at) or self.messages([at])[0]
+        return self.messages([at])[0]
 
     def messages(self, places: Sequence[int]) -> list[Message]:
-        decoded = self._decoded
-        missing = [at for at in places if at not in decoded]
-        others = iter(self._read(missing)[0])
-        return [decoded.get(at) or next(others) for at in places]
+        return self.for_sizing(places)[0]
 
     def for_sizing(self, places: Sequence[int]) -> tuple[list[Message], list[Trait]]:
-        """Decodes new messages, and keeps them until `forget_decoded`, because a cut may soon quote them."""
-        messages, traits = self._read(places)
-        if len(self.body) <= LARGEST_KEPT_DECODED and len(self) <= MOST_KEPT_DECODED:
-            self._decoded.update(zip(places, messages, strict=True))
-        return messages, traits
-
-    def _read(self, places: Sequence[int]) -> tuple[list[Message], list[Trait]]:
+        """Decodes these items into messages, and gives the trait of each, which only sizing needs."""
         messages: list[Message] = []
         traits: list[Trait] = []
         for done in range(0, len(places), READ_TOGETHER):
@@ -149,14 +137,9 @@ class Request:
             traits += more_traits
         return messages, traits
 
-    def forget_decoded(self) -> None:
-        self._decoded = {}
-
     def raw_preamble(self) -> bytes:
         """Returns the bytes that the preamble is read from, as a key for caches."""
         present = self._layout.fields
-        if present.keys().isdisjoint(self.reading.PREAMBLE_FIELDS):
-            return b""
         return b",".join([self.raw_field(name) if name in present else b"" for name in self.reading.PREAMBLE_FIELDS])
 
     def preamble(self) -> Preamble:
