@@ -11,14 +11,13 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple, NoReturn
 
-import msgspec
 from jinja2 import TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from trimproxy.content import Cost, Message, Overhead, Preamble, Tool, ToolCall
 from trimproxy.counting.encodings import Encoding
 from trimproxy.counting.framing import Framing
-from trimproxy.json_values import shown
+from trimproxy.json_values import parse, shown
 
 Turn = Mapping[str, Any]  # This is a message in the form that templates take.
 
@@ -104,10 +103,8 @@ def _step(calls: Sequence[ToolCall], text: str = "", result: str = _WORD, **fiel
 
 
 def _parsed(arguments: str) -> Any:
-    try:
-        return msgspec.json.decode(arguments)
-    except (ValueError, RecursionError):  # A model does not always write JSON.
-        return arguments
+    value = parse(arguments.encode(errors="replace"))
+    return arguments if value is None else value  # A model does not always write JSON.
 
 
 _SYSTEM, _USER, _ANSWER = _say("system"), _say("user"), _say("assistant")

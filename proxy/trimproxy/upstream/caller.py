@@ -14,6 +14,8 @@ _dice = random.Random()  # This one is private, because a program that uses the 
 
 
 class Caller(NamedTuple):
+    """Whoever sent a request. Its `tenant` keeps what is learnt and stored for it apart from that of others."""
+
     tenant: str
     headers: Headers  # These are the headers as received, without the key of a client that the policy lists.
     client: str | None = None  # This is the caller's name under `clients` in the policy.
