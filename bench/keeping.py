@@ -38,7 +38,7 @@ from typing import NamedTuple
 import trimproxy
 from bench import peers
 from trimproxy import saved
-from trimproxy.cli.replay.losses import Edits, UserWords
+from trimproxy.cli.replay.losses import Edits, UserPhrases
 from trimproxy.content import Message
 from trimproxy.counting.counters import counter_for
 from trimproxy.dialects import CHAT
@@ -115,7 +115,7 @@ class Scores:
         self.tokens.append(tokens)
         self.cost += CACHE_READ_PRICE * cached + CACHE_WRITE_PRICE * (tokens - cached)
 
-    def add_losses(self, edits: Edits, user_words: UserWords, end: int, sent: list[Message]) -> None:
+    def add_losses(self, edits: Edits, user_words: UserPhrases, end: int, sent: list[Message]) -> None:
         self.words.append(user_words.share_in(end, sent))
         self.blind += [edits.count_blind([edit], end, sent) for edit in edits.made_in([end])]
 
@@ -176,7 +176,7 @@ def score(runs: list[Json], trim: Trim, budget: int) -> Scores:
     for run in runs:
         messages = shown(run["messages"], run["model"])
         overhead, read = size_of(run) - tokens_of(messages), [message.read for message in messages]
-        edits, user_words = Edits(read), UserWords(read)
+        edits, user_words = Edits(read), UserPhrases(read)
         last_sent: list[Shown] = []
         for question in questions(run):
             sent = shown(trim(question.request), run["model"])

@@ -4,7 +4,7 @@ import pytest
 
 from tests.conversations import APIS, Round, Said, request
 from tests.harness import assistant, turns, user
-from trimproxy.cli.replay.losses import Edits, UserWords, edits_of
+from trimproxy.cli.replay.losses import Edits, UserPhrases, edits_of
 from trimproxy.content import Message, ToolCall
 
 OLD, NEW = "def rise():\n    return  yeast", "def rise():\n    return starter"
@@ -68,7 +68,7 @@ def test_the_users_words_count_as_far_as_they_are_sent_or_quoted():
         Message("user", [said, "<system-reminder>Not mine.</system-reminder>"]),
         Message("user", ["Yes, do it"]),
     ]
-    words, newest = UserWords(messages), messages[1]
+    words, newest = UserPhrases(messages), messages[1]
     assert words.share_in(2, messages) == 1
     assert words.share_in(2, [newest]) == words.share_in(2, [Message("assistant", [said]), newest]) == 3 / 15
     assert words.share_in(2, [Message("user", ["user: one two three\nfour five six sev…"]), newest]) == 9 / 15
@@ -76,7 +76,7 @@ def test_the_users_words_count_as_far_as_they_are_sent_or_quoted():
 
 
 def test_a_script_with_no_spaces_is_counted_by_its_characters():
-    words = UserWords([Message("user", ["我对花生过敏请你一定记住"])])
+    words = UserPhrases([Message("user", ["我对花生过敏请你一定记住"])])
     assert words.share_in(1, [Message("user", ["user: 我对花生过敏请…"])]) == 0.5
 
 

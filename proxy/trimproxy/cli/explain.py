@@ -1,4 +1,4 @@
-"""`trimproxy explain`"""
+"""`trimproxy explain`: what the pipeline does to each message of one saved or captured request."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple

@@ -1,7 +1,5 @@
 """A record, priced and reduced to values that any store takes."""
 
-from functools import lru_cache
-
 from msgspec import Struct
 
 from trimproxy.content import Caching, Usage
@@ -105,6 +103,5 @@ def _unsent_tokens(record: Record) -> int:
     return min(MOST_TOKENS, round(record.usage.input * unsent / sent)) if sent else record.usage.input
 
 
-@lru_cache(maxsize=4096)
 def _key(name: str) -> int:
     return int.from_bytes(names.digest(name), signed=True)

@@ -19,11 +19,6 @@ def keys_in(headers: Headers) -> list[bytes]:
     return sorted(set(keys) - {b""})
 
 
-@lru_cache(maxsize=64)
-def _tenant_of(keys: bytes) -> str:
-    return tenant_of_key(keys.decode(errors="surrogateescape"))
-
-
 def caller_of(policy: Policy, headers: Headers, request_id: str = "") -> Caller:
     """Says who is calling, or raises a Refusal if that is not one of the policy's clients.
 
@@ -32,7 +27,7 @@ def caller_of(policy: Policy, headers: Headers, request_id: str = "") -> Caller:
     """
     keys = keys_in(headers)
     if not policy.client_keys:
-        return Caller(_tenant_of(b"\n".join(keys)), headers, None, request_id)
+        return Caller(tenant_of_key(b"\n".join(keys).decode(errors="surrogateescape")), headers, None, request_id)
     for name, known in policy.client_keys.items():
         if any(compare_digest(key, known.encode()) for key in keys):
             passed_on = [header for header in headers if header[0] not in KEY_HEADERS]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from xxhash import xxh3_128
 
-from trimproxy.cli.replay.losses import Edits, UserWords
+from trimproxy.cli.replay.losses import Edits, UserPhrases
 from trimproxy.cli.saved import admit
 from trimproxy.content import Message
 from trimproxy.dialects import raw
@@ -68,8 +68,8 @@ class Conversation:
         return Edits(self._messages)
 
     @cached_property
-    def user_words(self) -> UserWords:
-        return UserWords(self._messages)
+    def user_words(self) -> UserPhrases:
+        return UserPhrases(self._messages)
 
     def messages_in(self, pieces: Sequence[Piece]) -> list[Message]:
         """Reads a trimmed prompt. Only what the proxy has rewritten is decoded, and that only once."""

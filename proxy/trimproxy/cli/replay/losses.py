@@ -78,7 +78,7 @@ class Edits:
         return self._searchable[id(message)][1]
 
 
-class UserWords:
+class UserPhrases:
     """What the user has written so far, in phrases, so that a message which is quoted in part counts in part."""
 
     def __init__(self, messages: Sequence[Message]) -> None:
