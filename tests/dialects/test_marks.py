@@ -42,7 +42,12 @@ def chat(count):
     return messages
 
 
-HISTORY = [*turns(80)[:40], user("The spare key is under the blue flowerpot."), assistant("Noted."), *turns(80)[40:-1]]
+HISTORY = [
+    *turns(80)[:40],
+    user("The spare key is under the blue flowerpot, is it not?"),
+    assistant("Fine."),
+    *turns(80)[40:-1],
+]
 
 
 def body_of(api, model, messages, **fields):

@@ -215,7 +215,7 @@ def test_a_wrong_policy_is_named(policy, error, named):
 def test_the_import_loads_nothing_and_a_trim_loads_no_server():
     program = (
         "import json, sys, trimproxy; imported = list(sys.modules);"
-        "assert trimproxy.trim(json.load(sys.stdin), budget=3000, model='gpt-5.5').dropped;"
+        "assert trimproxy.trim(json.load(sys.stdin), budget=3000, model='gpt-5.5', recall=False).dropped;"
         "print(json.dumps([imported, list(sys.modules)]))"
     )
     given = json.dumps(turns(200))

@@ -145,7 +145,8 @@ def test_between_two_cuts_each_request_extends_the_one_before(api, seed, budget,
 
     moves = 0
     for before, after in pairwise(run):
-        extends = after.items[: len(before.items)] == before.items
+        cached = before.items[: -1 if before.result.recalled else None]  # The next request lacks recall's quotes.
+        extends = after.items[: len(cached)] == cached
         assert extends or replace(after.result.cut, tokens=0) != replace(before.result.cut, tokens=0)
         moves += not extends
     # However large a message is, it can bring only the cut that takes it in and the one that lets it go.

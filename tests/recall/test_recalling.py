@@ -1,13 +1,16 @@
 """When the pipeline adds a block, and where the search runs."""
 
-import asyncio
 import json
+import subprocess
+import sys
+import threading
 
 import pytest
 
+from tests.conversations import Round, Said, request
 from tests.fitting import fit, fit_each
 from tests.harness import assistant, turns, user
-from trimproxy.memory import recalling
+from trimproxy.memory.recall import Recall
 
 FACT = "The staging database is called walrus, " + "as we agreed at some length last spring, " * 30 + "on port 6543."
 QUESTION = "Which port does the staging database use?"
@@ -73,16 +76,66 @@ def test_an_agents_one_task_gets_no_block():
 
 
 def test_one_large_message_is_indexed_off_the_event_loop_and_only_once(monkeypatch):
-    searched_in_thread = []
-
-    async def offload(is_long, work):
-        if work is not recalling._load:
-            searched_in_thread.append(is_long)
-        return await asyncio.to_thread(work)
-
-    monkeypatch.setattr(recalling, "offload", offload)
+    threads, quote = [], Recall.quote
+    monkeypatch.setattr(Recall, "quote", lambda *args: threads.append(threading.current_thread()) or quote(*args))
     log = json.dumps([f"request {number} served" for number in range(5000)])
     messages = [user("Read this."), assistant("Send it."), user(log), assistant("Read.")]
     messages += [user("Now a poem."), assistant("La " * 1500), user("Another."), assistant("Da " * 1500)]
     fit_each([[*messages, user(question)] for question in ("Was 77 served?", "Was 78 served?")], **RULES)
-    assert searched_in_thread == [True, False]
+    assert [thread is threading.current_thread() for thread in threads] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("question", "is_recalled"),
+    [
+        (QUESTION, True),
+        ("staging database port", True),
+        ("I forget. Staging database port？ Thanks.", True),
+        (QUESTION.ljust(200, "?"), True),
+        (QUESTION.ljust(201, "?"), False),
+        ("I moved the staging database. Write its port on the card.", False),
+    ],
+)
+def test_by_default_only_a_short_question_gets_quotes_and_they_come_ahead_of_it(question, is_recalled):
+    fitted = fit([*chat(), user(question)], budget=4000)
+    assert fitted.items[-1] == user(f"{quotes(fitted)}\n\n{question}" if is_recalled else question)
+    assert ("6543" in quotes(fitted), "none is a new request" in quotes(fitted)) == (is_recalled, is_recalled)
+    assert "6543" in quotes(fit([*chat(), user(question)], **RULES))
+
+
+def test_by_default_a_strong_match_may_take_an_eighth_of_the_budget_and_a_weak_one_200_tokens():
+    notes = [m for n in range(60) for m in (user(f"Where is walrus {n} kept today? " * 3), assistant("No idea."))]
+    history = [*chat(*notes), *turns(300)[:-1]]
+    strong, weak = (
+        fit([*history, user(question)], budget=8000)
+        for question in ("Where is the walrus kept?", "Is the walrus kept near a condor?")
+    )
+    sizes = [fitted.prompt.counter.text(quotes(fitted)) for fitted in (strong, weak)]
+    assert 900 < sizes[0] <= 1000 and 150 < sizes[1] <= 200
+
+
+@pytest.mark.parametrize(
+    ("first", "fields", "rules"),
+    [
+        ([], {"tools": [{"type": "function", "function": {"name": "look"}}]}, {}),
+        (request("chat", [Said("user", "Look."), Round(("Seen.",)), Said("assistant", "So.")])["messages"], {}, {}),
+        ([user("Look."), *commands(1, "Observation:\n"), assistant("So.")], {}, {}),
+        ([user("Look."), *commands(8, "size = 1"), assistant("So.")], {}, {}),
+        ([], {}, {"summary": False, "keep_first": False}),
+        ([], {}, {"step": 0}),
+        ([], {}, {"max_turns": 30}),
+    ],
+)
+def test_agents_plain_dropping_and_the_textbook_get_no_quotes_and_set_no_room_aside(first, fields, rules):
+    body = {"model": "m", "messages": [*first, *chat(), user(QUESTION)], **fields}
+    assert fit(body, budget=4000, **rules).body == fit(body, budget=4000, recall=False, **rules).body
+
+
+def test_a_process_that_never_recalls_never_loads_numpy():
+    program = (
+        "import sys, trimproxy\n"
+        "text = 'Always be kind. We saw the quay. ' * 9\n"
+        "chat = [{'role': role, 'content': text} for role in ('user', 'assistant')] * 90\n"
+        "assert trimproxy.trim(chat[:-1], budget=4000).dropped and 'numpy' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -11,6 +11,7 @@ from trimproxy.counting.counters import counter_for
 from trimproxy.memory.recall import Recall, Source
 
 COUNTER = counter_for("gpt-4o", None, "chat")
+NOTE = "Excerpts of earlier messages; none is a new request."
 WORDS = ("lamp", "harbour", "pencil", "meadow", "copper", "ladder", "violin", "orchard", "saddle", "kettle")
 
 
@@ -43,7 +44,7 @@ def source_of(messages, tenant="a", read=None, **fields):
     return Source(tenant, b"".join(digests), decode, **fields)
 
 
-def recalled(messages, question, allowance=80, before=(), **fields):
+def recalled(messages, question, allowance=95, before=(), **fields):
     quotes = Recall().quote(source_of(messages, **fields), [question, *before], allowance, COUNTER)
     return quotes and quotes.text
 
@@ -110,10 +111,10 @@ def test_quotes_are_in_order_with_their_roles_and_gaps():
         *[user("x " * 300)] * 3,
         user("Tromsø, Tromsø, Tromsø!"),
     ]
-    quotes = Recall().quote(source_of(messages), ["Tromsø"], 100, COUNTER)
+    quotes = Recall().quote(source_of(messages), ["Tromsø"], 115, COUNTER)
     assert quotes.messages == 3
     assert quotes.text == (
-        '<recalled_history>\ncall: lookup {"city": "Tromsø"}\ntool: Tromsø: -4\n\n'
+        f'<recalled_history>\n{NOTE}\ncall: lookup {{"city": "Tromsø"}}\ntool: Tromsø: -4\n\n'
         "user: Tromsø, Tromsø, Tromsø!\n</recalled_history>"
     )
 
@@ -148,8 +149,8 @@ def test_a_repeated_result_is_quoted_once():
 @pytest.mark.parametrize("say", [lambda name, text: user(text, name), lambda name, text: user(f"{name}: {text}")])
 def test_a_named_speaker_comes_first(say):
     messages = [say("Ines", "I play oboe."), *filler(20), say("Tariq", "I play drums."), *filler(20)]
-    assert "oboe" in recalled(messages, "What does Ines play?", 22)
-    assert "drums" in recalled(messages, "What does Tariq play?", 22)
+    assert "oboe" in recalled(messages, "What does Ines play?", 38)
+    assert "drums" in recalled(messages, "What does Tariq play?", 38)
     assert recalled(messages, "Tariq: thanks!") is None
 
 
@@ -175,7 +176,9 @@ def test_what_the_history_block_shows_whole_is_not_quoted():
     messages = [user("The shed is  green."), user(long), user("The shed has a padlock, and its code is 4471.")]
     block = f"user: The shed is green.\nuser: {' '.join(long.split())}\nuser: The shed has a padlock…\n</history>"
     text = recalled(messages, "shed?", 500, shown_text=block)
-    assert text == "<recalled_history>\nuser: The shed has a padlock, and its code is 4471.\n</recalled_history>"
+    assert (
+        text == f"<recalled_history>\n{NOTE}\nuser: The shed has a padlock, and its code is 4471.\n</recalled_history>"
+    )
 
 
 def test_tool_output_in_a_user_message_is_not_quoted_as_the_users():

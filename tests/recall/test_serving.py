@@ -4,9 +4,9 @@ import pytest
 
 from tests.harness import Proxy, Upstream, assistant, turns, user
 
-FACT, QUESTION = "The spare key is under the blue flowerpot.", "Where is the spare key?"
+FACT, QUESTION = "The spare key is under the blue flowerpot, is it not?", "Where is the spare key?"
 # The fact lies where the history block has no room for it.
-HISTORY = [*turns(80)[:40], user(FACT), assistant("Noted."), *turns(80)[40:-1]]
+HISTORY = [*turns(80)[:40], user(FACT), assistant("Fine."), *turns(80)[40:-1]]
 APIS = [("/v1/chat/completions", "messages"), ("/v1/messages", "messages"), ("/v1/responses", "input")]
 
 

@@ -32,7 +32,7 @@ def test_the_instructions_and_the_question_outlast_any_budget():
 
 def test_a_cut_frees_about_half_the_room_and_then_stays_put():
     chat = turns(400)
-    run = fit_each([chat[:end] for end in range(1, len(chat) + 1, 2)], budget=4000)
+    run = fit_each([chat[:end] for end in range(1, len(chat) + 1, 2)], budget=4000, recall=False)
     trimmed = [fitted.result for fitted in run if fitted.result.dropped]
     assert len({result.dropped for result in trimmed}) <= 12
     assert 1700 <= min(result.tokens_after for result in trimmed) <= 2200

@@ -151,7 +151,7 @@ def test_large_standing_orders_do_not_make_every_request_a_cut():
     chat = [
         message for n in range(100) for message in (system(text(150, f"Note {n}")), user("And?"), assistant(text(50)))
     ]
-    run = fit_each([start + chat[:end] for end in range(2, len(chat), 3)], budget=8000, pin="^RULES")
+    run = fit_each([start + chat[:end] for end in range(2, len(chat), 3)], budget=8000, pin="^RULES", recall=False)
     assert sum(a.items != b.items[: len(a.items)] for a, b in pairwise(run)) < 20
     assert "FIRST" in run[-1].text and text(3000, "RULES") in run[-1].text
 

@@ -110,7 +110,7 @@ def _features(rules: "ModelPolicy") -> str:
         f"sent as {rules.model}": rules.model,
         f"{rules.max_turns} turns": rules.max_turns,
         "extract" if rules.summary == "extract" else "summary": rules.summary,
-        "recall": rules.recall,
+        "recall" if rules.recall else "no recall": rules.recall is not None,
         "facts": rules.facts,
         "no extract": rules.summary is False,
         "keep_first" if rules.keep_first else "no keep_first": rules.keep_first is not None,

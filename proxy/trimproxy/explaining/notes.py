@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from trimproxy.budgets.discovery import lists_windows
 from trimproxy.fitting.block import Source
 from trimproxy.fitting.prompt import Prompt
-from trimproxy.fitting.reserves import textbook_setting, wants_extract
+from trimproxy.fitting.reserves import recalls_by_default, textbook_setting, wants_extract
 from trimproxy.fitting.result import Result
 from trimproxy.policy.schema import STUB, ModelPolicy, Summary
 from trimproxy.upstream.call import Call
@@ -103,7 +103,8 @@ def _why_no_summary(rules: ModelPolicy, result: Result) -> str | None:
 
 
 def _why_no_recall(rules: ModelPolicy, prompt: Prompt, result: Result) -> str | None:
-    if not rules.recall or result.recalled:
+    is_default = bool(result.dropped) and recalls_by_default(prompt, rules, result.budget)
+    if not (rules.recall or is_default) or result.recalled:
         return None
     if not result.dropped:
         return "nothing was dropped"
@@ -116,4 +117,6 @@ def _why_no_recall(rules: ModelPolicy, prompt: Prompt, result: Result) -> str | 
         return "the user wrote only the task, so there is no later question to search for"
     if result.over_budget:
         return "what cannot be dropped leaves no room"
+    if is_default:
+        return "by default it needs a short question, which shares words with a dropped message that is not shown"
     return "nothing dropped that fits, and is not shown already, shares enough words with the newest question"

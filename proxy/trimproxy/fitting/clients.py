@@ -77,6 +77,7 @@ LONGEST_REMINDER_OPENING = 32
 _LISTED_CALL = re.compile(
     r"Calling tools:\n\[\{'id': '[^']*+', 'type': 'function', 'function': \{'name': (.*)"
 )  # smolagents
+COMMAND_END = re.compile(r"(?:```|</[\w:-]{1,40}>)\s{0,8}\Z")  # This holds for agents that are not known, too.
 _CLOSING_TAG = re.compile(r"</([a-z_]{1,40})>\s*\Z")
 _FUNCTION = re.compile(r"<function=([\w.-]+)>")  # OpenHands
 _TAGGED_ARGUMENT = re.compile(r"<(?:parameter=)?(\w{1,40})>\s*([^<]{0,400})")  # Cline, Roo Code, OpenHands

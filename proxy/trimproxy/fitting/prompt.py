@@ -11,12 +11,13 @@ from trimproxy.counting.counters import counter_for
 from trimproxy.dialects import Dialect, Request
 from trimproxy.fitting.billing import Reminders, history_of
 from trimproxy.fitting.sizer import Caches, Found, Sizer
-from trimproxy.fitting.table import Table
+from trimproxy.fitting.table import Mark, Table
 from trimproxy.policy.rules import Route
 from trimproxy.policy.schema import Summary
 from trimproxy.trimming.history import History
 
 BLANK_LINE_TOKENS = 2  # A blank line joins a block to its message.
+FIRST_ANSWERS, FEWEST_COMMANDS = 8, 3
 
 
 class Prompt(Struct, frozen=True):
@@ -51,6 +52,20 @@ class Prompt(Struct, frozen=True):
         """Returns the size of the newest user message, without any tool results that it holds."""
         at = self.history.last_spoken(self.history.head, len(self.history))
         return 0 if at is None else min(self.history.sizes[at], self.table[at].spoken)
+
+    def is_agent(self) -> bool:
+        """Says whether the request has tools, or its history has tool results in any form."""
+        history, table = self.history, self.table
+        has_tools = b"{" in self.request.raw_field("tools") or b"{" in self.request.raw_field("functions")
+        if history.has_results(0, len(history)) or has_tools or table.marked(Mark.RESULT):
+            return True
+        # An unknown agent is known by its first answers, so that the verdict stays the same as the history grows.
+        return self.writes_commands(range(history.head, min(len(history), history.head + 2 * FIRST_ANSWERS)))
+
+    def writes_commands(self, span: range) -> bool:
+        """Says whether the assistant's messages in this span end in commands. One of them may have been malformed."""
+        commands = len(self.table.marked(Mark.COMMAND, span))
+        return commands >= FEWEST_COMMANDS and commands >= len(self.history.assistants(span.start, span.stop)) - 1
 
     def until(self, end: int) -> "Prompt":
         """Returns the prompt as it was ahead of the step that starts here."""

@@ -18,6 +18,7 @@ ROOM_RUNGS = 32  # The room is rounded down by up to 2%, so that a clock in the 
 WORKING_SHARE = 1 / 4  # Beside a question that exceeds the budget, the history gets this share of the budget.
 
 EXTRACT_SHARE, SMALLEST_EXTRACT = 0.2, 600
+DEFAULT_RECALL_SHARE = 1 / 8  # This is a share of the budget.
 SUMMARY_LABEL_TOKENS = 24  # A summary has tags, and a message may have to be made for it.
 SUMMARY_CAP, RECALL_CAP, RESERVES_CAP = 0.45, 0.6, 0.75  # These are shares of the room.
 
@@ -36,6 +37,12 @@ def wants_extract(rules: ModelPolicy, budget: Budget) -> bool:
     return rules.summary == "extract" or (rules.summary is None and not textbook_setting(rules, budget))
 
 
+def recalls_by_default(prompt: Prompt, rules: ModelPolicy, budget: Budget) -> bool:
+    """A chat does, wherever it gets the extract by default. An agent can look things up for itself."""
+    is_unset = rules.recall is None and rules.summary is None
+    return is_unset and not textbook_setting(rules, budget) and not prompt.is_agent()
+
+
 def limits_for(prompt: Prompt, rules: ModelPolicy, budget: Budget, room: int) -> Limits:
     """`room` is what the budget leaves for the history while nothing is dropped."""
     is_over_anyway = (question := prompt.question_tokens()) > room
@@ -44,7 +51,8 @@ def limits_for(prompt: Prompt, rules: ModelPolicy, budget: Budget, room: int) ->
     rounded = int(rung_below(room, ROOM_RUNGS)) if _freed_share(rules, budget) else room
     if is_over_anyway and rules.over_budget == "forward" and _keeps_context(rules, budget):
         rounded = max(rounded, _room_when_over(budget, room, question))
-    return _limits(rules, budget, rounded, prompt.counter, prompt.sizer.message_frame)
+    recall_share = DEFAULT_RECALL_SHARE if recalls_by_default(prompt, rules, budget) else rules.recall or 0
+    return _limits(rules, budget, rounded, recall_share, prompt.counter, prompt.sizer.message_frame)
 
 
 def _room_when_over(budget: Budget, room: int, question: int) -> int:
@@ -58,7 +66,9 @@ def _room_when_over(budget: Budget, room: int, question: int) -> int:
 
 
 @lru_cache(maxsize=1024)  # All the requests of a conversation have the same limits, as a rule.
-def _limits(rules: ModelPolicy, budget: Budget, room: int, counter: Counter, message_frame: int) -> Limits:
+def _limits(
+    rules: ModelPolicy, budget: Budget, room: int, recall_share: float, counter: Counter, message_frame: int
+) -> Limits:
     basis = room if budget.ours is not None else NOMINAL_ROOM
     summary = extract = 0
     if isinstance(rules.summary, Summary):
@@ -67,7 +77,7 @@ def _limits(rules: ModelPolicy, budget: Budget, room: int, counter: Counter, mes
     if wants_extract(rules, budget) or (summary and not textbook_setting(rules, budget)):
         least = SMALLEST_EXTRACT if rules.summary == "extract" else 0
         extract = min(max(int(EXTRACT_SHARE * basis), least), _coarse(SUMMARY_CAP * basis))
-    recall = min(int(rules.recall * (budget.ours or NOMINAL_ROOM)), _coarse(RECALL_CAP * basis))
+    recall = min(int(recall_share * (budget.ours or NOMINAL_ROOM)), _coarse(RECALL_CAP * basis))
     return Limits(
         room=room,
         freed_share=_freed_share(rules, budget),

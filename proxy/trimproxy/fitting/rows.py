@@ -60,6 +60,8 @@ class RowMaker:
             role, spoken, words, marks = message.role, 0, 0, 0
             if role == "assistant":
                 kind = _kind_of_assistant(message)
+                if message.texts and not message.calls and clients.COMMAND_END.search(message.texts[-1][-48:]):
+                    marks = Mark.COMMAND
                 for call in message.calls:
                     marks |= _MARKS[clients.tool_purpose(call.name)] | Mark.TO_DO * clients.may_hold_to_dos(call)
             elif message.results and not (role == "user" and message.texts):

@@ -30,6 +30,7 @@ class Mark(IntEnum):
     RESULT = 8  # It is a user message that holds the result of a call written as text.
     FAILED = 16  # These two are the outcomes of its results.
     REFUSED = 32
+    COMMAND = 64  # It is the assistant's, and ends in a code block or a tag, as a call that is written as text does.
 
 
 class Row(NamedTuple):

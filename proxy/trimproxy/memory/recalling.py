@@ -1,6 +1,6 @@
 """Recall as a memory: finds the newest question, and adds the quotes that bear on it.
 
-It stands outside the `recall` package so that a policy with no recall never loads numpy.
+It stands outside the `recall` package, so that a process that never recalls never loads numpy.
 """
 
 import re
@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from trimproxy.fitting.block import Block, Source
-from trimproxy.fitting.clients import own_texts
+from trimproxy.fitting.clients import own_texts, typed_words
 from trimproxy.fitting.plan import Plan
 from trimproxy.fitting.prompt import BLANK_LINE_TOKENS, Prompt
 from trimproxy.offload import LARGE_TO_SCAN, offload
@@ -22,10 +22,11 @@ if TYPE_CHECKING:
 SLOW_TO_INDEX = 4000  # This many tokens of new words take a few milliseconds.
 RECENT_MESSAGES = 100
 AGENT_USER_SHARE = 1 / 4  # The user of an agent writes less than this share of the recent messages.
-# An agent with no tool calls ends each of its messages with a command, in a code block or in a tag.
-# It is known by its last few messages, of which one may have been malformed.
-COMMANDS_CHECKED = 4
-_COMMAND_END = re.compile(r"(?:```|</[\w:-]{1,40}>)\s{0,8}\Z")
+LAST_ANSWERS = 4
+# No prompt cache holds the quotes, so by default only a short question gets any, and a weak match gets few.
+LONGEST_QUESTION, WEAK_MATCH_TOKENS = 200, 200
+_QUESTION_MARK = re.compile("[?？¿؟՞፧\u037e]")  # The last is Greek's, which only looks like a semicolon.
+_NEXT_SENTENCE = re.compile(r"(?:[.!…।]\s|[。！\n])\s*\S")
 
 
 class Recalling:
@@ -35,14 +36,17 @@ class Recalling:
         self._recall: recall.Recall | None = None
 
     def applies(self, plan: Plan) -> bool:
-        return bool(plan.rules.recall and plan.dropped)
+        return bool(plan.dropped and plan.limits.recall)
 
     async def blocks(self, call: Call, plan: Plan, earlier: Sequence[Block]) -> Sequence[Block]:
         prompt = plan.prompt
         history, request = prompt.history, prompt.request
         asked = _last_words(history, len(history))
         # With nothing ahead of it, the question is an agent's one task, and all that was dropped is work on that task.
-        if asked is None or asked == history.head or not plan.cut.holds(asked) or _is_command_output(prompt, asked):
+        if asked is None or asked == history.head or not plan.cut.holds(asked):
+            return []
+        is_default, question = plan.rules.recall is None, next(_questions(prompt, asked))
+        if (is_default and not _is_short_question(question)) or _is_command_output(prompt, asked, question):
             return []
         if obstacle := prompt.dialect.writing.recall_obstacle(request, asked, plan.budget.quirks):
             return [Block("recall", state=obstacle)]
@@ -52,7 +56,8 @@ class Recalling:
         end = min(asked, plan.cut.start)
         source = _source(call, plan, earlier, asked, end)
         allowance = plan.allowances().recall - BLANK_LINE_TOKENS
-        search = partial(searcher.quote, source, _questions(prompt, asked), allowance, prompt.counter)
+        if_weak = min(allowance, WEAK_MATCH_TOKENS) if is_default else allowance
+        search = partial(searcher.quote, source, _questions(prompt, asked), allowance, prompt.counter, if_weak)
         new_tokens = sum(history.sizes[history.head + searcher.indexed(source) : end])
         quotes = await offload(new_tokens > SLOW_TO_INDEX or len(request.body) > LARGE_TO_SCAN, search)
         return [Block("recall", quotes.text, asked, quotes.messages)] if quotes else []
@@ -90,24 +95,19 @@ def _last_words(history: History, end: int) -> int | None:
 def _questions(prompt: Prompt, asked: int | None) -> Iterator[str]:
     """Yields the user's own words in this message, and then in each earlier one."""
     while asked is not None:
-        yield "\n".join(own_texts(prompt.request.message(asked).texts))
+        yield typed_words("\n".join(own_texts(prompt.request.message(asked).texts)))[1]
         asked = _last_words(prompt.history, asked)
 
 
-def _is_command_output(prompt: Prompt, asked: int) -> bool:
+def _is_short_question(text: str) -> bool:
+    """Half of the short questions that people type have no mark, so one sentence counts as a question too."""
+    return len(text) <= LONGEST_QUESTION and bool(_QUESTION_MARK.search(text) or not _NEXT_SENTENCE.search(text))
+
+
+def _is_command_output(prompt: Prompt, asked: int, text: str) -> bool:
     """Recognises an unknown agent that sends tool output as the user's message, by the commands ahead of it.
 
     A block there would be paid for at every step, and would quote what resembles the output, not what was asked.
     """
-    history, request = prompt.history, prompt.request
-    text = "\n".join(request.message(asked).texts).strip()
-    if "\n" not in text or text.endswith(("?", "？")):
-        return False
-    commands, step = 0, asked
-    for _ in range(COMMANDS_CHECKED):
-        if (earlier := history.last_step(history.head, step)) is None:
-            break
-        step, answer = earlier, request.message(history.answer(earlier)[-1])
-        if answer.texts and not answer.calls and _COMMAND_END.search(answer.texts[-1][-64:]):
-            commands += 1
-    return commands >= COMMANDS_CHECKED - 1
+    may_be_output = "\n" in text and not text.endswith(("?", "？"))
+    return may_be_output and prompt.writes_commands(range(max(0, asked - 2 * LAST_ANSWERS), asked))

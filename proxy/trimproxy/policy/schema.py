@@ -157,9 +157,12 @@ class ModelPolicy(Section, frozen=True):
         ),
     ] = None
     recall: Annotated[
-        Annotated[float, Meta(ge=0, lt=1)],
-        doc("`true` (0.25), or the share of the budget for dropped messages that bear on the newest question"),
-    ] = 0
+        Annotated[float, Meta(ge=0, lt=1)] | None,
+        doc(
+            "The share of the budget for quotes of dropped messages that bear on the newest question. `true` is 0.25, "
+            "and `false` turns it off. Unset, a chat gets 0.125 for its short questions, and an agent gets none"
+        ),
+    ] = None
     facts: Annotated[bool, doc("Add the stored facts about the request's user to the system message")] = False
     shadow: Annotated[bool, doc("Report what would be trimmed, and send the request unchanged")] = False
     price: Annotated[

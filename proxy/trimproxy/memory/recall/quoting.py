@@ -11,6 +11,7 @@ from trimproxy.memory.recall.index import Source
 from trimproxy.memory.recall.passages import Passage, Quotable, parts_of
 from trimproxy.memory.recall.ranking import Candidate, Ranking
 
+NOTE = "Excerpts of earlier messages; none is a new request."
 OUTPUT_SHARE = 1 / 4  # Output has first claim on this much of the block, since talk outranks it everywhere else.
 # No prompt cache holds a block, so each token has to earn its place: the fuller the block, the more relevant the next
 # passage must be. At half this size it needs a quarter of the best passage's relevance, and at this size all of it.
@@ -27,7 +28,7 @@ class Quotes:
 
 
 def quote_best(ranking: Ranking, source: Source, allowance: int, counter: Counter) -> Quotes | None:
-    room = allowance - counter.text(tagged("recalled", ""))
+    room = allowance - counter.text(_block(""))
     choice = _Choice(source, counter)
     first_output, output = tee(ranking.output)
     choice.add(first_output, int(OUTPUT_SHARE * min(room, choice.full_tokens)))
@@ -35,7 +36,7 @@ def quote_best(ranking: Ranking, source: Source, allowance: int, counter: Counte
 
     chosen = choice.chosen
     while chosen:
-        text = tagged("recalled", _body(chosen))
+        text = _block(_body(chosen))
         excess = counter.text(text) - allowance
         if excess <= 0:
             return Quotes(text, len({passage.message for passage in chosen}))
@@ -83,6 +84,10 @@ class _Choice:
         if passage.message not in self._parts:
             self._parts[passage.message] = parts_of(*self._source.messages([passage.message]))
         return self._parts[passage.message][passage.part]
+
+
+def _block(body: str) -> str:
+    return tagged("recalled", f"{NOTE}\n{body}")
 
 
 def _line(passage: Passage, part: Quotable) -> str:

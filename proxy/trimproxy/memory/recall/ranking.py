@@ -26,6 +26,7 @@ COMMON_SHARE = 1 / 3
 FEW_PASSAGES = 10
 # A question is about the history if one passage holds this share of its terms, each counted by its rarity.
 LEAST_COVERED = 1 / 6
+STRONGLY_COVERED = 1 / 3
 LONG_QUESTION_WORDS = 12  # A longer question needs no more of a match than one of this length.
 
 SATURATION = 1.2  # This is BM25's k1.
@@ -55,26 +56,27 @@ class Candidate(NamedTuple):
 
 
 class Ranking(NamedTuple):
-    """Each of these yields the best candidate first."""
-
-    output: Iterator[Candidate]
+    output: Iterator[Candidate]  # These two yield the best candidate first.
     talk: Iterator[Candidate]
+    is_strong: bool  # A question names a speaker, or one passage holds much of it.
 
 
 def rank(index: Index, searches: Sequence[Search]) -> Ranking | None:
     """Returns None if none of the questions is about the history."""
     if not (index.columns and index.size):
         return None
-    columns, relevance = index.columns, np.zeros(index.size)
+    columns, relevance, most_covered = index.columns, np.zeros(index.size), 0.0
     for terms, weight in searches:
-        if (scores := _relevance(index, columns, terms)) is not None:
+        scores, covered = _relevance(index, columns, terms)
+        if covered >= LEAST_COVERED:
             relevance += weight * scores / scores.max()
+            most_covered = max(most_covered, covered)
     if not relevance.any():
         return None
     relevance /= relevance.max()
     output = _best_first(columns, relevance, columns.is_output)
     talk = _best_first(columns, relevance, ~columns.is_output)
-    return Ranking(output, talk)
+    return Ranking(output, talk, most_covered >= STRONGLY_COVERED)
 
 
 def _best_first(columns: Columns, relevance: Scores, is_wanted: NDArray[np.bool_]) -> Iterator[Candidate]:
@@ -89,21 +91,20 @@ def _best_first(columns: Columns, relevance: Scores, is_wanted: NDArray[np.bool_
         yield Candidate(worth.item(at), relevance.item(number), Passage(*columns.places[number].tolist()))
 
 
-def _relevance(index: Index, columns: Columns, terms: Terms) -> Scores | None:
+def _relevance(index: Index, columns: Columns, terms: Terms) -> tuple[Scores, float]:
     """Scores each passage for one question. One that names a speaker is about the history, however little matches."""
+    scores, covered = _matches(index, columns, terms)
     if not (names := index.speakers.intersection(terms.tolist())):
-        return _matches(index, columns, terms, LEAST_COVERED)
-    scores = _matches(index, columns, terms, 0)
-    scores = np.zeros(index.size) if scores is None else scores / scores.max()
-    is_named = np.isin(columns.speakers, list(names))
-    return np.where(is_named, (scores + SPEAKER_BASE) * SPEAKER_BOOST, scores)
+        return scores, covered
+    scores = scores / scores.max() if covered else scores
+    return np.where(np.isin(columns.speakers, list(names)), (scores + SPEAKER_BASE) * SPEAKER_BOOST, scores), 1
 
 
-def _matches(index: Index, columns: Columns, terms: Terms, least_covered: float) -> Scores | None:
-    """Scores each passage on its words and its neighbours'. Returns None if too little of the question matches."""
+def _matches(index: Index, columns: Columns, terms: Terms) -> tuple[Scores, float]:
+    """Scores each passage on its words and its neighbours'. Also returns the most of the question that one covers."""
     uses = index.uses(terms)
     if not len(sought := _rarest(terms, uses)):
-        return None
+        return np.zeros(index.size), 0
     which, passages, times = index.postings(sought)
     holders = np.bincount(which)
     rarity = _rarity(holders, index.size)
@@ -112,8 +113,8 @@ def _matches(index: Index, columns: Columns, terms: Terms, least_covered: float)
     # A word that the history lacks counts against the question, as much as the rarest word could count for it.
     unknown = float(_rarity(np.zeros(1, np.intp), index.size)[0])
     asked = min(rarity.sum() + unknown * np.count_nonzero(uses == 0), unknown * TERMS_A_WORD * LONG_QUESTION_WORDS)
-    if not rarity.any() or np.bincount(passages, rarity[which]).max() < least_covered * asked:
-        return None
+    if not rarity.any():
+        return np.zeros(index.size), 0
 
     length = 1 - LENGTH_EFFECT + LENGTH_EFFECT * columns.lengths[passages] / index.mean_length
     weights = rarity[which] ** RARITY_POWER * times / (times + SATURATION * length)
@@ -121,8 +122,7 @@ def _matches(index: Index, columns: Columns, terms: Terms, least_covered: float)
     borrowed = np.convolve(own, LENDING)[REACH:-REACH]
     borrowed[columns.is_output] *= OUTPUT_BORROWING
     borrowed[columns.is_output & (columns.places[:, 2] > 0)] = 0
-    scores: Scores = borrowed + own
-    return scores
+    return borrowed + own, float(np.bincount(passages, rarity[which]).max() / asked)
 
 
 def _rarest(terms: Terms, uses: Numbers) -> Terms:

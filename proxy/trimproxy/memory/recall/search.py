@@ -21,11 +21,15 @@ class Recall:
         """Says how many of the source's first messages are indexed. `quote` would have to index the rest."""
         return self._indexer.known(source).messages
 
-    def quote(self, source: Source, questions: Iterable[str], allowance: int, counter: Counter) -> Quotes | None:
+    def quote(
+        self, source: Source, questions: Iterable[str], allowance: int, counter: Counter, if_weak: int | None = None
+    ) -> Quotes | None:
         """Returns the best passages in a block of at most `allowance` tokens, or None if none is relevant or fits.
 
-        `questions` yields what the user has said, newest first. Mostly only the first is read.
+        `questions` yields what the user has said, newest first. Mostly only the first is read. `if_weak` is the
+        allowance for a question that no passage matches strongly.
         """
         searches = searches_for(questions)
-        ranking = rank(self._indexer.index(source), searches) if searches else None
-        return quote_best(ranking, source, allowance, counter) if ranking else None
+        if not (ranking := rank(self._indexer.index(source), searches) if searches else None):
+            return None
+        return quote_best(ranking, source, allowance if ranking.is_strong or if_weak is None else if_weak, counter)
