@@ -32,6 +32,7 @@ class Cutter:
         self._survey, self._live, self._history, self.limits = survey, live, survey.history, limits
         self._earliest = min(max(earliest, self._history.head), live.start)
         self._shortened_tokens = (lambda _, aim: aim) if by_sizes_alone else survey.contents.shortened_tokens
+        self._own_words = survey.own_words_at_most if by_sizes_alone else survey.contents.own_words
         self.is_textbook, self.left, self.free = not limits.freed_share, limits.room, 0
 
         self._wants, self._paid = survey.wants(live), {*live.carried, *live.linked}
@@ -92,12 +93,12 @@ class Cutter:
         return self._grant_live(opener + more, min(wants.step, step + left - more))
 
     def first_request_and_context(self, most: int) -> int:
-        live, own_words = self._live, self._survey.contents.own_words
+        live = self._live
         if self.is_textbook:  # There the pins and the system messages count against this share.
             systems = tokens_of(self._survey.systems.in_force(live.point, 0, live.start))
             most = min(most, max(self._survey.least, self.limits.room // 2 - self._for_older - systems))
         first = [*self._unsent(self._survey.first, live.start)]
-        context = [part for at in reversed(live.context) for part in own_words(at)]
+        context = [part for at in reversed(live.context) for part in self._own_words(at)]
         for_first, for_context = halves(tokens_of(first), tokens_of(context), self._in_block(most))
         return self._cross(lambda _: first, for_first) + self._cross(lambda _: context, for_context)
 

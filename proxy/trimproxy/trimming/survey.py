@@ -108,6 +108,11 @@ class Survey:
         size = self.history.sizes[at]
         return size if self.history.is_user(at) else min(size, self.contents.spoken_tokens(at))
 
+    def own_words_at_most(self, at: int) -> Sequence[Part]:
+        """Only a large message is worth reading, to see how much of it is its speaker's own words."""
+        size = self.history.sizes[at]
+        return [Part(at, 0, size + SMALLEST_SHORTENED)] if size <= self.least else self.contents.own_words(at)
+
     def _lead_tokens(self, live: Live) -> int:
         """An answer needs some of its opener ahead of it, and a linked step a block."""
         if live.linked and self.history.starts_turn(live.start):

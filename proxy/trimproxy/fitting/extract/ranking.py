@@ -1,11 +1,10 @@
 """Finds the cues in a text, and says how likely it is to hold words that are meant to last."""
 
 import re
-import string
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import filterfalse, pairwise, product
+from itertools import pairwise, product
 
 from trimproxy.fitting.extract.cues import COMMON_WORDS, LANGUAGES, TOPICS, Cues
 
@@ -17,21 +16,18 @@ IN_A_QUESTION = 1 / 2  # A question is mostly about the matter at hand, so its c
 IN_PASSING = 2 / 3  # So do those in the middle of a message, since people open or close with what matters.
 SHORT_SENTENCE = 100  # This is in characters.
 
-_CLAUSE_ENDS = ".,;:!?()\n–—…¿¡。，、；：！？（）،؛؟।"
-_OTHER_SIGNS = set(string.punctuation + "“”«»„「」").difference("/_^")
-_PLAINER = str.maketrans(dict.fromkeys(_OTHER_SIGNS, " ") | dict.fromkeys(_CLAUSE_ENDS, "^") | dict.fromkeys("'’ʼ"))
+# Bytes are translated many times faster than text is, so the signs of ASCII are dealt with apart from the others.
+_CLAUSE_ENDS, _OTHER_SIGNS = b".,;:!?()\n", b'"#$%&*+-/<=>@[\\]_`{|}~'
+_PLAINER = bytes.maketrans(_CLAUSE_ENDS + _OTHER_SIGNS, b"^" * len(_CLAUSE_ENDS) + b" " * len(_OTHER_SIGNS))
+_OTHER_CLAUSE_END = re.compile("[–—…¿¡。，、；：！？（）،؛؟।“”«»„「」]")
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # These are Thai, Japanese, Chinese and Korean.
 _UNSPACED_LETTER = re.compile(f"([{_UNSPACED}])")
-_OPTIONAL_MARKS = re.compile("[\u064b-\u0652\u0307]")  # Arabic's vowels are seldom typed, and Turkish İ folds to two.
+# Apostrophes and Arabic's vowels are often left out, and the Turkish İ folds to an i with a dot of its own.
+_OPTIONAL_MARKS = re.compile("[’ʼ\u064b-\u0652\u0307]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _SENTENCE_END = re.compile(r"(?<=[.!?؟।])\s+|(?<=[。！？])|\n")
-# Five letters stand for a word in all its forms. Where words are not spaced, each pair of letters stands for one.
-_STEMS = re.compile(rf"(?<![^ ])(?=([{_UNSPACED}] [{_UNSPACED}]|[^ ]{{3,4}}(?=s )|[^ ]{{3,5}}))")
-
-
-def _plain(text: str) -> str:
-    text = text.casefold().translate(_PLAINER).replace("^", " ^ ")
-    return text if text.isascii() else " ".join(_UNSPACED_LETTER.split(_OPTIONAL_MARKS.sub("", text)))
+_UNSPACED_PAIR = re.compile(f"(?=([{_UNSPACED}] [{_UNSPACED}]))")
+STEM_LETTERS = 5
 
 
 def _listed(field: str) -> list[str]:
@@ -43,7 +39,10 @@ _STAND_INS = dict.fromkeys(_listed("lead_in"), "^") | dict.fromkeys(_listed("fil
 
 def words_of(text: str) -> list[str]:
     """Splits a text into words of lower case, with `^` at each end of a clause."""
-    words = _plain(text.replace("/", " ").replace("_", " ")).split()
+    text = text.casefold()
+    if not text.isascii():
+        text = " ".join(_UNSPACED_LETTER.split(_OTHER_CLAUSE_END.sub("^", _OPTIONAL_MARKS.sub("", text))))
+    words = text.encode(errors="replace").translate(_PLAINER, b"'").replace(b"^", b" ^ ").decode().split()
     return ["^", *filter(None, map(_STAND_INS.get, words, words)), "^"]
 
 
@@ -74,16 +73,21 @@ _KEYS = frozenset(_INDEX)
 
 def cues_in(words: Sequence[str]) -> set[str]:
     """Names the kinds of cue that these words hold."""
-    if not (keys := _KEYS.intersection([*words, *pairwise(words)])):
+    if not (keys := _KEYS.intersection(words) | _KEYS.intersection(pairwise(words))):
         return set()
     joined = f" {' '.join(words)} "
     return {kind for key in keys for phrase, kind in _INDEX[key] if phrase in joined}
 
 
 def stems_of(words: Sequence[str]) -> set[str]:
-    """Returns what two statements may have in common: the stems of these words, and their topics."""
-    stems = _STEMS.findall(" ".join(filterfalse(_COMMON.__contains__, words)))
-    return {*stems, *filter(None, map(_TOPIC_OF.get, words))}
+    """Returns what two statements may have in common: the starts of these words, and their topics.
+
+    Where words are not spaced, each pair of letters stands for one.
+    """
+    telling = set(words) - _COMMON
+    stems = {word.removesuffix("s")[:STEM_LETTERS] for word in telling if len(word) > 2}
+    stems.update(filter(None, map(_TOPIC_OF.get, telling)))
+    return stems if (joined := " ".join(words)).isascii() else stems.union(_UNSPACED_PAIR.findall(joined))
 
 
 def sentences_of(text: str) -> list[str]:

@@ -4,18 +4,17 @@ a lasting fact, or takes one back. In a long chat those are a few sentences amon
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 from trimproxy.content import Message
 from trimproxy.fitting import clients
-from trimproxy.fitting.extract.statements import Statement, statement_of
+from trimproxy.fitting.extract.statements import CHANGE_WEIGHT, Statement, statement_of
 from trimproxy.fitting.linking import outcomes_at, results_for, results_of
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.table import Mark
 
 # A later statement may correct an earlier one if they share a word that at most this many statements have.
 RARE, RARE_IN_A_CHANGE = 3, 12
-CHANGE_BONUS = 3
 LEAST_WORTH = 0.9  # With only a hint, a statement has to be very short to reach this.
 FEW_REMARKS = 1 / 6  # Remarks stand out if they are at most this share of the user's statements.
 READ_TOGETHER = 256
@@ -26,6 +25,7 @@ class UserWords:
 
     def __init__(self, prompt: Prompt, dropped: range, point: int) -> None:
         self._prompt, self._dropped, self._point = prompt, dropped, point
+        self._correction_weights = cache(Statement.correction_weights)
         self.replies = self._replies()  # These are the results of tools that ask the user.
         said = self._ranked() | {at: statement_of("", self.whole_text(at), "") for at in self.replies}
         # Two excerpts may read alike though their messages differ, so only whole statements count as repeats.
@@ -84,10 +84,9 @@ class UserWords:
         for stem in self.statements[at].stems.split(","):
             sharing = self._places_by_stem[stem]
             for later in [later for later in sharing if later > at] if len(sharing) <= RARE_IN_A_CHANGE else ():
-                if stem in self.statements[later].changed.split(","):
-                    scores[later] += CHANGE_BONUS / len(sharing)
-                elif len(sharing) <= RARE and stem in self.statements[later].stated.split(","):
-                    scores[later] += 1 / len(sharing)
+                weight = self._correction_weights(self.statements[later]).get(stem, 0)
+                if weight == CHANGE_WEIGHT or (weight and len(sharing) <= RARE):
+                    scores[later] += weight / len(sharing)
         # A long statement shares a rare word by chance more often than a short one does.
         lengths = {later: len(self.statements[later].stems) ** 0.5 for later in scores}
         return [max(scores, key=lambda later: (scores[later] / lengths[later], later))] if scores else []
@@ -103,10 +102,10 @@ class UserWords:
     def _ranked(self) -> dict[int, Statement]:
         """A statement is cached by its message and the next one, so that a later cut ranks only what is new."""
         prompt, (start, end) = self._prompt, (self._dropped.start, self._dropped.stop)
-        places, cache = prompt.history.with_words(start, end), prompt.sizer.caches.statements
+        places, known_before = prompt.history.with_words(start, end), prompt.sizer.caches.statements
         digests = prompt.table.digests(start, min(self._point, end + 1))
         keys = {at: b"".join(digests[at - start : at - start + 2]) for at in places}
-        ranked = {at: known for at, known in zip(places, cache.get_all([*keys.values()]), strict=True) if known}
+        ranked = {at: known for at, known in zip(places, known_before.get_all([*keys.values()]), strict=True) if known}
         new = [at for at in places if at not in ranked]
         for done in range(0, len(new), READ_TOGETHER):
             batch = new[done : done + READ_TOGETHER]
@@ -116,7 +115,7 @@ class UserWords:
                 answer = messages.get(at + 1)
                 opening = answer.texts[0] if answer and answer.role == "assistant" and answer.texts else ""
                 ranked[at] = made = statement_of(messages[at].name, _own_words(messages[at]), opening)
-                cache.put(keys[at], made, 400 + 2 * (len(made.text) + len(made.stems)))
+                known_before.put(keys[at], made, 400 + 2 * (len(made.text) + len(made.stems)))
         return ranked
 
     def _replies(self) -> dict[int, str]:

@@ -19,10 +19,11 @@ OPENING, ENDING = 120, 80  # A longer message shows about this many characters o
 LONGEST_RANKED = 4000  # This bounds the work on a line, and on a list of rules.
 LONGEST_SHOWN = 1000
 HALF_WORTH = 400  # A statement of this many characters is worth half as much as a short one with the same cues.
-REMARK = range(16, 160)  # A first line of this length that asks nothing is a remark.
-ANSWER_OPENING = 160
+CHANGE_WEIGHT = 3  # Beside a shared word, a cue of change makes a correction this many times as likely.
+ANSWER_OPENING = 120
 
 _QUOTATION = re.compile(r'"[^"]{60,}+"|“[^“”]{60,}+”|«[^«»]{60,}+»|「[^「」]{30,}+」')
+_REMARK = re.compile(r"[^\n?？؟]{16,160}+(?<!:)(?:\n|\Z)")  # It is a short first line that asks nothing.
 _LIST_ITEM = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)])\s")
 
 
@@ -32,10 +33,18 @@ class Statement(Struct, frozen=True, gc=False):
     is_whole: bool
     worth: float  # With no cue, it is 0.
     is_remark: bool
-    # Each of these three has stems, with a comma between them.
-    stems: str
-    stated: str  # These are in its short sentences that ask nothing.
-    changed: str  # These are in its sentences that have a cue of change.
+    stems: str  # These are the stems of its words, with a comma between them.
+
+    def correction_weights(self) -> dict[str, int]:
+        """Says, for each stem, how likely the statement is to overrule an earlier one that has the stem too."""
+        stated, changed = set[str](), set[str]()
+        for sentence in sentences_of(self.text):
+            kinds, is_asked = cues_in(words := words_of(sentence)), is_question(sentence)
+            if "change" in kinds or ("hint_of_change" in kinds and not is_asked):
+                changed |= ranking.stems_of(words)
+            elif not is_asked and len(sentence) <= ranking.SHORT_SENTENCE:
+                stated |= ranking.stems_of(words)
+        return dict.fromkeys(stated, 1) | dict.fromkeys(changed, CHANGE_WEIGHT)
 
 
 def statement_of(speaker: str, text: str, answer: str) -> Statement:
@@ -43,28 +52,16 @@ def statement_of(speaker: str, text: str, answer: str) -> Statement:
     sender, text = typed_words(text)
     is_whole = len(text) <= SHORT
     shown, ranked = (text, text) if is_whole else _excerpt(text)
-    cued, stems, stated, changed = [], set[str](), set[str](), set[str]()
-    for sentence in sentences_of(ranked):
-        words = words_of(sentence)
-        kinds, own_stems, is_asked = cues_in(words), ranking.stems_of(words), is_question(sentence)
-        cued.append((sentence, kinds))
-        stems |= own_stems
-        if "change" in kinds or ("hint_of_change" in kinds and not is_asked):
-            changed |= own_stems
-        elif not is_asked and len(sentence) <= ranking.SHORT_SENTENCE:
-            stated |= own_stems
-    first_line = text.partition("\n")[0]
-    is_remark = len(first_line) in REMARK and not first_line.endswith(":") and not any(map(first_line.count, "?？؟"))
+    words = words_of(ranked)
+    kinds = cues_in(words).intersection(ranking.WEIGHTS)
+    # Most messages have no cue, and need not be read again sentence by sentence.
+    sentences = sentences_of(ranked) if kinds else []
+    cued = [(each, cues_in(words_of(each)) if len(sentences) > 1 else kinds) for each in sentences]
     is_acknowledged = "acknowledgement" in cues_in(words_of(answer[:ANSWER_OPENING]))
     worth = ranking.worth_of(cued, is_acknowledged=is_acknowledged) / (1 + len(shown) / HALF_WORTH)
-    return Statement(
-        speaker or sender,
-        folded(shown),
-        is_whole,
-        worth,
-        is_remark,
-        *[",".join(sorted(each)) for each in (stems, stated, changed)],
-    )
+    is_remark = bool(_REMARK.match(text))
+    stems = ",".join(sorted(ranking.stems_of(words)))
+    return Statement(speaker or sender, folded(shown), is_whole, worth, is_remark, stems)
 
 
 def _excerpt(text: str) -> tuple[str, str]:

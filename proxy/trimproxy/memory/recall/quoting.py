@@ -1,9 +1,9 @@
 """Writes the passages that are worth their room as a block of quotes, in the order of the conversation."""
 
 import heapq
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import tee
+from itertools import islice, tee
 
 from trimproxy.content import Counter
 from trimproxy.fitting.quoting import folded, quote, tagged
@@ -18,6 +18,7 @@ OUTPUT_SHARE = 1 / 4  # Output has first claim on this much of the block, since 
 FULL_TOKENS = 8000
 FULL_TOKENS_FOR_AGENT = 2000  # An agent sends the block again with each of its calls, and can look things up itself.
 MISSES = 8  # After this many passages have failed to fit, the block counts as full.
+READ_TOGETHER = 32
 SHORT_CHARS = 100  # A text as short as "Yes." means something new each time. A longer one is quoted only once.
 
 
@@ -60,11 +61,11 @@ class _Choice:
     def add(self, candidates: Iterable[Candidate], room: int) -> None:
         """Takes each candidate that is relevant enough and new to the model, until the block fills the room."""
         misses = 0
-        for _, relevance, passage in candidates:
+        for _, relevance, passage in self._read_ahead(iter(candidates)):
             is_worth_it = relevance >= (self._tokens / self.full_tokens) ** 2
             if not is_worth_it or passage in self.chosen or passage.message in self._source.shown:
                 continue
-            part = self._part(passage)
+            part = self._parts[passage.message][passage.part]
             text = folded(part.text[passage.start : passage.end])
             if self._is_shown(part.label, text):
                 continue
@@ -80,10 +81,12 @@ class _Choice:
             return not text or f"{label}: {text} " in self._shown_text
         return text in self._texts or text in self._shown_text
 
-    def _part(self, passage: Passage) -> Quotable:
-        if passage.message not in self._parts:
-            self._parts[passage.message] = parts_of(*self._source.messages([passage.message]))
-        return self._parts[passage.message][passage.part]
+    def _read_ahead(self, candidates: Iterator[Candidate]) -> Iterator[Candidate]:
+        """Decodes the candidates' messages a batch at a time, which is much faster than one by one."""
+        while batch := list(islice(candidates, READ_TOGETHER)):
+            places = sorted({candidate.passage.message for candidate in batch}.difference(self._parts))
+            self._parts.update(zip(places, map(parts_of, self._source.messages(places)), strict=True))
+            yield from batch
 
 
 def _block(body: str) -> str:
