@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from trimproxy.content import Feature, Format, Ids, Media, Message, Preamble, Tool, ToolCall, Usage
-from trimproxy.dialects import attachments, raw
+from trimproxy.dialects import attachments, plain, raw
 from trimproxy.dialects.answers import THINKING_SLACK, Replies, hour_write, is_error, text_of
 from trimproxy.dialects.clipping import Clips, clipped_arguments, clipped_content, clipped_string
 from trimproxy.dialects.decoding import Draft, Reading, role_of
@@ -41,9 +41,10 @@ _SOURCE_FIELDS = ("data", "url", "audio_url", "video_url")
 
 _REASONING = ("reasoning_content", "reasoning")
 _REASONING_BLOCKS = ("reasoning_details", "thinking_blocks")  # These are OpenRouter's and LiteLLM's.
-_REASONING_FIELDS = frozenset({*_REASONING, *_REASONING_BLOCKS})
-_OTHER_FIELDS = ("role", "content", "name", "tool_calls", "function_call", "refusal", "annotations", "audio")
-_FIELDS = _REASONING_FIELDS.union(_OTHER_FIELDS)
+_FIELDS = frozenset(
+    {"role", "content", "name", "tool_calls", "function_call", "refusal", "annotations", "audio"}
+    | {*_REASONING, *_REASONING_BLOCKS}
+)
 _CALL_FIELDS = frozenset({"function", "custom", "index", "name", "arguments", "input"})
 
 _SIGNED = re.compile(rb'"(?:thinking_blocks|reasoning_details)"\s*:\s*\[\s*\{|"(?:redacted_)?thinking"\s*[,}]')
@@ -70,20 +71,18 @@ class ChatReading(Reading):
         "chat_template_kwargs",
         "preserve_thinking",
     )
+    plain = plain.CHAT
 
     def message(self, item: Json) -> Message:
         draft, name = Draft(), as_text(item.get("name"))
-        words = read_content(item.get("content"), draft)
-        if "refusal" in item:
-            words += read_content(item["refusal"], draft)
+        words = read_content(item.get("content"), draft) + read_content(item.get("refusal"), draft)
         for call in as_list(item.get("tool_calls")):
             _read_call(call, draft, legacy=False)
         if item.get("function_call"):
             _read_call(item["function_call"], draft, legacy=True)
         if item.get("audio"):
             draft.media.append(Media("audio"))
-        if not _REASONING_FIELDS.isdisjoint(item):
-            _read_reasoning(item, draft)
+        _read_reasoning(item, draft)
         draft.unknown_fields(item, _FIELDS)
         if item.get("role") in ("tool", "function"):
             draft.results.append("\n".join(words))

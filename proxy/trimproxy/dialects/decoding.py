@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Container, Mapping
-from typing import Any, Protocol
-
-from msgspec import Struct
+from typing import TYPE_CHECKING, Any, Protocol
 
 from trimproxy.content import Ids, Media, Message, Preamble, Role, ToolCall, Trait
 from trimproxy.dialects import attachments, raw
 from trimproxy.json_values import Json, as_objects, as_text, kind_of
 from trimproxy.refusal import Refusal
+
+if TYPE_CHECKING:
+    from trimproxy.dialects.plain import PlainReader
 
 ROLES: dict[str, Role] = {"system": "system", "developer": "system", "assistant": "assistant", "model": "assistant"}
 _UNBILLED = frozenset(
@@ -38,6 +39,7 @@ class Reading(Protocol):
     """
 
     PREAMBLE_FIELDS: tuple[str, ...]  # `preamble` is given these top-level fields.
+    plain: "PlainReader[Any]"  # It reads the commonest items as `message` does, but faster.
 
     def message(self, item: Json) -> Message: ...
 
@@ -58,18 +60,15 @@ def decode_items(array: bytes) -> list[Json]:
 
 
 def read_items(reading: Reading, array: bytes) -> tuple[list[Message], list[Trait]]:
-    """Reads a JSON array of items, and gives the trait of each."""
-    items = decode_items(array)
-    messages = [_mere_words(item) or reading.message(item) for item in items]
-    return messages, list(map(reading.trait, items))
-
-
-def _mere_words(item: Json) -> Message | None:
-    """Reads the commonest item, a speaker's role and a string, which means the same in every API and needs no draft."""
-    role, content = item.get("role"), item.get("content")
-    if len(item) == 2 and content and isinstance(content, str) and role in ("user", "assistant"):
-        return Message(role, (content,))
-    return None
+    """Reads a JSON array of items: in one pass if all are plain, or else one by one."""
+    if messages := reading.plain.messages(array):
+        return messages, [Trait.NONE] * len(messages)
+    messages, traits = [], []
+    for item in decode_items(array):
+        plain = reading.plain.message(item)
+        messages.append(plain or reading.message(item))
+        traits.append(Trait.NONE if plain else reading.trait(item))
+    return messages, traits
 
 
 def error_flags(item: bytes, flag: str) -> list[int]:
@@ -84,20 +83,19 @@ def role_of(item: Json) -> Role:
     return ROLES.get(as_text(item.get("role")), "user")
 
 
-class Draft(Struct, gc=False):
-    """A message that is being put together, part by part. Its fields are those of `Message`."""
+class Draft:
+    """A message being read. It takes an item of any shape; `plain` has a faster way for the commonest."""
 
-    texts: list[str] = []
-    calls: list[ToolCall] = []
-    results: list[str] = []
-    media: list[Media] = []
-    reasoning: list[str] = []
-    sealed: int = 0
-    other: list[str] = []
-    loads: list[str] = []
-    continues: bool = False
-    resets: bool = False
-    opaque: int = 0
+    def __init__(self) -> None:
+        self.texts: list[str] = []
+        self.calls: list[ToolCall] = []
+        self.results: list[str] = []
+        self.media: list[Media] = []
+        self.reasoning: list[str] = []
+        self.other: list[str] = []
+        self.loads: list[str] = []
+        self.sealed = self.opaque = 0
+        self.continues = self.resets = False
 
     def think(self, text: Any) -> None:
         if text := as_text(text):

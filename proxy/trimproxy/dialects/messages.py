@@ -7,7 +7,7 @@ from typing import Any, Literal
 from msgspec.structs import astuple
 
 from trimproxy.content import Feature, Format, Ids, Message, Preamble, Tool, ToolCall, Trait, Usage
-from trimproxy.dialects import attachments, raw
+from trimproxy.dialects import attachments, plain, raw
 from trimproxy.dialects.answers import THINKING_SLACK, Replies, SummedUsage, hour_write, text_of
 from trimproxy.dialects.clipping import Clips, clipped_arguments, clipped_content, clipped_string
 from trimproxy.dialects.custody import Custody
@@ -70,6 +70,7 @@ _USUAL_FIELDS = ("output_config", "output_format", "context_management", "mcp_se
 
 class MessagesReading(Reading):
     PREAMBLE_FIELDS = ("tools", "tool_choice", "thinking", "output_config", "output_format", "mcp_servers")
+    plain = plain.MESSAGES
 
     def message(self, item: Json) -> Message:
         role, content = item.get("role"), item.get("content")

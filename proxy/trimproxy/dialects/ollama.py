@@ -29,7 +29,7 @@ class OllamaReading(ChatReading):
     def message(self, item: Json) -> Message:
         shared = {name: value for name, value in item.items() if name not in _MESSAGE_FIELDS}
         shared["role"] = as_text(item.get("role")).lower()  # Ollama takes a role in any case.
-        read = super().message(shared)
+        read = self.plain.message(shared) or super().message(shared)
         if images := as_list(item.get("images")):
             read = replace(read, media=(*read.media, *map(attachments.image, images)))
         if thinking := as_text(item.get("thinking")):

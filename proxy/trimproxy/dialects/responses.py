@@ -6,7 +6,7 @@ from typing import Any
 
 from trimproxy.content import Feature, Ids, Message, Preamble, Tool, ToolCall, Trait, Usage
 from trimproxy.counting.typescript import declaration
-from trimproxy.dialects import attachments, raw
+from trimproxy.dialects import attachments, plain, raw
 from trimproxy.dialects.answers import THINKING_SLACK, Replies, event_in, is_error, text_of
 from trimproxy.dialects.chat import calls_serially, read_choice, read_content, read_format, read_function
 from trimproxy.dialects.clipping import Clips, clipped_arguments, clipped_content
@@ -16,6 +16,7 @@ from trimproxy.dialects.dialect import Dialect, Quirks, Writing
 from trimproxy.dialects.editing import type_of
 from trimproxy.dialects.marks import gpt_version
 from trimproxy.dialects.outgoing import Ordering
+from trimproxy.dialects.plain import STORED_ITEM, sealed_reasoning
 from trimproxy.dialects.request import Names, Request
 from trimproxy.dialects.streams import SSE, Events
 from trimproxy.json_values import (
@@ -32,7 +33,6 @@ from trimproxy.json_values import (
 )
 from trimproxy.trimming.kinds import each_starts_a_step, join_calls_to_reasoning, join_neighbours
 
-STORED_ITEM = 2500  # An item that is given by its id is taken to have this many encrypted characters: some 240 tokens.
 _SYSTEM_ITEMS = ("additional_tools", "configuration_update", "compaction")
 _ARGUMENTS = ("arguments", "input", "action", "actions", "operation", "code", "queries")
 _CALL_FIELDS = frozenset({"name", *_ARGUMENTS})
@@ -62,6 +62,7 @@ class ResponsesReading(Reading):
         "conversation",
         "prompt",
     )
+    plain = plain.RESPONSES
 
     def message(self, item: Json) -> Message:
         draft, kind = Draft(), kind_of(item)
@@ -81,8 +82,7 @@ class ResponsesReading(Reading):
         if kind == "reasoning":
             in_full = read_content(item.get("content"), draft)
             draft.reasoning = in_full or read_content(item.get("summary"), draft)
-            # If the item has its reasoning neither encrypted nor in full, the server holds it.
-            draft.sealed = len(as_text(item.get("encrypted_content"))) or (0 if in_full else STORED_ITEM)
+            draft.sealed = sealed_reasoning(as_text(item.get("encrypted_content")), in_full)
             draft.unknown_fields(item, ("content", "summary", "encrypted_content"))
         elif kind == "item_reference":
             draft.opaque = STORED_ITEM
