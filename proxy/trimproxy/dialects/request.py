@@ -125,9 +125,9 @@ class Request:
         return self.messages([at])[0]
 
     def messages(self, places: Sequence[int]) -> list[Message]:
-        return self.for_sizing(places)[0]
+        return self.messages_and_traits(places)[0]
 
-    def for_sizing(self, places: Sequence[int]) -> tuple[list[Message], list[Trait]]:
+    def messages_and_traits(self, places: Sequence[int]) -> tuple[list[Message], list[Trait]]:
         """Decodes these items into messages, and gives the trait of each, which only sizing needs."""
         messages: list[Message] = []
         traits: list[Trait] = []

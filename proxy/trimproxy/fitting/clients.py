@@ -119,7 +119,8 @@ REFUSALS = (
 # Where an API has no error flag, a result that opens so has failed.
 FAILURES = (
     r"(?i:error|exception|fatal|failed|failure)(?:[:!]| (?:executing|calling|running|while|to|in|invoking)\b)",
-    r"\w{0,40}(?:Error|Exception):|Traceback \(most recent call last\)|<(?:tool_use_error|error|exception)>",
+    r"[A-Z]\w{0,40}+(?:(?<=Error)|(?<=Exception)):|Traceback \(most recent call last\)",
+    r"<(?:tool_use_error|error|exception)>",
     r"(?:(?:Command|Chunk ID|Wall time):[^\n]*\n){0,3}(?i:exit code:?|process exited with code) -?[1-9]",  # Codex
     r"apply_patch verification failed",  # Codex, opencode
     r'\{\s*"(?:error":\s*(?:"[^"]|\{\s*"|true)|(?:ok|success)":\s*false|status":\s*"(?:error|failed)")',
@@ -207,7 +208,7 @@ def written_call(text: str) -> tuple[str, dict[str, str]] | None:
     return (function or closing)[1], dict(reversed(arguments.items()))
 
 
-def outcome_of(result: str, is_flagged: bool | None) -> Outcome:
+def outcome_of(result: str, is_flagged: bool | None = None) -> Outcome:
     """Where the API has an error flag, only that counts. `is_flagged` is None where it has none."""
     if is_flagged is False:
         return ""

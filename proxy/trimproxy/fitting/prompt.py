@@ -137,6 +137,6 @@ def _is_summarised(route: Route) -> bool:
 
 
 def _prompt(request: Request, sizer: Sizer, found: Found) -> Prompt:
-    table = sizer.complete(found, request.for_sizing, request.raw_item)
+    table = sizer.complete(found, request.messages_and_traits, request.raw_item)
     overhead = sizer.overhead(request, instructed=table.is_instructed())
     return Prompt.of(request, sizer, table, overhead)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import msgspec
 
@@ -29,14 +28,12 @@ _MARKS: dict[str | None, int] = {
 }
 
 
-def outcomes_of(message: Message, error_flag: str, raw_item: Callable[[], bytes]) -> list[clients.Outcome]:
+def outcomes_of(message: Message, item: bytes, error_flag: str) -> list[clients.Outcome]:
     """Gives the outcome of each result that a message holds, or else of the one that it holds as text."""
-    if not message.results:
-        return [clients.outcome_of(clients.written_result(message.texts), None)]
-    if not error_flag:
-        return [clients.outcome_of(result, None) for result in message.results]
-    flags = error_flags(raw_item(), error_flag)
-    return [clients.outcome_of(result, number in flags) for number, result in enumerate(message.results)]
+    if error_flag and message.results:
+        flags = error_flags(item, error_flag)
+        return [clients.outcome_of(result, number in flags) for number, result in enumerate(message.results)]
+    return list(map(clients.outcome_of, message.results or [clients.written_result(message.texts)]))
 
 
 class RowMaker:
@@ -63,7 +60,8 @@ class RowMaker:
                 if message.texts and not message.calls and clients.COMMAND_END.search(message.texts[-1][-48:]):
                     marks = Mark.COMMAND
                 for call in message.calls:
-                    marks |= _MARKS[clients.tool_purpose(call.name)] | Mark.TO_DO * clients.may_hold_to_dos(call)
+                    marks |= _MARKS[clients.tool_purpose(call.name)]
+                    marks |= Mark.TO_DO if clients.may_hold_to_dos(call) else 0
             elif message.results and not (role == "user" and message.texts):
                 kind = kinds.RESULTS
             elif role == "user":
@@ -72,7 +70,8 @@ class RowMaker:
             else:  # A system message with no text sets up tools, or stands for history.
                 kind, marks = kinds.SYSTEM, 0 if message.texts else Mark.PIN
             if message.results or marks & Mark.RESULT:
-                for outcome in outcomes_of(message, self._error_flag, partial(raw_item, places[len(rows)])):
+                item = raw_item(places[len(rows)]) if self._error_flag else b""
+                for outcome in outcomes_of(message, item, self._error_flag):
                     marks |= _MARKS[outcome]
             if has_pins and any(map(self.is_pinned_by_policy, (*message.texts, *message.results))):
                 marks |= Mark.PIN

@@ -2,6 +2,7 @@
 a lasting fact, or takes one back. In a long chat those are a few sentences among a thousand.
 """
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cache, cached_property
@@ -11,7 +12,7 @@ from trimproxy.fitting import clients
 from trimproxy.fitting.extract.statements import CHANGE_WEIGHT, Statement, statement_of
 from trimproxy.fitting.linking import outcomes_at, results_for, results_of
 from trimproxy.fitting.prompt import Prompt
-from trimproxy.fitting.table import Mark
+from trimproxy.fitting.table import DIGEST_BYTES, Mark
 
 # A later statement may correct an earlier one if they share a word that at most this many statements have.
 RARE, RARE_IN_A_CHANGE = 3, 12
@@ -83,10 +84,12 @@ class UserWords:
         scores: dict[int, float] = defaultdict(float)
         for stem in self.statements[at].stems.split(","):
             sharing = self._places_by_stem[stem]
-            for later in [later for later in sharing if later > at] if len(sharing) <= RARE_IN_A_CHANGE else ():
-                weight = self._correction_weights(self.statements[later]).get(stem, 0)
-                if weight == CHANGE_WEIGHT or (weight and len(sharing) <= RARE):
-                    scores[later] += weight / len(sharing)
+            for later in sharing[bisect_right(sharing, at) :] if len(sharing) <= RARE_IN_A_CHANGE else ():
+                statement, least = self.statements[later], 1 if len(sharing) <= RARE else CHANGE_WEIGHT
+                if least == 1 or statement.may_be_change:
+                    weight = self._correction_weights(statement).get(stem, 0)
+                    scores[later] += weight / len(sharing) if weight >= least else 0
+        scores = {later: score for later, score in scores.items() if score}
         # A long statement shares a rare word by chance more often than a short one does.
         lengths = {later: len(self.statements[later].stems) ** 0.5 for later in scores}
         return [max(scores, key=lambda later: (scores[later] / lengths[later], later))] if scores else []
@@ -100,16 +103,21 @@ class UserWords:
         return places
 
     def _ranked(self) -> dict[int, Statement]:
-        """A statement is cached by its message and the next one, so that a later cut ranks only what is new."""
+        """A statement is cached by its message and the next two, so that a later cut ranks only what is new."""
         prompt, (start, end) = self._prompt, (self._dropped.start, self._dropped.stop)
         places, known_before = prompt.history.with_words(start, end), prompt.sizer.caches.statements
-        digests = prompt.table.digests(start, min(self._point, end + 1))
-        keys = {at: b"".join(digests[at - start : at - start + 2]) for at in places}
+        digests = prompt.table.content(start, min(self._point, end + 2))
+        keys = {at: digests[(at - start) * DIGEST_BYTES : (at - start + 3) * DIGEST_BYTES] for at in places}
         ranked = {at: known for at, known in zip(places, known_before.get_all([*keys.values()]), strict=True) if known}
+        has_results = prompt.history.has_results
         new = [at for at in places if at not in ranked]
         for done in range(0, len(new), READ_TOGETHER):
             batch = new[done : done + READ_TOGETHER]
-            wanted = sorted({*batch, *[at + 1 for at in batch if at + 1 < self._point]})
+            # An agent that answers with a call opens with "Got it" whatever it was told.
+            answers = [
+                at + 1 for at in batch if at + 1 < self._point and not has_results(at + 2, min(at + 3, self._point))
+            ]
+            wanted = sorted({*batch, *answers})
             messages = dict(zip(wanted, prompt.request.messages(wanted), strict=True))
             for at in batch:
                 answer = messages.get(at + 1)

@@ -24,6 +24,7 @@ ANSWER_OPENING = 120
 
 _QUOTATION = re.compile(r'"[^"]{60,}+"|“[^“”]{60,}+”|«[^«»]{60,}+»|「[^「」]{30,}+」')
 _REMARK = re.compile(r"[^\n?？؟]{16,160}+(?<!:)(?:\n|\Z)")  # It is a short first line that asks nothing.
+_CHANGES = frozenset({"change", "hint_of_change"})
 _LIST_ITEM = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)])\s")
 
 
@@ -33,6 +34,7 @@ class Statement(Struct, frozen=True, gc=False):
     is_whole: bool
     worth: float  # With no cue, it is 0.
     is_remark: bool
+    may_be_change: bool
     stems: str  # These are the stems of its words, with a comma between them.
 
     def correction_weights(self) -> dict[str, int]:
@@ -57,11 +59,13 @@ def statement_of(speaker: str, text: str, answer: str) -> Statement:
     # Most messages have no cue, and need not be read again sentence by sentence.
     sentences = sentences_of(ranked) if kinds else []
     cued = [(each, cues_in(words_of(each)) if len(sentences) > 1 else kinds) for each in sentences]
-    is_acknowledged = "acknowledgement" in cues_in(words_of(answer[:ANSWER_OPENING]))
+    is_acknowledged = bool(answer) and "acknowledgement" in cues_in(words_of(answer[:ANSWER_OPENING]))
     worth = ranking.worth_of(cued, is_acknowledged=is_acknowledged) / (1 + len(shown) / HALF_WORTH)
     is_remark = bool(_REMARK.match(text))
     stems = ",".join(sorted(ranking.stems_of(words)))
-    return Statement(speaker or sender, folded(shown), is_whole, worth, is_remark, stems)
+    return Statement(
+        speaker or sender, folded(shown), is_whole, worth, is_remark, not _CHANGES.isdisjoint(kinds), stems
+    )
 
 
 def _excerpt(text: str) -> tuple[str, str]:
