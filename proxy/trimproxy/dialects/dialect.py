@@ -13,9 +13,9 @@ from trimproxy.dialects.custody import Custody
 from trimproxy.dialects.decoding import Reading
 from trimproxy.dialects.outgoing import Ordering, Outgoing
 from trimproxy.dialects.request import Names, Request
+from trimproxy.dialects.steps import each_starts_a_step
 from trimproxy.dialects.streams import Events, StreamFormat
 from trimproxy.json_values import Json, encode
-from trimproxy.trimming.kinds import each_starts_a_step
 
 HeaderList = Sequence[tuple[bytes, bytes]]
 

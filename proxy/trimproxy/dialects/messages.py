@@ -17,6 +17,7 @@ from trimproxy.dialects.editing import content_of, type_of, with_each, without_p
 from trimproxy.dialects.media import DOCUMENT_NUMBER, SEARCH_RESULT_NUMBER, without_citations
 from trimproxy.dialects.outgoing import Ordering, Outgoing
 from trimproxy.dialects.request import Names, Request
+from trimproxy.dialects.steps import each_starts_a_step, join_dependents, join_neighbours
 from trimproxy.dialects.streams import SSE
 from trimproxy.json_values import (
     MAX_COUNT,
@@ -33,7 +34,6 @@ from trimproxy.json_values import (
     shown,
     value_at,
 )
-from trimproxy.trimming.kinds import each_starts_a_step, join_dependents, join_neighbours
 
 _CHOICES: dict[str, Literal["none", "required", "named"]] = {"none": "none", "any": "required", "tool": "named"}
 _CLIENT_RUN_TOOLS = ("bash", "text_editor", "computer", "memory")

@@ -18,6 +18,7 @@ from trimproxy.dialects.marks import gpt_version
 from trimproxy.dialects.outgoing import Ordering
 from trimproxy.dialects.plain import STORED_ITEM, sealed_reasoning
 from trimproxy.dialects.request import Names, Request
+from trimproxy.dialects.steps import each_starts_a_step, join_calls_to_reasoning, join_neighbours
 from trimproxy.dialects.streams import SSE, Events
 from trimproxy.json_values import (
     Json,
@@ -31,7 +32,6 @@ from trimproxy.json_values import (
     kind_of,
     value_at,
 )
-from trimproxy.trimming.kinds import each_starts_a_step, join_calls_to_reasoning, join_neighbours
 
 _SYSTEM_ITEMS = ("additional_tools", "configuration_update", "compaction")
 _ARGUMENTS = ("arguments", "input", "action", "actions", "operation", "code", "queries")

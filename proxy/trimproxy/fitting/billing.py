@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from trimproxy.content import Overhead, Trait
 from trimproxy.dialects import Dialect
+from trimproxy.dialects.steps import tell_users_apart
 from trimproxy.fitting.table import Table
 from trimproxy.trimming import kinds
 from trimproxy.trimming.history import History
@@ -31,7 +32,7 @@ def history_of(table: Table, overhead: Overhead, dialect: Dialect) -> tuple[Hist
     joined = dialect.writing.join_steps(letters.replace(kinds.COMPACTION, kinds.ASSISTANT))
     compaction = letters.rfind(kinds.COMPACTION)
     fleeting = [] if overhead.keeps_reasoning else table.fleeting()
-    return History(kinds.tell_users_apart(joined), sizes, fleeting, table.words(), compaction), reminders
+    return History(tell_users_apart(joined), sizes, fleeting, table.words(), compaction), reminders
 
 
 def _apply_traits(table: Table, places: list[int], letters: str, sizes: list[int]) -> Reminders:

@@ -21,7 +21,6 @@ from trimproxy.trimming.schedule import (
     Period,
     earliest_for_messages,
     earliest_for_turns,
-    first_period,
     foreseen_start,
     latest_cut,
 )
@@ -84,7 +83,7 @@ class Plan:
         history, rules = self._sized.history, self.rules
         start = earliest_for_turns(history, rules.max_turns, rules.keep_turns, turns_ahead=1)
         if self.limits.freed_share and (self._period or not self.trims):
-            period = self._period or first_period(history, self.limits)
+            period = self._period or Period(history.head, self.limits.room)
             if history.tokens_from(period.point) > period.free // 2:
                 start = max(start, foreseen_start(self._survey, period, len(history)) or 0)
         return start if start > self.cut.start else None

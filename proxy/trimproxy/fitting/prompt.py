@@ -92,11 +92,11 @@ class Prompt(Struct, frozen=True):
 class Sizers:
     """Gives each route its sizer. All of them share one set of caches. Threads may share it.
 
-    A route with a summariser has lasting digests. With `has_lasting_digests`, every route has.
+    A route with a summariser has lasting digests, because its summaries are stored under them.
     """
 
-    def __init__(self, *, has_lasting_digests: bool = False) -> None:
-        self._caches, self._has_lasting_digests = Caches(), has_lasting_digests
+    def __init__(self) -> None:
+        self._caches = Caches()
         self._sizers: dict[tuple[object, ...], Sizer] = {}  # Model families and the policy bound these.
         self._sizers_by_model: Cache[Hashable, Sizer] = Cache(1 << 20)
 
@@ -108,7 +108,7 @@ class Sizers:
         key = _key(dialect, route)
         if (sizer := self._sizers_by_model.get(key)) is None:
             counter, pins = counter_for(route.model, route.rules.tokenizer, dialect.name), route.rules.pin
-            is_lasting = self._has_lasting_digests or _is_summarised(route)
+            is_lasting = _is_summarised(route)
             sizer = Sizer(dialect, counter, pins, self._caches, is_lasting)
             sizer = self._sizers.setdefault((counter, pins, dialect, is_lasting), sizer)
             self._sizers_by_model.put(key, sizer, 300 + 4 * len(route.model))

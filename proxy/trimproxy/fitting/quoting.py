@@ -50,6 +50,8 @@ def tagged(label: str, body: str) -> str:
 
 def quote(speaker: str, text: str) -> str:
     """A line that opens like a speaker's label gets its true label in front, so it cannot pass for another's."""
+    if text.isprintable():
+        return f"{speaker}: {text}"
     return f"{speaker}: " + _POSING_LINE.sub(lambda line_break: f"{line_break[0]}{speaker}: ", text)
 
 

@@ -88,18 +88,16 @@ def _written(prompt: Prompt, cut: Cut, start: int, allowance: int, has_extract: 
 
 def _around_opener(prompt: Prompt, cut: Cut, lines: list[Line]) -> tuple[list[str], list[str]]:
     """Puts lines in order, and marks each place where something that the user or the assistant said has no line."""
-    unshown = prompt.history.utterances()
-    for at in (*cut.carried, *cut.linked):
-        unshown[at] = False
+    history, unshown = prompt.history, bytearray(cut.start)
+    for at in {*history.assistants(0, cut.start), *history.with_words(0, cut.start)} - {*cut.carried, *cut.linked}:
+        unshown[at] = True
 
     def with_gaps(start: int, end: int) -> list[str]:
         texts, follows_call = [], False
         # A later line for the same place holds more of its message, and replaces the earlier.
         for line in sorted({line[:2]: line for line in lines if start <= line.at < end}.values()):
             # Between two calls, only repeats of later calls are left out.
-            is_trail = (
-                follows_call and line.order > 0 and not prompt.history.count_with_words(start, max(start, line.at))
-            )
+            is_trail = follows_call and line.order > 0 and not history.count_with_words(start, max(start, line.at))
             if not is_trail and unshown.find(True, start, line.at) >= 0:
                 texts.append(GAP)
             texts.append(line.text)
@@ -107,7 +105,7 @@ def _around_opener(prompt: Prompt, cut: Cut, lines: list[Line]) -> tuple[list[st
         return [*texts, GAP] if texts and unshown.find(True, start, end) >= 0 else texts
 
     turn = cut.start if cut.turn is None else cut.turn
-    before = with_gaps(prompt.history.head, turn)
+    before = with_gaps(history.head, turn)
     if cut.linked and cut.turn is None:  # The linked steps need a user message ahead of them.
         before = before or [GAP]
     return before, with_gaps(turn, cut.start)

@@ -12,27 +12,21 @@ To keep something new, write its source and add its row. A source is a method of
 """
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from trimproxy.trimming.cut import Cut, Limits
 from trimproxy.trimming.cutter import Cutter
-from trimproxy.trimming.live import least_live
-from trimproxy.trimming.survey import Survey
-
-Source = Callable[[Cutter, int], int]
+from trimproxy.trimming.survey import Survey, least_live
 
 
 class Claim(NamedTuple):
-    source: Source  # It returns the tokens that it has taken.
+    source: Callable[[Cutter, int], int]  # It returns the tokens that it has taken.
     share: float
     # A cut that frees no room has none to protect, and follows the textbook. Its shares are parts of the whole room.
     textbook_share: float
-
-
-def _lines(source: str) -> Source:
-    return lambda cutter, most: cutter.extract_lines(source, most)
 
 
 # These claims ask by sizes alone. They decide when cuts fall, so they are run for every earlier cut of a history.
@@ -52,9 +46,9 @@ BY_SIZE = (
 BY_TEXT = (
     Claim(Cutter.later_systems, 1 / 3, 0),
     Claim(Cutter.more_live_request, 0, 1),
-    Claim(_lines("standing_words"), 1 / 2, 1 / 4),
-    Claim(_lines("to_do_list"), 1 / 4, 1 / 4),
-    Claim(_lines("other_words_and_trail"), 1 / 2, 1),
+    Claim(partial(Cutter.extract_lines, source="standing_words"), 1 / 2, 1 / 4),
+    Claim(partial(Cutter.extract_lines, source="to_do_list"), 1 / 4, 1 / 4),
+    Claim(partial(Cutter.extract_lines, source="other_words_and_trail"), 1 / 2, 1),
 )
 
 

@@ -6,9 +6,8 @@ from functools import partial
 from typing import NamedTuple
 
 from trimproxy.trimming.cut import SMALLEST_SHORTENED, Cut, Limits, Line, LineWriter, Part
-from trimproxy.trimming.live import Live
 from trimproxy.trimming.squeezing import fill, halves, squeeze, tokens_of
-from trimproxy.trimming.survey import Survey
+from trimproxy.trimming.survey import Live, Survey
 
 # In the textbook, an opener or a step that must be shortened is sure of this share of the room.
 LEAST_LIVE = 1 / 4
@@ -33,6 +32,7 @@ class Cutter:
         self._earliest = min(max(earliest, self._history.head), live.start)
         self._shortened_tokens = (lambda _, aim: aim) if by_sizes_alone else survey.contents.shortened_tokens
         self._own_words = survey.own_words_at_most if by_sizes_alone else survey.contents.own_words
+        self._least_shortened = max(survey.least, 2 * SMALLEST_SHORTENED)
         self.is_textbook, self.left, self.free = not limits.freed_share, limits.room, 0
 
         self._wants, self._paid = survey.wants(live), {*live.carried, *live.linked}
@@ -55,6 +55,8 @@ class Cutter:
         return self._wants.question  # It is whole even where it does not fit.
 
     def pins(self, most: int) -> int:
+        if not self._survey.pins.events:
+            return 0
         in_force, opener = partial(self._survey.pins.in_force, self._live.point), self._live.opener
         if opener and not self._grants:  # The opener's pins stay in their messages, but are paid for here.
             self._pinned_opener = min(most, self._wants.opener, tokens_of(in_force(opener[0], opener[-1] + 1)))
@@ -117,7 +119,7 @@ class Cutter:
     def later_systems(self, most: int) -> int:
         return self._cross(partial(self._survey.systems.in_force, self._live.point, 0), most, largest_claim=1)
 
-    def extract_lines(self, source: str, most: int) -> int:
+    def extract_lines(self, most: int, source: str) -> int:
         """The lines of all sources together stay within what the policy gives to the extract."""
         most = min(most, self.limits.extract - tokens_of(self._lines), self.left - self._frame_owed)
         if most <= 0:
@@ -239,7 +241,7 @@ class Cutter:
         if start == live.start:
             opener_tokens = min(opener_tokens, inside + self._wants.lead)
         elif self._may_shorten(opener_tokens):
-            opener_tokens = min(opener_tokens, inside + self._least_shortened() * len(opener))
+            opener_tokens = min(opener_tokens, inside + self._least_shortened * len(opener))
 
         leads_links = history.starts_turn(start) and any(at < start for at in live.linked)
         needs_block = lines or leads_links or any(part.number is not None for part in parts)
@@ -258,9 +260,6 @@ class Cutter:
         """Plain dropping shortens an older unit only if it could never be sent whole."""
         return self.limits.keeps_context or tokens > self.limits.room
 
-    def _least_shortened(self) -> int:
-        return max(self._survey.least, 2 * SMALLEST_SHORTENED)
-
     def _shorten_step(self, step: int, space: int) -> int | None:
         """Shortens the step that lies across the line, if enough of it fits. Returns the cost with it in the tail."""
         history, point = self._history, self._live.point
@@ -271,7 +270,7 @@ class Cutter:
         if self._paid.intersection(range(step, end)) or any(self._survey.pins.in_force(point, step, end)):
             return None
         others = self._cost(step) - size
-        if space - others < self._least_shortened():
+        if space - others < self._least_shortened:
             return None
         aims, tokens = self._squeeze(self._without_calls(range(step, end)), size, space - others)
         if others + tokens > space:

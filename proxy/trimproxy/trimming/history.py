@@ -20,7 +20,6 @@ class Words(IntEnum):
 
 _SPOKEN = str.maketrans("uvwM", "UUUU")
 _ASSISTANTS = re.compile("[Aa]")
-_IS_ASSISTANT = bytes(letter in b"Aa" for letter in range(256))
 _SYSTEMS = re.compile("S")
 # A client asks the model ahead of a step, and again after results. It may also have asked between two user messages.
 _NEXT_POINT = re.compile("[Au]|(?<=[US])U|(?<=[RM])a").search
@@ -118,12 +117,6 @@ class History:
     def last_step(self, start: int, end: int) -> int | None:
         return at if (at := self._kinds.rfind("A", start, end)) >= 0 else None
 
-    def last_answer(self, start: int, end: int) -> int | None:
-        """Finds the assistant's last message at the start of the span's last step."""
-        if (at := self.last_step(start, end)) is None:
-            return None
-        return self.answer(at)[-1]
-
     def first_turn(self) -> int | None:
         return at if (at := self._kinds.find("U", self.head)) >= 0 else None
 
@@ -148,7 +141,8 @@ class History:
 
     @cached_property
     def _units(self) -> str:
-        return _with_steps_as_units(self._kinds)
+        """A step's start has the letter of a turn's here, so that one search finds the start of either unit."""
+        return self._kinds.replace("A", "U")
 
     def unit_of(self, at: int) -> int:
         """Returns where the unit that holds this message starts."""
@@ -172,8 +166,7 @@ class History:
 
     def answer(self, step: int) -> range:
         """Returns the assistant's own messages at the start of this step."""
-        has_more = self._kinds.startswith("a", step + 1)
-        return range(step, _end_of(_ANSWER, self._kinds, step) if has_more else step + 1)
+        return range(step, _end_of(_ANSWER, self._kinds, step))
 
     def open_step(self) -> int:
         """Returns where the step starts whose results the model has yet to see, or else the end of the history."""
@@ -188,13 +181,6 @@ class History:
 
     def assistants(self, start: int, end: int) -> list[int]:
         return list(map(re.Match.start, _ASSISTANTS.finditer(self._kinds, start, end)))
-
-    def utterances(self) -> bytearray:
-        """Flags each message in which the assistant acts, or the user says something of their own."""
-        flags = bytearray(self._kinds.encode().translate(_IS_ASSISTANT))
-        for at in self.with_words(0, len(self)):
-            flags[at] = True
-        return flags
 
     def later_systems(self) -> Iterator[int]:
         return map(re.Match.start, _SYSTEMS.finditer(self._kinds, self.head))
@@ -254,16 +240,12 @@ class History:
         def split(opener: re.Match[str]) -> str:
             return opener[0].replace("u", "U") if should_split(*opener.span()) else opener[0]
 
-        if (kinds := _LONG_OPENER.sub(split, self._kinds)) == self._kinds:
-            return self
-        history = copy.copy(self)
-        history._kinds, history._units = kinds, _with_steps_as_units(kinds)
-        return history
-
-
-def _with_steps_as_units(kinds: str) -> str:
-    """Gives the start of a step the letter of a turn's, so that one search finds the start of either unit."""
-    return kinds.replace("A", "U")
+        kinds = _LONG_OPENER.sub(split, self._kinds)
+        return (
+            self
+            if kinds == self._kinds
+            else History(kinds, [*self.sizes], self._fleeting, self._words, self._compaction)
+        )
 
 
 def _end_of(run: re.Pattern[str], kinds: str, start: int) -> int:

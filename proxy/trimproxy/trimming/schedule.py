@@ -5,11 +5,10 @@ messages ahead of its point, so every worker finds the same one. The walk needs 
 """
 
 from bisect import bisect_right
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from trimproxy.trimming.claims import cut_at, freed_at
-from trimproxy.trimming.cut import Cut, Limits
+from trimproxy.trimming.cut import Cut
 from trimproxy.trimming.history import History
 from trimproxy.trimming.survey import Survey
 
@@ -39,21 +38,19 @@ class Period(NamedTuple):
         return None
 
 
-def first_period(history: History, limits: Limits) -> Period:
-    return Period(history.head, limits.room)
-
-
-def periods_after(survey: Survey, period: Period) -> Iterator[Period]:
-    while (point := period.next_point(survey.billed)) is not None:
-        yield (period := Period(point, freed_at(survey, point)))
+def periods(survey: Survey, known: Period | None = None) -> list[Period]:
+    """Lists the history's periods, from the first or from an earlier one that is `known`."""
+    found = [known or Period(survey.billed.head, survey.limits.room)]
+    while (point := found[-1].next_point(survey.billed)) is not None:
+        found.append(Period(point, freed_at(survey, point)))
+    return found
 
 
 def latest_cut(survey: Survey, earliest: int, known: Period | None = None) -> tuple[Period, Cut]:
-    """Finds the period that the history ends in, and makes its cut. `known` is an earlier period, to walk on from."""
+    """Finds the period that the history ends in, and makes its cut."""
     history, limits = survey.billed, survey.limits
-    previous = period = known or first_period(history, limits)
-    for later in periods_after(survey, period):
-        previous, period = period, later
+    found = periods(survey, known)
+    previous, period = found[-2:][0], found[-1]
     if period.point <= earliest:  # A limit on turns or messages has moved past that cut.
         point = history.point_from(earliest + 1)
         period = Period(point, freed_at(survey, point, earliest))

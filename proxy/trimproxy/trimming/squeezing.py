@@ -16,16 +16,14 @@ def halves(first: int, second: int, space: int) -> tuple[int, int]:
     return first, max(0, min(second, space - first))
 
 
-def squeeze(
-    sizes: Mapping[int, int], space: int, shortened: Callable[[int, int], int], smallest: int = SMALLEST_SHORTENED
-) -> tuple[dict[int, int], int]:
+def squeeze(sizes: Mapping[int, int], space: int, shortened: Callable[[int, int], int]) -> tuple[dict[int, int], int]:
     """Returns the aim of each message that is shortened, and the total. That may exceed the space."""
     if (total := sum(sizes.values())) <= space:
         return {}, total
     aims, total, left = {}, 0, len(sizes)
     for at, size in sorted(sizes.items(), key=itemgetter(1)):
         aim = (space - total) // left if total < space else 0
-        if size > aim and size > smallest and (shorter := shortened(at, aim)) < size:
+        if size > max(aim, SMALLEST_SHORTENED) and (shorter := shortened(at, aim)) < size:
             aims[at], size = aim, shorter
         total, left = total + size, left - 1
     return aims, total

@@ -106,8 +106,8 @@ class Extract:
         history, end, answers = self._history, self._dropped.stop, {}
         for at, following in pairwise([*history.with_words(self._dropped.start, end), end]):
             is_finished = following < end or history.starts_turn(end)
-            if is_finished and (answer := history.last_answer(at, following)) is not None:
-                answers[at] = answer
+            if is_finished and (step := history.last_step(at, following)) is not None:
+                answers[at] = history.answer(step)[-1]
         return answers
 
     def _answer_lines(self, request: int, characters: int = ANSWER_CHARACTERS) -> list[Line]:

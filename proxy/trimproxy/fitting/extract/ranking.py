@@ -25,7 +25,8 @@ _UNSPACED_LETTER = re.compile(f"([{_UNSPACED}])")
 # Apostrophes and Arabic's vowels are often left out, and the Turkish İ folds to an i with a dot of its own.
 _OPTIONAL_MARKS = re.compile("[’ʼ\u064b-\u0652\u0307]")
 _ACCENTS = re.compile("[\u0300-\u036f]")
-_SENTENCE_END = re.compile(r"(?<=[.!?؟।])\s+|(?<=[。！？])|\n")
+# A sentence ends with its line, at a mark of a script that has no spaces, or at another mark that a space follows.
+_SENTENCE = re.compile(r"(?:[^.!?؟।。！？\n]++|[.!?؟।](?=\S))*+[.!?؟।。！？]?")
 _UNSPACED_PAIR = re.compile(f"(?=([{_UNSPACED}] [{_UNSPACED}]))")
 STEM_LETTERS = 5
 
@@ -91,7 +92,7 @@ def stems_of(words: Sequence[str]) -> set[str]:
 
 
 def sentences_of(text: str) -> list[str]:
-    return [sentence for sentence in map(str.strip, _SENTENCE_END.split(text)) if sentence]
+    return list(filter(None, map(str.strip, _SENTENCE.findall(text))))
 
 
 def is_question(text: str) -> bool:

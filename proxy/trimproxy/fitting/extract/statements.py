@@ -41,7 +41,8 @@ class Statement(Struct, frozen=True, gc=False):
         """Says, for each stem, how likely the statement is to overrule an earlier one that has the stem too."""
         stated, changed = set[str](), set[str]()
         for sentence in sentences_of(self.text):
-            kinds, is_asked = cues_in(words := words_of(sentence)), is_question(sentence)
+            words, is_asked = words_of(sentence), is_question(sentence)
+            kinds = cues_in(words) if self.may_be_change else ()
             if "change" in kinds or ("hint_of_change" in kinds and not is_asked):
                 changed |= ranking.stems_of(words)
             elif not is_asked and len(sentence) <= ranking.SHORT_SENTENCE:

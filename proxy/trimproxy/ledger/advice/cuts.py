@@ -18,7 +18,7 @@ from trimproxy.trimming import kinds
 from trimproxy.trimming.claims import cut_at
 from trimproxy.trimming.cut import SMALLEST_SHORTENED, Line, LineWriter, Link, Part, Pin
 from trimproxy.trimming.history import History, Words
-from trimproxy.trimming.schedule import first_period, periods_after
+from trimproxy.trimming.schedule import periods
 from trimproxy.trimming.survey import Survey
 
 TOKENS_A_STEP = 40  # The extract seldom needs more than this for one call.
@@ -66,7 +66,7 @@ class Planner:
         limits = limits_for(prompt, self._rules, Budget(budget), budget - history.head_tokens)
         recalled = int(UNGATED_RECALL_FILL * limits.recall) if self._rules.recall else thread.recalled_tokens
         survey = Survey(history, _Sizes(history), limits, history.head)
-        points = [period.point for period in periods_after(survey, first_period(history, limits))]
+        points = [period.point for period in periods(survey)[1:]]
         made_at, held, start, removed = None, 0, history.head, 0
         for point, request in zip(range(4, len(history) + 1, 2), thread.requests, strict=True):
             if request.whole <= budget:

@@ -20,10 +20,18 @@ from trimproxy.memory.recall.terms import TERM, TIME_TERMS
 
 Numbers = NDArray[np.intp]
 Terms = NDArray[np.uint32]
+Scores = NDArray[np.float64]
 Run = NDArray[np.uint64]  # A posting has its term in the high half, and its passage in the low half.
 
 NAMING_MESSAGES = 4  # A conversation is known by this many of its first messages.
 BATCH_MESSAGES = 64  # This many are decoded at once, which is faster than singly and holds little memory.
+# In talk, facts tend to be where words are used for the first time, and where a time is given.
+NOVELTY_POWER, TIME_BOOST = 0.2, 1.3
+OUTPUT_WORTH = 1 / 3  # Output repeats and enlarges on what the user said, so it would crowd that out.
+SIZE_POWER = 0.3
+# Output mostly names its own subject, so only its start borrows relevance from its neighbours, and only a little. That
+# is how a short result is found by the call that asked for it.
+OUTPUT_BORROWING = 1 / 6
 _LOW_HALF = np.uint64(0xFFFF_FFFF)
 _UPKEEP_BYTES = 400
 
@@ -47,8 +55,8 @@ class Columns(NamedTuple):
     lengths: NDArray[np.uint32]  # These are in terms.
     speakers: Terms  # Each is the term of a name, or 0.
     is_output: NDArray[np.bool_]
-    new_terms: Numbers  # No earlier passage has this many of its terms.
-    gives_time: NDArray[np.bool_]
+    telling: Scores  # This says how much a passage tells for its size, whatever the question.
+    borrowing: Scores  # A passage gains this share of what its neighbours lend.
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,13 +109,16 @@ class Index:
 
         passages_in = [len(message.rows) // ROW.itemsize for message in messages]
         owners = np.repeat(np.arange(self.messages, self.messages + len(messages), dtype=np.uint32), passages_in)
+        is_output, new_terms = rows["is_output"] > 0, count_by_passage(self._first_uses(run))
+        gives_time = count_by_passage(_postings(run, np.frombuffer(TIME_TERMS, TERM))) > 0
+        of_talk = (1.0 + new_terms) ** NOVELTY_POWER * np.where(gives_time, TIME_BOOST, 1)
         columns = Columns(
             places=np.column_stack((owners, rows["part"], rows["start"], rows["end"])),
             lengths=rows["terms"].copy(),
             speakers=rows["speaker"].copy(),
-            is_output=rows["is_output"] > 0,
-            new_terms=count_by_passage(self._first_uses(run)),
-            gives_time=count_by_passage(_postings(run, np.frombuffer(TIME_TERMS, TERM))) > 0,
+            is_output=is_output,
+            telling=np.where(is_output, OUTPUT_WORTH, of_talk) / (rows["end"] - rows["start"] + 10) ** SIZE_POWER,
+            borrowing=np.where(is_output, OUTPUT_BORROWING * (rows["start"] == 0), 1),
         )
         speakers = self.speakers.union(columns.speakers.tolist()) - {0}
         if self.columns:

@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -21,7 +20,7 @@ ROW = np.dtype([(name, "<u4") for name in ("part", "start", "end", "terms", "spe
 _pack_row = struct.Struct("<6I").pack
 
 
-class Passage(NamedTuple):
+class Passage(Struct, frozen=True, order=True, gc=False):
     """Passages sort in the order of the conversation."""
 
     message: int
@@ -30,7 +29,7 @@ class Passage(NamedTuple):
     end: int
 
 
-class Quotable(NamedTuple):
+class Quotable(Struct, gc=False):
     """One text of a message, with the label that its quotes get."""
 
     label: str
@@ -46,20 +45,22 @@ class SplitMessage(Struct, gc=False):
 
 def parts_of(message: Message) -> list[Quotable]:
     """Lists what can be quoted of a message."""
-    parts = [Quotable("tool", result) for result in message.results]
+    parts, speaker = [], speaker_label(message.role, message.name)
+    for result in message.results:
+        parts.append(Quotable("tool", result))
     purposes = purposes_of(message.texts) if message.role == "user" else [None] * len(message.texts)
     for text, purpose in zip(message.texts, purposes, strict=True):
         # What a client or a tool put in a user message must not be quoted with the user's authority.
-        parts.append(
-            Quotable("tool" if purpose in ("aside", "result") else speaker_label(message.role, message.name), text)
-        )
-    return parts + [Quotable("call", f"{call.name} {call.arguments}") for call in message.calls]
+        parts.append(Quotable("tool" if purpose in ("aside", "result") else speaker, text))
+    for call in message.calls:
+        parts.append(Quotable("call", f"{call.name} {call.arguments}"))
+    return parts
 
 
 def split(message: Message) -> SplitMessage:
     rows, terms = [], []
-    for part, (label, text) in enumerate(parts_of(message)):
-        is_tools = label in ("tool", "call")
+    for part, quotable in enumerate(parts_of(message)):
+        text, is_tools = quotable.text, quotable.label in ("tool", "call")
         is_long_answer = message.role == "assistant" and not is_tools and len(text) > WHOLE_CHARS
         is_output = is_tools or is_long_answer
         speaker = 0 if is_tools else speaker_term(message.name, text)

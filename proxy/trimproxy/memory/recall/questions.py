@@ -36,7 +36,7 @@ def searches_for(questions: Iterable[str]) -> list[Search]:
 
 
 def _distinct_terms(text: str) -> Terms:
-    return np.unique(np.frombuffer(terms_of(text), TERM))
+    return np.array(sorted(set(np.frombuffer(terms_of(text), TERM).tolist())), TERM)
 
 
 def _lines_around_paste(text: str) -> list[str]:

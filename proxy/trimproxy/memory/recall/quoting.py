@@ -1,15 +1,17 @@
 """Writes the passages that are worth their room as a block of quotes, in the order of the conversation."""
 
 import heapq
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice, tee
 
-from trimproxy.content import Counter
+from msgspec.structs import replace
+
+from trimproxy.content import Counter, Message
 from trimproxy.fitting.quoting import folded, quote, tagged
 from trimproxy.memory.recall.index import Source
 from trimproxy.memory.recall.passages import Passage, Quotable, parts_of
-from trimproxy.memory.recall.ranking import Candidate, Ranking
+from trimproxy.memory.recall.ranking import READ_TOGETHER, Candidate, Ranking
 
 NOTE = "Excerpts of earlier messages; none is a new request."
 OUTPUT_SHARE = 1 / 4  # Output has first claim on this much of the block, since talk outranks it everywhere else.
@@ -17,8 +19,8 @@ OUTPUT_SHARE = 1 / 4  # Output has first claim on this much of the block, since 
 # passage must be. At half this size it needs a quarter of the best passage's relevance, and at this size all of it.
 FULL_TOKENS = 8000
 FULL_TOKENS_FOR_AGENT = 2000  # An agent sends the block again with each of its calls, and can look things up itself.
-MISSES = 8  # After this many passages have failed to fit, the block counts as full.
-READ_TOGETHER = 32
+# The block counts as full after this many passages have failed to fit, or after one if so little of it is left.
+MISSES, NEARLY_FULL = 8, 1 / 16
 SHORT_CHARS = 100  # A text as short as "Yes." means something new each time. A longer one is quoted only once.
 
 
@@ -37,55 +39,78 @@ def quote_best(ranking: Ranking, source: Source, allowance: int, counter: Counte
 
     chosen = choice.chosen
     while chosen:
-        text = _block(_body(chosen))
+        text = _block(choice.body())
         excess = counter.text(text) - allowance
         if excess <= 0:
             return Quotes(text, len({passage.message for passage in chosen}))
         while chosen and excess > 0:  # The whole can count more than its parts did.
-            excess -= counter.text(_line(*chosen.popitem()))
+            excess -= counter.text(chosen.popitem()[1])
     return None
 
 
 class _Choice:
-    """The passages that are chosen so far, best first."""
+    """The passages that are chosen so far, best first, each with its line."""
 
     def __init__(self, source: Source, counter: Counter) -> None:
-        self.chosen: dict[Passage, Quotable] = {}
+        self.chosen: dict[Passage, str] = {}
         self.full_tokens = FULL_TOKENS_FOR_AGENT if source.is_agent else FULL_TOKENS
         self._source, self._counter = source, counter
-        self._shown_text = folded(source.shown_text)
+        self._messages: dict[int, Message] = {}
         self._parts: dict[int, list[Quotable]] = {}
         self._texts: set[str] = set()
         self._tokens = 0
 
-    def add(self, candidates: Iterable[Candidate], room: int) -> None:
+    def add(self, candidates: Iterator[Candidate], room: int) -> None:
         """Takes each candidate that is relevant enough and new to the model, until the block fills the room."""
         misses = 0
-        for _, relevance, passage in self._read_ahead(iter(candidates)):
+        for _, relevance, passage in self._read_ahead(candidates):
             is_worth_it = relevance >= (self._tokens / self.full_tokens) ** 2
             if not is_worth_it or passage in self.chosen or passage.message in self._source.shown:
                 continue
-            part = self._parts[passage.message][passage.part]
-            text = folded(part.text[passage.start : passage.end])
+            part = self._part(passage)
+            text = part.text[passage.start : passage.end].strip()
             if self._is_shown(part.label, text):
                 continue
-            if self._tokens + (tokens := self._counter.text(_line(passage, part) + "\n")) <= room:
-                self.chosen[passage] = part
+            line = _line(passage, part)
+            if self._tokens + (tokens := self._counter.text(line + "\n")) <= room:
+                self.chosen[passage] = line
                 self._texts.add(text)
                 self._tokens += tokens
-            elif (misses := misses + 1) == MISSES:
+            elif (misses := misses + 1) == MISSES or room - self._tokens < NEARLY_FULL * room:
                 break
 
+    def body(self) -> str:
+        """Joins passages that follow on in one text into one quote. A blank line stands for messages left out."""
+        lines: list[str] = []
+        last = None
+        for passage in sorted(self.chosen):
+            if last and (last.message, last.part, last.end) == (passage.message, passage.part, passage.start):
+                last = replace(last, end=passage.end)
+                lines[-1] = _line(last, self._part(last))
+                continue
+            if last and passage.message > last.message + 1:
+                lines.append("")
+            lines.append(self.chosen[passage])
+            last = passage
+        return "\n".join(lines)
+
+    def _part(self, passage: Passage) -> Quotable:
+        if passage.message not in self._parts:
+            self._parts[passage.message] = parts_of(self._messages[passage.message])
+        return self._parts[passage.message][passage.part]
+
     def _is_shown(self, label: str, text: str) -> bool:
+        """The history block has some texts as they are, and others folded into one line."""
+        shown, forms = self._source.shown_text, {text, folded(text)}
         if len(text) <= SHORT_CHARS:
-            return not text or f"{label}: {text} " in self._shown_text
-        return text in self._texts or text in self._shown_text
+            return not text or any(f"{label}: {form}\n" in shown for form in forms)
+        return text in self._texts or any(form in shown for form in forms)
 
     def _read_ahead(self, candidates: Iterator[Candidate]) -> Iterator[Candidate]:
         """Decodes the candidates' messages a batch at a time, which is much faster than one by one."""
         while batch := list(islice(candidates, READ_TOGETHER)):
-            places = sorted({candidate.passage.message for candidate in batch}.difference(self._parts))
-            self._parts.update(zip(places, map(parts_of, self._source.messages(places)), strict=True))
+            places = sorted({passage.message for _, _, passage in batch}.difference(self._messages))
+            self._messages.update(zip(places, self._source.messages(places), strict=True))
             yield from batch
 
 
@@ -97,20 +122,3 @@ def _line(passage: Passage, part: Quotable) -> str:
     before = "…" if passage.start > 0 else ""
     after = "…" if passage.end < len(part.text) else ""
     return quote(part.label, before + part.text[passage.start : passage.end] + after)
-
-
-def _body(chosen: Mapping[Passage, Quotable]) -> str:
-    """Joins passages that follow on in one text into one quote. A blank line stands for messages that are left out."""
-    quotes: list[tuple[Passage, Quotable]] = []
-    for passage, part in sorted(chosen.items()):
-        last = quotes[-1][0] if quotes else None
-        if last and (last.message, last.part, last.end) == (passage.message, passage.part, passage.start):
-            quotes[-1] = last._replace(end=passage.end), part
-        else:
-            quotes.append((passage, part))
-    lines = []
-    for at, (passage, part) in enumerate(quotes):
-        if at and passage.message > quotes[at - 1][0].message + 1:
-            lines.append("")
-        lines.append(_line(passage, part))
-    return "\n".join(lines)

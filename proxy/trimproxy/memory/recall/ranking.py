@@ -6,17 +6,17 @@ size. Relevance decides whether a passage may be quoted, and worth decides which
 """
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from trimproxy.memory.recall.index import Columns, Index, Numbers, Terms
+from trimproxy.memory.recall.index import Columns, Index, Numbers, Scores, Terms
 from trimproxy.memory.recall.passages import Passage
 from trimproxy.memory.recall.questions import Search
 from trimproxy.memory.recall.terms import TERMS_A_WORD
-
-Scores = NDArray[np.float64]
 
 # The rarest of a question's terms are sought, within these limits. They keep a long history from slowing the search.
 MOST_TERMS = 48
@@ -32,27 +32,17 @@ LONG_QUESTION_WORDS = 12  # A longer question needs no more of a match than one 
 SATURATION = 1.2  # This is BM25's k1.
 LENGTH_EFFECT = 0.5  # This is BM25's b.
 RARITY_POWER = 1.5  # It is over 1, so that one rare word beats several ordinary ones.
-# A passage lends its score to its neighbours, fading with the distance. Output mostly names its own subject, so only
-# its start borrows, and only a little: that is how a short result is found by the call that asked for it.
+# A passage lends its score to its neighbours, fading with the distance.
 REACH = 8
 LENDING = np.exp(-abs(np.arange(-REACH, REACH + 1)) / 3)
-OUTPUT_BORROWING = 1 / 6
 # Whatever a named speaker said bears on the question a little, and where it matches, more than what others said.
 SPEAKER_BASE = 0.1
 SPEAKER_BOOST = 2.5
 LEAST_RELEVANCE = 1 / 12  # A passage with less than this share of the best one's relevance is never quoted.
-
-NOVELTY_POWER = 0.2
-TIME_BOOST = 1.3
-SIZE_POWER = 0.3
-OUTPUT_WORTH = 1 / 3  # Output repeats and enlarges on what the user said, so it would crowd that out.
 MOST_CANDIDATES = 512
+READ_TOGETHER = 32
 
-
-class Candidate(NamedTuple):
-    worth: float
-    relevance: float  # The most relevant passage has 1.
-    passage: Passage
+Candidate = tuple[float, float, Passage]  # These are its worth and its relevance, which is 1 for the most relevant.
 
 
 class Ranking(NamedTuple):
@@ -85,10 +75,13 @@ def _best_first(columns: Columns, relevance: Scores, is_wanted: NDArray[np.bool_
     if len(numbers) > MOST_CANDIDATES:
         least = np.partition(relevance[numbers], -MOST_CANDIDATES)[-MOST_CANDIDATES]
         numbers = numbers[relevance[numbers] >= least]
-    worth = relevance[numbers] * _telling(columns, numbers)
-    for at in np.argsort(worth, kind="stable")[::-1][:MOST_CANDIDATES].tolist():
-        number = numbers.item(at)
-        yield Candidate(worth.item(at), relevance.item(number), Passage(*columns.places[number].tolist()))
+    worth = relevance[numbers] * columns.telling[numbers]
+    order = worth.argsort(kind="stable")[::-1][:MOST_CANDIDATES]
+    # Most blocks are full after a few dozen passages, so the rest are not turned into Python's objects.
+    for done in range(0, len(order), READ_TOGETHER):
+        batch = order[done : done + READ_TOGETHER]
+        places = columns.places[numbers[batch]].T.tolist()
+        yield from zip(worth[batch].tolist(), relevance[numbers[batch]].tolist(), map(Passage, *places), strict=True)
 
 
 def _relevance(index: Index, columns: Columns, terms: Terms) -> tuple[Scores, float]:
@@ -97,7 +90,8 @@ def _relevance(index: Index, columns: Columns, terms: Terms) -> tuple[Scores, fl
     if not (names := index.speakers.intersection(terms.tolist())):
         return scores, covered
     scores = scores / scores.max() if covered else scores
-    return np.where(np.isin(columns.speakers, list(names)), (scores + SPEAKER_BASE) * SPEAKER_BOOST, scores), 1
+    is_named = reduce(or_, [columns.speakers == name for name in names])
+    return np.where(is_named, (scores + SPEAKER_BASE) * SPEAKER_BOOST, scores), 1
 
 
 def _matches(index: Index, columns: Columns, terms: Terms) -> tuple[Scores, float]:
@@ -117,11 +111,9 @@ def _matches(index: Index, columns: Columns, terms: Terms) -> tuple[Scores, floa
         return np.zeros(index.size), 0
 
     length = 1 - LENGTH_EFFECT + LENGTH_EFFECT * columns.lengths[passages] / index.mean_length
-    weights = rarity[which] ** RARITY_POWER * times / (times + SATURATION * length)
+    weights = (rarity**RARITY_POWER)[which] * times / (times + SATURATION * length)
     own = np.bincount(passages, weights, index.size).astype(np.float64, copy=False)
-    borrowed = np.convolve(own, LENDING)[REACH:-REACH]
-    borrowed[columns.is_output] *= OUTPUT_BORROWING
-    borrowed[columns.is_output & (columns.places[:, 2] > 0)] = 0
+    borrowed = np.convolve(own, LENDING)[REACH:-REACH] * columns.borrowing
     return borrowed + own, float(np.bincount(passages, rarity[which]).max() / asked)
 
 
@@ -136,14 +128,3 @@ def _rarity(holders: Numbers, passages: int) -> Scores:
     """Returns BM25's inverse document frequency. A short history is padded, or none of its words would seem rare."""
     rarity: Scores = np.log1p((passages + FEW_PASSAGES - holders + 0.5) / (holders + 0.5))
     return rarity
-
-
-def _telling(columns: Columns, numbers: Numbers) -> Scores:
-    """Says how much each of these passages tells for its size, whatever the question.
-
-    In talk, facts tend to be where words are used for the first time, and where a time is given.
-    """
-    talk = (1.0 + columns.new_terms[numbers]) ** NOVELTY_POWER * np.where(columns.gives_time[numbers], TIME_BOOST, 1)
-    _, _, starts, ends = columns.places[numbers].T
-    telling: Scores = np.where(columns.is_output[numbers], OUTPUT_WORTH, talk) / (ends - starts + 10) ** SIZE_POWER
-    return telling
