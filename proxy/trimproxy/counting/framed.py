@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
+from operator import add
 
 import msgspec
 
@@ -89,7 +90,7 @@ class FramedCounter:
         step_frame = 0 if framing.bare_steps else framing.message
         texts: list[str] = []
         fixed_tokens: list[int] = []
-        ends = [0]
+        ends, reasoned = [0], []
         for message in messages:
             if message.texts:
                 texts += message.texts
@@ -109,19 +110,21 @@ class FramedCounter:
             if message.other or message.media or message.opaque:
                 texts += message.other
                 fixed += framing.allowance(message)
+            if message.reasoning or message.sealed:
+                reasoned.append((len(fixed_tokens), message))
             fixed_tokens.append(fixed)
             ends.append(len(texts))
 
         totals = [0, *accumulate(self._encoding(texts))]
         counts = [totals[end] - totals[start] for start, end in pairwise(ends)]
-        costs = [Cost(fixed + round(framing.scale * count)) for fixed, count in zip(fixed_tokens, counts, strict=True)]
-        for message, cost in zip(messages, costs, strict=True):
-            if message.reasoning or message.sealed:
-                # The readable text is either a summary of the encrypted reasoning or all of it, so the larger counts.
-                readable = round(framing.scale * sum(self._encoding(list(message.reasoning))))
-                cost.reasoning = max(readable, framing.encrypted(message.sealed))
-                cost.fleeting = 0 if framing.keeps_reasoning else cost.reasoning
-                cost.tokens += cost.reasoning
+        scaled = counts if framing.scale == 1 else [round(framing.scale * count) for count in counts]
+        costs = list(map(Cost, map(add, fixed_tokens, scaled)))
+        for at, message in reasoned:
+            # The readable text is either a summary of the encrypted reasoning or all of it, so the larger counts.
+            cost, readable = costs[at], round(framing.scale * sum(self._encoding(list(message.reasoning))))
+            cost.reasoning = max(readable, framing.encrypted(message.sealed))
+            cost.fleeting = 0 if framing.keeps_reasoning else cost.reasoning
+            cost.tokens += cost.reasoning
         return costs
 
 

@@ -33,7 +33,7 @@ def outcomes_of(message: Message, item: bytes, error_flag: str) -> list[clients.
     if error_flag and message.results:
         flags = error_flags(item, error_flag)
         return [clients.outcome_of(result, number in flags) for number, result in enumerate(message.results)]
-    return list(map(clients.outcome_of, message.results or [clients.written_result(message.texts)]))
+    return [*map(clients.outcome_of, message.results or [clients.written_result(message.texts)])]
 
 
 class RowMaker:
@@ -69,7 +69,7 @@ class RowMaker:
                 spoken = self._spoken_tokens(message) if message.results else cost.tokens
             else:  # A system message with no text sets up tools, or stands for history.
                 kind, marks = kinds.SYSTEM, 0 if message.texts else Mark.PIN
-            if message.results or marks & Mark.RESULT:
+            if message.results or (marks and marks & Mark.RESULT):
                 item = raw_item(places[len(rows)]) if self._error_flag else b""
                 for outcome in outcomes_of(message, item, self._error_flag):
                     marks |= _MARKS[outcome]

@@ -14,6 +14,14 @@ LEAST_LIVE = 1 / 4
 OLDER_BESIDE_SHORTENED = 1 / 8  # It leaves this share to older steps.
 
 
+class _Picker(NamedTuple):
+    """Picks what one claim sends across the cut, wherever the tail starts."""
+
+    newest_before: Callable[[int], Iterable[Part]]
+    most: int
+    largest_claim: float
+
+
 class _Crossing(NamedTuple):
     """What has to cross the cut if the tail starts at a given unit."""
 
@@ -43,7 +51,7 @@ class Cutter:
         # What the claims take for older messages goes back to the tail, which pays for only what has to cross.
         self._for_older = self._summary = 0
         self._frame_owed = self._frame(live.start)  # The first claim that quotes anything pays this.
-        self._pickers: list[Callable[[int], list[Part]]] = []  # Each picks what crosses ahead of a given start.
+        self._pickers: list[_Picker] = []
         self._lines: list[Line] = []
         self._write_lines: LineWriter | None = None
         self._extract_end = live.start
@@ -127,7 +135,7 @@ class Cutter:
         if self._write_lines is None:  # The extract covers all that would be dropped if it took its whole size.
             frames = 2 * self.limits.block_frame + self.limits.message_frame
             end = self._extract_end = self._tail_start(self._space() - self.limits.extract - frames)
-            shown = self._paid | {part.at for pick in self._pickers for part in pick(end)}
+            shown = self._paid | {part.at for picker in self._pickers for part in self._picked(picker, end)}
             self._write_lines = self._survey.contents.extract(range(self._history.head, end), self._live.point, shown)
         lines = self._write_lines(source, most)
         self._lines += lines
@@ -148,9 +156,12 @@ class Cutter:
         """Lets the newest parts cross the cut. Where the tail comes to hold some, older ones take their place."""
         if most <= 0:
             return 0
-        self._pickers.append(lambda start: fill(self._unsent(newest_before(start), start), most, largest_claim))
-        parts = self._pickers[-1](self._live.start)
+        self._pickers.append(picker := _Picker(newest_before, most, largest_claim))
+        parts = self._picked(picker, self._live.start)
         return self._take_for_older(tokens_of(parts), is_quoted=any(part.number is not None for part in parts))
+
+    def _picked(self, picker: _Picker, start: int) -> list[Part]:
+        return fill(self._unsent(picker.newest_before(start), start), picker.most, picker.largest_claim)
 
     def _take_for_older(self, tokens: int, *, is_quoted: bool) -> int:
         if is_quoted:
@@ -231,7 +242,7 @@ class Cutter:
     def _crossing(self, start: int) -> _Crossing:
         live, history = self._live, self._history
         opener = () if live.turn is not None and start >= live.turn else self._survey.opener_ahead_of(start)
-        picked = [part for pick in self._pickers for part in pick(start)]
+        picked = [part for picker in self._pickers for part in self._picked(picker, start)]
         parts = [part for part in picked if part.at not in opener]
         lines = [line for line in self._lines if line.at < start and line.at not in opener]
 

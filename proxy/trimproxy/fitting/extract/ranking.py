@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise, product
 
 from trimproxy.fitting.extract.cues import COMMON_WORDS, LANGUAGES, TOPICS, Cues
@@ -36,6 +36,7 @@ def _listed(field: str) -> list[str]:
 
 
 _STAND_INS = dict.fromkeys(_listed("lead_in"), "^") | dict.fromkeys(_listed("filler"), "")
+_REPLACED = frozenset(_STAND_INS)
 
 
 def words_of(text: str) -> list[str]:
@@ -44,7 +45,7 @@ def words_of(text: str) -> list[str]:
     if not text.isascii():
         text = " ".join(_UNSPACED_LETTER.split(_OTHER_CLAUSE_END.sub("^", _OPTIONAL_MARKS.sub("", text))))
     words = text.encode(errors="replace").translate(_PLAINER, b"'").replace(b"^", b" ^ ").decode().split()
-    return ["^", *filter(None, map(_STAND_INS.get, words, words)), "^"]
+    return ["^", *(words if _REPLACED.isdisjoint(words) else filter(None, map(_STAND_INS.get, words, words))), "^"]
 
 
 def _phrases(cues: str, has_optional_accents: bool) -> Iterator[list[str]]:
@@ -67,6 +68,7 @@ def _index() -> dict[str | tuple[str, str], list[tuple[str, str]]]:
 
 
 _TOPIC_OF = {word: f"#{number}" for number, topic in enumerate(TOPICS) for word in topic.split()}
+_TOPICAL = frozenset(_TOPIC_OF)
 _COMMON = frozenset(COMMON_WORDS.split())
 _INDEX = _index()
 _KEYS = frozenset(_INDEX)
@@ -87,7 +89,7 @@ def stems_of(words: Sequence[str]) -> set[str]:
     """
     telling = set(words) - _COMMON
     stems = {word.removesuffix("s")[:STEM_LETTERS] for word in telling if len(word) > 2}
-    stems.update(filter(None, map(_TOPIC_OF.get, telling)))
+    stems.update(map(_TOPIC_OF.__getitem__, _TOPICAL & telling))
     return stems if (joined := " ".join(words)).isascii() else stems.union(_UNSPACED_PAIR.findall(joined))
 
 
@@ -97,6 +99,11 @@ def sentences_of(text: str) -> list[str]:
 
 def is_question(text: str) -> bool:
     return text.endswith(("?", "？", "؟"))
+
+
+def most_worth(kinds: Iterable[str], *, is_acknowledged: bool) -> float:
+    """Weighs a message as if each of its kinds of cue stood where it counts in full."""
+    return min(MOST_WORTH, sum(map(WEIGHTS.__getitem__, kinds)) + ACKNOWLEDGED * is_acknowledged)
 
 
 def worth_of(sentences: Sequence[tuple[str, set[str]]], *, is_acknowledged: bool) -> float:

@@ -9,14 +9,13 @@ from functools import cache, cached_property
 
 from trimproxy.content import Message
 from trimproxy.fitting import clients
-from trimproxy.fitting.extract.statements import CHANGE_WEIGHT, Statement, statement_of
+from trimproxy.fitting.extract.statements import CHANGE_WEIGHT, LEAST_WORTH, Statement, statement_of
 from trimproxy.fitting.linking import outcomes_at, results_for, results_of
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.table import DIGEST_BYTES, Mark
 
 # A later statement may correct an earlier one if they share a word that at most this many statements have.
 RARE, RARE_IN_A_CHANGE = 3, 12
-LEAST_WORTH = 0.9  # With only a hint, a statement has to be very short to reach this.
 FEW_REMARKS = 1 / 6  # Remarks stand out if they are at most this share of the user's statements.
 READ_TOGETHER = 256
 
@@ -82,7 +81,7 @@ class UserWords:
     def _correction(self, at: int) -> list[int]:
         """Finds the one later statement that is the most likely to overrule this one. More would flood the room."""
         scores: dict[int, float] = defaultdict(float)
-        for stem in self.statements[at].stems.split(","):
+        for stem in sorted(self.statements[at].stems.split(",")):
             sharing = self._places_by_stem[stem]
             for later in sharing[bisect_right(sharing, at) :] if len(sharing) <= RARE_IN_A_CHANGE else ():
                 statement, least = self.statements[later], 1 if len(sharing) <= RARE else CHANGE_WEIGHT

@@ -21,6 +21,7 @@ LONGEST_SHOWN = 1000
 HALF_WORTH = 400  # A statement of this many characters is worth half as much as a short one with the same cues.
 CHANGE_WEIGHT = 3  # Beside a shared word, a cue of change makes a correction this many times as likely.
 ANSWER_OPENING = 120
+LEAST_WORTH = 0.9  # A standing statement is worth at least this. With only a hint, it has to be very short.
 
 _QUOTATION = re.compile(r'"[^"]{60,}+"|“[^“”]{60,}+”|«[^«»]{60,}+»|「[^「」]{30,}+」')
 _REMARK = re.compile(r"[^\n?？؟]{16,160}+(?<!:)(?:\n|\Z)")  # It is a short first line that asks nothing.
@@ -35,7 +36,7 @@ class Statement(Struct, frozen=True, gc=False):
     worth: float  # With no cue, it is 0.
     is_remark: bool
     may_be_change: bool
-    stems: str  # These are the stems of its words, with a comma between them.
+    stems: str  # These are the stems of its words, in no set order, with a comma between them.
 
     def correction_weights(self) -> dict[str, int]:
         """Says, for each stem, how likely the statement is to overrule an earlier one that has the stem too."""
@@ -57,16 +58,17 @@ def statement_of(speaker: str, text: str, answer: str) -> Statement:
     shown, ranked = (text, text) if is_whole else _excerpt(text)
     words = words_of(ranked)
     kinds = cues_in(words).intersection(ranking.WEIGHTS)
-    # Most messages have no cue, and need not be read again sentence by sentence.
-    sentences = sentences_of(ranked) if kinds else []
-    cued = [(each, cues_in(words_of(each)) if len(sentences) > 1 else kinds) for each in sentences]
     is_acknowledged = bool(answer) and "acknowledgement" in cues_in(words_of(answer[:ANSWER_OPENING]))
-    worth = ranking.worth_of(cued, is_acknowledged=is_acknowledged) / (1 + len(shown) / HALF_WORTH)
+    brevity, worth = 1 / (1 + len(shown) / HALF_WORTH), ranking.most_worth(kinds, is_acknowledged=is_acknowledged)
+    # Most messages have no cue or too weak a one, and need not be read again sentence by sentence.
+    if kinds and worth * brevity >= LEAST_WORTH:
+        sentences = sentences_of(ranked)
+        cued = [(each, cues_in(words_of(each)) if len(sentences) > 1 else kinds) for each in sentences]
+        worth = ranking.worth_of(cued, is_acknowledged=is_acknowledged)
     is_remark = bool(_REMARK.match(text))
-    stems = ",".join(sorted(ranking.stems_of(words)))
-    return Statement(
-        speaker or sender, folded(shown), is_whole, worth, is_remark, not _CHANGES.isdisjoint(kinds), stems
-    )
+    stems = ",".join(ranking.stems_of(words))
+    may_be_change = not _CHANGES.isdisjoint(kinds)
+    return Statement(speaker or sender, folded(shown), is_whole, worth * brevity, is_remark, may_be_change, stems)
 
 
 def _excerpt(text: str) -> tuple[str, str]:
