@@ -65,7 +65,7 @@ def lay_out(body: bytes, list_field: str) -> Layout:
     if len(body) < SMALLEST_REMEMBERED:
         return _continue(body, list_field, _NOTHING, 0)
     prefixes = _Prefixes(body, list_field)
-    layout = _continue(body, list_field, *prefixes.known_items())
+    layout = _continue(body, list_field, *(prefixes.known_items() or _new_items(body, list_field)))
     if layout.ends:
         prefixes.remember(layout)
     return layout
@@ -84,7 +84,7 @@ class _Prefixes:
             running.update(view[start:end])
             self._hashes.append(running.digest())
 
-    def known_items(self) -> tuple[Layout, int]:
+    def known_items(self) -> tuple[Layout, int] | None:
         """Finds the layout of an earlier body that began alike, and how many of its items lie in the shared part."""
         for number in range(len(self._checkpoints) - 1, 0, -1):
             if known := _remembered.get(self._hashes[number]):
@@ -92,7 +92,7 @@ class _Prefixes:
                 if self._hash_of(checkpoint, ends[-1]) == known.rest:
                     return known.items, len(ends)
                 return known.items, bisect_right(ends, checkpoint - 1)
-        return _NOTHING, 0
+        return None
 
     def remember(self, layout: Layout) -> None:
         items, ends = Layout({}, layout.starts, layout.ends, layout.hashes), layout.ends
@@ -103,6 +103,12 @@ class _Prefixes:
 
     def _hash_of(self, start: int, end: int) -> bytes:
         return xxh3_128_digest(self._body[start:end], _SEED)
+
+
+def _new_items(body: bytes, list_field: str) -> tuple[Layout, int]:
+    raw.check_values(body)
+    items, starts, ends = raw.split_member(body, list_field) or ([], [], [])
+    return Layout({}, _numbers(starts), _numbers(ends), hashes_of(items)), len(items)
 
 
 def _continue(body: bytes, list_field: str, known: Layout, count: int) -> Layout:

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any, TypeVar, cast
 
-from msgspec import DecodeError, Raw
+from msgspec import DecodeError, Raw, defstruct
 from msgspec.json import Decoder
 
 from trimproxy.json_values import encode
@@ -12,6 +13,7 @@ from trimproxy.refusal import Refusal
 
 T = TypeVar("T")
 Span = tuple[int, int]
+Split = tuple[list[Raw], list[int], list[int]]
 
 # Each element or value costs about a hundred bytes to track or decode, however small it is.
 MOST_ELEMENTS = 250_000
@@ -94,11 +96,37 @@ def check_values(data: bytes) -> None:
         raise Refusal(413, message, "request_too_large")
 
 
-def split(data: bytes, start: int, end: int, shift: int = 0) -> tuple[list[Raw], list[int], list[int]]:
+def split(data: bytes, start: int, end: int, shift: int = 0) -> Split:
     """Returns the elements of the array in this span, for hashing, and where each starts and ends, plus `shift`."""
-    found = _read(_elements, memoryview(data)[start:end])
+    return _placed(_read(_elements, memoryview(data)[start:end]), data, start + 1, shift)
+
+
+def split_member(data: bytes, name: str) -> Split | None:
+    """Splits the array in an object's member with one pass over the bytes, where finding it first would take two.
+
+    Returns None if its place is in any doubt, or the object is malformed.
+    """
+    decode, find_opening = _member_readers(name)
+    if not (opening := find_opening(data)):
+        return None
+    try:
+        _members(b"%b]}" % data[: opening.end()])  # This fails unless the opening is the object's own.
+        found, starts, ends = _placed(decode(data).elements, data, opening.end(), 0)
+    except (ValueError, RecursionError):
+        return None
+    # Of two members with one name, the elements are the second's, and are not found at the place of the first.
+    return (found, starts, ends) if all(map(data.startswith, found, starts)) else None
+
+
+@cache
+def _member_readers(name: str) -> tuple[Callable[[bytes], Any], Callable[[bytes], re.Match[bytes] | None]]:
+    holder = defstruct("Holder", [("elements", list[Raw])], rename={"elements": name})
+    return Decoder(holder).decode, re.compile(rb'(?<!\\)"%b"\s*+:\s*+\[' % name.encode()).search
+
+
+def _placed(found: list[Raw], data: bytes, at: int, shift: int) -> Split:
     check_length(len(found))
-    starts, ends, at = [], [], start + 1
+    starts, ends = [], []
     for size in map(len, found):
         at = _past_comma(data, at).end()
         starts.append(at + shift)

@@ -124,7 +124,7 @@ class Request:
         return decode_items(self.raw_array([at]))[0]
 
     def message(self, at: int) -> Message:
-        return self.messages([at])[0]
+        return read_items(self.reading, b"[%b]" % self.raw_item(at))[0][0]
 
     def messages(self, places: Sequence[int]) -> list[Message]:
         return self.messages_and_traits(places)[0]

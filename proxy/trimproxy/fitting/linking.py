@@ -62,7 +62,7 @@ def outcomes_at(prompt: Prompt, at: int) -> list[Outcome]:
     request = prompt.request
     if not prompt.table[at].marks & (Mark.FAILED | Mark.REFUSED):
         return [""] * max(1, len(request.message(at).results))
-    return outcomes_of(request.message(at), request.raw_item(at), request.names.error_flag)
+    return list(outcomes_of(request.message(at), request.raw_item(at), request.names.error_flag))
 
 
 def links_of(prompt: Prompt) -> list[Link]:

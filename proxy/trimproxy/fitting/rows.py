@@ -1,7 +1,7 @@
 """Makes the row of each new message."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
 
@@ -28,12 +28,12 @@ _MARKS: dict[str | None, int] = {
 }
 
 
-def outcomes_of(message: Message, item: bytes, error_flag: str) -> list[clients.Outcome]:
+def outcomes_of(message: Message, item: bytes, error_flag: str) -> Iterable[clients.Outcome]:
     """Gives the outcome of each result that a message holds, or else of the one that it holds as text."""
     if error_flag and message.results:
         flags = error_flags(item, error_flag)
         return [clients.outcome_of(result, number in flags) for number, result in enumerate(message.results)]
-    return [*map(clients.outcome_of, message.results or [clients.written_result(message.texts)])]
+    return map(clients.outcome_of, message.results or [clients.written_result(message.texts)])
 
 
 class RowMaker:

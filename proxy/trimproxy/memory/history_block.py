@@ -95,7 +95,7 @@ def _around_opener(prompt: Prompt, cut: Cut, lines: list[Line]) -> tuple[list[st
     def with_gaps(start: int, end: int) -> list[str]:
         texts, follows_call = [], False
         # A later line for the same place holds more of its message, and replaces the earlier.
-        for line in sorted({line[:2]: line for line in lines if start <= line.at < end}.values()):
+        for line in sorted({(line.at, line.order): line for line in lines if start <= line.at < end}.values()):
             # Between two calls, only repeats of later calls are left out.
             is_trail = follows_call and line.order > 0 and not history.count_with_words(start, max(start, line.at))
             if not is_trail and unshown.find(True, start, line.at) >= 0:

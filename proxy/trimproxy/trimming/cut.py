@@ -22,7 +22,7 @@ class Limits(Struct, frozen=True, kw_only=True):
     message_frame: int = 0  # So much is taken by a message that may have to be made for the blocks.
 
 
-class Part(NamedTuple):
+class Part(Struct, frozen=True, order=True, gc=False):
     """One text within a message, or with no `number` the whole message. Parts sort in the order of the history."""
 
     at: int
@@ -31,7 +31,7 @@ class Part(NamedTuple):
     is_result: bool = False  # A carried message leaves its tool results behind.
 
 
-class Line(NamedTuple):
+class Line(Struct, frozen=True, order=True, gc=False):
     """One line of the history block. Lines sort in the order of the history."""
 
     at: int

@@ -3,7 +3,8 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from trimproxy.trimming.cut import SMALLEST_SHORTENED, Cut, Limits, Line, LineWriter, Part
 from trimproxy.trimming.squeezing import fill, halves, squeeze, tokens_of
@@ -14,7 +15,7 @@ LEAST_LIVE = 1 / 4
 OLDER_BESIDE_SHORTENED = 1 / 8  # It leaves this share to older steps.
 
 
-class _Picker(NamedTuple):
+class _Picker(Struct):
     """Picks what one claim sends across the cut, wherever the tail starts."""
 
     newest_before: Callable[[int], Iterable[Part]]
@@ -22,7 +23,7 @@ class _Picker(NamedTuple):
     largest_claim: float
 
 
-class _Crossing(NamedTuple):
+class _Crossing(Struct):
     """What has to cross the cut if the tail starts at a given unit."""
 
     parts: Sequence[Part] = ()

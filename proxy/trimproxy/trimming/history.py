@@ -19,7 +19,7 @@ class Words(IntEnum):
 
 
 _SPOKEN = str.maketrans("uvwM", "UUUU")
-_ASSISTANTS = re.compile("[Aa]")
+_IS_ASSISTANT = bytes(letter in b"Aa" for letter in range(256))
 _SYSTEMS = re.compile("S")
 # A client asks the model ahead of a step, and again after results. It may also have asked between two user messages.
 _NEXT_POINT = re.compile("[Au]|(?<=[US])U|(?<=[RM])a").search
@@ -180,7 +180,7 @@ class History:
         return list(compress(range(start, end), self._words[start:end]))
 
     def assistants(self, start: int, end: int) -> list[int]:
-        return list(map(re.Match.start, _ASSISTANTS.finditer(self._kinds, start, end)))
+        return list(compress(range(start, end), self._kinds[start:end].encode().translate(_IS_ASSISTANT)))
 
     def later_systems(self) -> Iterator[int]:
         return map(re.Match.start, _SYSTEMS.finditer(self._kinds, self.head))

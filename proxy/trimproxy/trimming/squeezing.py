@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping
 from operator import attrgetter, itemgetter
 
+from msgspec.structs import replace
+
 from trimproxy.trimming.cut import SMALLEST_SHORTENED, Line, Part
 
 _tokens = attrgetter("tokens")
@@ -45,4 +47,4 @@ def fill(newest_first: Iterable[Part], space: int, largest_claim: float) -> list
     if tokens_of(picked) <= space:
         return picked
     aims, _ = squeeze({number: part.tokens for number, part in enumerate(picked)}, space, lambda _, aim: aim)
-    return [part._replace(tokens=aims[number]) if number in aims else part for number, part in enumerate(picked)]
+    return [replace(part, tokens=aims[number]) if number in aims else part for number, part in enumerate(picked)]

@@ -1,7 +1,6 @@
 """Looks a history over once, so that what a cut must keep can be asked at any point."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -29,7 +28,7 @@ class Live(Struct, frozen=True, gc=False):
     context: Sequence[int] = ()  # What these earlier messages say is quoted, so that the request makes sense.
 
 
-class Wants(NamedTuple):
+class Wants(Struct, gc=False):
     """The tokens that each would take whole."""
 
     question: int

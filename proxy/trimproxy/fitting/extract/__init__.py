@@ -8,6 +8,8 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from itertools import islice, pairwise
 
+from msgspec.structs import replace
+
 from trimproxy.fitting.extract import trail
 from trimproxy.fitting.extract.standing import UserWords
 from trimproxy.fitting.extract.to_dos import to_do_lines
@@ -98,7 +100,7 @@ class Extract:
             excerpt = self._spoken.get(at)
             if excerpt and not excerpt.is_whole and len(text := self._user.whole_text(at)) <= LONGEST_WHOLE:
                 whole = self._user_line(at, folded(text), is_whole=True)
-                self._add([whole._replace(tokens=max(0, whole.tokens - excerpt.tokens))], spared)
+                self._add([replace(whole, tokens=max(0, whole.tokens - excerpt.tokens))], spared)
 
     @cached_property
     def _answers(self) -> dict[int, int]:
@@ -120,7 +122,7 @@ class Extract:
             return []
         line = self._line(at, f"{speaker_label('assistant', message.name)}: {text}", is_whole=is_whole)
         # An answer straight after its request leaves no gap ahead of either.
-        return [line._replace(tokens=line.tokens - 2 * self._gap_tokens) if at == request + 1 else line]
+        return [replace(line, tokens=line.tokens - 2 * self._gap_tokens) if at == request + 1 else line]
 
     # The trail.
 
@@ -138,10 +140,10 @@ class Extract:
         spared, oldest = sum([line.tokens for line in conclusions]), span.stop
         for at, number, text in trail.calls_in(self._prompt, span):
             line = self._line(at, text, FIRST_CALL + number)
-            if not self._add([line._replace(tokens=line.tokens - self._gap_tokens)], spared):
+            if not self._add([replace(line, tokens=line.tokens - self._gap_tokens)], spared):
                 break
             oldest = at
-        self._add([line._replace(order=IN_TRAIL) if line.at >= oldest else line for line in conclusions])
+        self._add([replace(line, order=IN_TRAIL) if line.at >= oldest else line for line in conclusions])
 
     def _line(self, at: int, text: str, order: int = OWN_WORDS, *, is_whole: bool = False) -> Line:
         """A line's size includes the mark of a gap, which it may need ahead of it."""

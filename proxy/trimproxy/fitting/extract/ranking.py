@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise, product
+from itertools import chain, pairwise, product
 
 from trimproxy.fitting.extract.cues import COMMON_WORDS, LANGUAGES, TOPICS, Cues
 
@@ -76,7 +76,7 @@ _KEYS = frozenset(_INDEX)
 
 def cues_in(words: Sequence[str]) -> set[str]:
     """Names the kinds of cue that these words hold."""
-    if not (keys := _KEYS.intersection(words) | _KEYS.intersection(pairwise(words))):
+    if not (keys := _KEYS.intersection(chain(words, pairwise(words)))):
         return set()
     joined = f" {' '.join(words)} "
     return {kind for key in keys for phrase, kind in _INDEX[key] if phrase in joined}
