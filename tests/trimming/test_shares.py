@@ -67,7 +67,7 @@ def test_under_plain_dropping_the_live_request_is_whole_if_it_fits_at_all():
 
 
 @pytest.mark.parametrize(("first", "plan", "kept"), [(2, 0.01, [0.49, 0.01]), (2, 2, [1 / 4, 1 / 4])])
-def test_the_first_request_and_the_context_take_half_and_each_is_sure_of_half_of_that(first, plan, kept):
+def test_the_first_request_and_the_context_take_half_and_each_may_have_half_of_that(first, plan, kept):
     start = [user(text(first * ROOM)), assistant("Ok."), user("So?"), assistant(text(plan * ROOM)), user("Go on.")]
     quotes = cut_of([*start, *work(100, 50)], summary=False).quotes
     assert [part.tokens for part in (quotes[0], quotes[-1])] == [about(share) for share in kept]

@@ -69,7 +69,7 @@ class Plan:
 
     @cached_property
     def limits(self) -> Limits:
-        # Room is kept for the largest reminder, since keeping it for the present one would move the cut.
+        # Reminders come and go. Room is kept for the largest so far, or else each new one would move the cut.
         return limits_for(self._sized, self.rules, self.budget, self._room - self.prompt.reminders.largest)
 
     def allowances(self) -> Allowances:
@@ -89,7 +89,10 @@ class Plan:
         return start if start > self.cut.start else None
 
     def first_fresh(self) -> int:
-        """Returns the place from which the model wrote its steps with the same messages ahead of them as now."""
+        """Returns the first step that the model wrote after this cut was made.
+
+        Some providers bind reasoning to the messages ahead of it, so the reasoning of earlier steps is now void.
+        """
         return self._first_fresh
 
     @cached_property

@@ -1,8 +1,5 @@
 """Turns a policy and a budget into the limits of a cut, and decides what the policy leaves unset."""
 
-from functools import lru_cache
-
-from trimproxy.content import Counter
 from trimproxy.dialects.outgoing import JSON_REMINDER
 from trimproxy.fitting.budget import Budget
 from trimproxy.fitting.ladder import rung_below
@@ -51,8 +48,7 @@ def limits_for(prompt: Prompt, rules: ModelPolicy, budget: Budget, room: int) ->
     rounded = int(rung_below(room, ROOM_RUNGS)) if _freed_share(rules, budget) else room
     if is_over_anyway and rules.over_budget == "forward" and _keeps_context(rules, budget):
         rounded = max(rounded, _room_when_over(budget, room, question))
-    recall_share = DEFAULT_RECALL_SHARE if recalls_by_default(prompt, rules, budget) else rules.recall or 0
-    return _limits(rules, budget, rounded, recall_share, prompt.counter, prompt.sizer.message_frame)
+    return _limits(prompt, rules, budget, rounded)
 
 
 def _room_when_over(budget: Budget, room: int, question: int) -> int:
@@ -65,10 +61,8 @@ def _room_when_over(budget: Budget, room: int, question: int) -> int:
     return min(wanted, int(rung_below(room + budget.spare_window / budget.scale, ROOM_RUNGS)))
 
 
-@lru_cache(maxsize=1024)  # All the requests of a conversation have the same limits, as a rule.
-def _limits(
-    rules: ModelPolicy, budget: Budget, room: int, recall_share: float, counter: Counter, message_frame: int
-) -> Limits:
+def _limits(prompt: Prompt, rules: ModelPolicy, budget: Budget, room: int) -> Limits:
+    """Sizes the **reserves**: the most that the summary, the extract and recall may each take of the room."""
     basis = room if budget.ours is not None else NOMINAL_ROOM
     summary = extract = 0
     if isinstance(rules.summary, Summary):
@@ -77,6 +71,7 @@ def _limits(
     if wants_extract(rules, budget) or (summary and not textbook_setting(rules, budget)):
         least = SMALLEST_EXTRACT if rules.summary == "extract" else 0
         extract = min(max(int(EXTRACT_SHARE * basis), least), _coarse(SUMMARY_CAP * basis))
+    recall_share = DEFAULT_RECALL_SHARE if recalls_by_default(prompt, rules, budget) else rules.recall or 0
     recall = min(int(recall_share * (budget.ours or NOMINAL_ROOM)), _coarse(RECALL_CAP * basis))
     return Limits(
         room=room,
@@ -86,8 +81,8 @@ def _limits(
         extract=extract,
         summary=summary,
         recall=max(0, min(recall, _coarse(RESERVES_CAP * room) - (summary or extract))),
-        block_frame=block_frame(counter, has_extract=bool(extract)) + BLANK_LINE_TOKENS,
-        message_frame=message_frame,
+        block_frame=block_frame(prompt.counter, has_extract=bool(extract)) + BLANK_LINE_TOKENS,
+        message_frame=prompt.sizer.message_frame,
     )
 
 

@@ -1,4 +1,4 @@
-"""Makes the row of each new message."""
+"""Makes the row of each new message: its size, its hashes, its kind and its marks. `table` describes a row."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -13,7 +13,9 @@ from trimproxy.fitting.table import ROW, Mark, with_loads
 from trimproxy.trimming import kinds
 from trimproxy.trimming.history import Words
 
-FEW_WORDS = 48  # This is in bytes of UTF-8, which follow a text's tokens in any script better than characters do.
+# A message of up to this many bytes, such as "Yes, go ahead", is no request of its own. The limit is in bytes of UTF-8
+# because those follow a text's tokens better than characters do, in any script.
+FEW_WORDS = 48
 
 _MARKS: dict[str | None, int] = {
     None: 0,
@@ -38,7 +40,7 @@ def outcomes_of(message: Message, item: bytes, error_flag: str) -> Iterable[clie
 
 class RowMaker:
     def __init__(self, counter: Counter, pins: Sequence[str], error_flag: str, has_lasting_digests: bool) -> None:
-        self._counter, self._error_flag, self.has_lasting_digests = counter, error_flag, has_lasting_digests
+        self._counter, self._error_flag, self._has_lasting_digests = counter, error_flag, has_lasting_digests
         self._pins = [re.compile(pin).search for pin in pins]
 
     def rows(
@@ -51,7 +53,7 @@ class RowMaker:
         """This runs for every message of a conversation that is new, so it makes few calls."""
         rows: list[bytes] = []
         pack_row, has_pins = ROW.pack, bool(self._pins)
-        hashes = digests_and_fingerprints(messages, is_lasting=self.has_lasting_digests)
+        hashes = digests_and_fingerprints(messages, is_lasting=self._has_lasting_digests)
         costs = self._counter.messages(messages)
         for message, cost, trait, digest, fingerprint in zip(messages, costs, traits, *hashes, strict=True):
             role, spoken, words, marks = message.role, 0, 0, 0

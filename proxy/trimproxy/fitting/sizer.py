@@ -30,10 +30,10 @@ class Found(Struct):
     """What the caches have on a list of items."""
 
     hashes: Numbers
-    start: Table | None  # An earlier request began with these items too.
-    rest: list[bytes | None]  # The later items have these rows.
-    missing: list[int]  # The items at these places have none yet.
-    keys: list[int]  # These are their keys.
+    start: Table | None  # These are the rows of the first items, if an earlier request began with the same items.
+    rest: list[bytes | None]  # This has the row of each later item, or None if that item has never been sized.
+    missing: list[int]  # These are the places of the items that have never been sized.
+    keys: list[int]  # The rows of the missing items will be cached under these keys.
 
 
 class RememberedCut(NamedTuple):
@@ -56,25 +56,32 @@ class Caches:
 
 
 class Sizer:
-    """Serves one dialect, counter, set of pins and kind of digest. Threads may share it."""
+    """Makes tables for the routes that share a dialect, a counter, pins and a kind of digest. Threads may share it."""
 
     def __init__(
         self, dialect: Dialect, counter: Counter, pins: Sequence[str], caches: Caches, has_lasting_digests: bool = False
     ) -> None:
         self.dialect, self.counter, self.caches = dialect, counter, caches
-        self.key: Callable[[int], int] = secrets.randbits(62).__xor__
+        self._salt = secrets.randbits(62)
         self.row_maker = RowMaker(counter, pins, dialect.names.error_flag, has_lasting_digests)
+
+    def key(self, item_hash: int) -> int:
+        """Makes a hash into a key of this sizer's own, since another sizer may give the same item another size."""
+        return item_hash ^ self._salt
 
     @cached_property
     def message_frame(self) -> int:
-        """The size of a message with next to nothing in it. It is not counted on the thread that loads the tokenizer,
-        because the first thread that counts keeps a cache of 16 MB for itself."""
+        """The size of a message with next to nothing in it.
+
+        It is counted on first use, not on the thread that loads the tokenizer. The tokenizer gives a cache of 16 MB to
+        the first thread that counts, and that should be the thread that serves requests.
+        """
         return max(cost.tokens for cost in self.counter.messages([Message("system", ["."]), Message("user", ["."])]))
 
     def look_up(self, hashes: Numbers) -> Found:
         start = self._remembered_start(hashes) if len(hashes) > STRIDE else None
         first = len(start) if start else 0
-        keys = list(map(self.key, hashes[first:]))
+        keys = [item_hash ^ self._salt for item_hash in hashes[first:]]
         rest = self.caches.rows.get_all(keys)
         is_missing = list(map(not_, rest))
         return Found(hashes, start, rest, list(compress(count(first), is_missing)), list(compress(keys, is_missing)))
@@ -85,6 +92,7 @@ class Sizer:
         decode: Callable[[list[int]], tuple[list[Message], list[Trait]]],
         raw_item: Callable[[int], bytes],
     ) -> Table:
+        """Sizes the items that were not found, and returns the table of all the items."""
         hashes, cache, made = found.hashes, self.caches.rows, []
         for done in range(0, len(found.missing), BATCH):
             places = found.missing[done : done + BATCH]
@@ -122,6 +130,7 @@ class Sizer:
         return overhead
 
     def _name(self, hashes: Numbers, strides: int) -> tuple[int, int, int]:
+        """Makes a key from two of a conversation's items. That is enough, since a hit is then compared in full."""
         return self.key(hashes[strides * STRIDE - 1]), hashes[strides * STRIDE // 2], strides
 
     def _remembered_start(self, hashes: Numbers) -> Table | None:

@@ -49,7 +49,7 @@ class HistoryBlock:
 
 
 def _unsummarised(plan: Plan, earlier: Sequence[Block]) -> tuple[int, int]:
-    """More lines stand in for what a summary should cover and does not. Returns where they start, and their room."""
+    """If a summary has failed, more lines take its room. Returns the first message that they cover, and that room."""
     head, allowance = plan.prompt.history.head, plan.cut.summary and plan.dropped and plan.allowances().summary
     summary = next((block for block in earlier if block.source == "summary"), None)
     if summary is None:

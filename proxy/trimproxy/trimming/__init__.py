@@ -14,6 +14,7 @@ It also leaves **free room**, and stands for a **period**: until the history has
 Across the cut, a message is **carried** as itself, or **quoted** as text in the **history block**.
 That block also holds the **extract**: short **lines** that stand for the messages that are dropped.
 A **claim** is one thing that a cut keeps, and its **share** is the most of the room that it may take.
+Under the **textbook settings**, such as `step: 0`, a cut frees no room, and so is made anew for each request.
 
 Read `claims` first. `schedule` says at which point the latest cut was made, and `cutter` has each claim's source.
 """

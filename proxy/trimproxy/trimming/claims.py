@@ -25,7 +25,7 @@ from trimproxy.trimming.survey import Survey, least_live
 class Claim(NamedTuple):
     source: Callable[[Cutter, int], int]  # It returns the tokens that it has taken.
     share: float
-    # A cut that frees no room has none to protect, and follows the textbook. Its shares are parts of the whole room.
+    # The textbook settings use this share instead, which is a part of the whole room. A share of 0 skips the row.
     textbook_share: float
 
 

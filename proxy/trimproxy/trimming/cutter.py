@@ -10,9 +10,9 @@ from trimproxy.trimming.cut import SMALLEST_SHORTENED, Cut, Limits, Line, LineWr
 from trimproxy.trimming.squeezing import fill, halves, squeeze, tokens_of
 from trimproxy.trimming.survey import Live, Survey
 
-# In the textbook, an opener or a step that must be shortened is sure of this share of the room.
-LEAST_LIVE = 1 / 4
-OLDER_BESIDE_SHORTENED = 1 / 8  # It leaves this share to older steps.
+# Under the textbook settings, a live request that must be shortened gets at least the first of these shares of the
+# room, and leaves the second to older steps.
+LEAST_LIVE, OLDER_BESIDE_SHORTENED = 1 / 4, 1 / 8
 
 
 class _Picker(Struct):
@@ -29,7 +29,7 @@ class _Crossing(Struct):
     parts: Sequence[Part] = ()
     lines: Sequence[Line] = ()
     opener: Sequence[int] = ()  # This opens an earlier turn that is cut into.
-    opener_tokens: int = 0  # The opener is sure of this much.
+    opener_tokens: int = 0  # That opener gets at least this much, and is shortened to it if need be.
     frame: int = 0
     summary: int = 0
     tokens: int = 0  # This covers all of the above.
@@ -43,8 +43,7 @@ class Cutter:
         self._own_words = survey.own_words_at_most if by_sizes_alone else survey.contents.own_words
         self._least_shortened = max(survey.least, 2 * SMALLEST_SHORTENED)
         self.is_textbook, self.left, self.free = not limits.freed_share, limits.room, 0
-
-        self._wants, self._paid = survey.wants(live), {*live.carried, *live.linked}
+        self._wants, self._paid = survey.wants(live), {*live.carried, *live.linked}  # The live request pays for these.
         self._grants: tuple[int, int] | None = None  # The live request's opener and its step may take this much.
         self._aims: dict[int, int] = {}
         self._live_tokens = self._pinned_opener = 0
@@ -84,7 +83,7 @@ class Cutter:
         return self._grant_live(self._pinned_opener + opener, step) - self._pinned_opener
 
     def live_request_first(self, most: int) -> int:
-        """Takes the opener and the step whole if they fit, or else no more than they are sure of."""
+        """Takes the opener and the step whole if they fit, or else only their least. `more_live_request` adds more."""
         opener, step, least = self._wants.opener, self._wants.step, int(LEAST_LIVE * self.limits.room)
         if opener + min(step, self._survey.least) > most:
             opener = min(opener, least, most // 2)
@@ -247,7 +246,7 @@ class Cutter:
         parts = [part for part in picked if part.at not in opener]
         lines = [line for line in self._lines if line.at < start and line.at not in opener]
 
-        # An opener that is carried needs no quotes, and is sure of the room that those would have had.
+        # An opener that is carried needs no quotes, so it gets at least the room that its quotes would have taken.
         opener_tokens = history.size_of(opener)
         inside = tokens_of(picked) - tokens_of(parts) + tokens_of(line for line in self._lines if line.at in opener)
         if start == live.start:

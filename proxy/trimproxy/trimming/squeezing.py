@@ -15,7 +15,7 @@ def tokens_of(texts: Iterable[Part | Line]) -> int:
 
 
 def halves(first: int, second: int, space: int) -> tuple[int, int]:
-    """Shares a space between two sizes. Each is sure of half, and may have what the other leaves."""
+    """Shares a space between two sizes. Each may have half, and also what the other leaves of its half."""
     first = max(0, min(first, max(space // 2, space - second)))
     return first, max(0, min(second, space - first))
 

@@ -1,4 +1,4 @@
-"""Looks a history over once, so that what a cut must keep can be asked at any point."""
+"""Looks a history over once. It can then say what a cut at any point would have to keep, and what that would cost."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -29,7 +29,7 @@ class Live(Struct, frozen=True, gc=False):
 
 
 class Wants(Struct, gc=False):
-    """The tokens that each would take whole."""
+    """The tokens that each part of a request would take if it were sent whole."""
 
     question: int
     opener: int

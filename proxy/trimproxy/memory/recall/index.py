@@ -91,8 +91,10 @@ class Index:
     def postings(self, terms: Terms) -> tuple[Numbers, Numbers, Numbers]:
         """Finds each passage that holds one of the terms. Returns which term, which passage, and how often."""
         found = np.concatenate([_postings(run, terms) for run in self.runs])
-        found, times = np.unique(found, return_counts=True)
-        return np.searchsorted(terms, found >> 32), (found & _LOW_HALF).astype(np.intp), times
+        # All of a passage's postings lie in one run, so those that are equal are neighbours.
+        edges = np.concatenate(([True], found[1:] != found[:-1], [True])).nonzero()[0]
+        found, times = found[edges[:-1]], edges[1:] - edges[:-1]
+        return terms.searchsorted((found >> 32).astype(TERM)), (found & _LOW_HALF).astype(np.intp), times
 
     def extended(self, digests: bytes, messages: Sequence[SplitMessage]) -> "Index":
         """Returns an index that also holds these messages. `digests` covers the old ones and the new."""

@@ -101,10 +101,12 @@ class _Choice:
 
     def _is_shown(self, label: str, text: str) -> bool:
         """The history block has some texts as they are, and others folded into one line."""
-        shown, forms = self._source.shown_text, {text, folded(text)}
-        if len(text) <= SHORT_CHARS:
-            return not text or any(f"{label}: {form}\n" in shown for form in forms)
-        return text in self._texts or any(form in shown for form in forms)
+        if len(text) > SHORT_CHARS and text in self._texts:
+            return True
+        for form in {text, folded(text)}:
+            if (form if len(text) > SHORT_CHARS else f"{label}: {form}\n") in self._source.shown_text:
+                return True
+        return not text
 
     def _read_ahead(self, candidates: Iterator[Candidate]) -> Iterator[Candidate]:
         """Decodes the candidates' messages a batch at a time, which is much faster than one by one."""

@@ -71,7 +71,7 @@ def rank(index: Index, searches: Sequence[Search]) -> Ranking | None:
 
 def _best_first(columns: Columns, relevance: Scores, is_wanted: NDArray[np.bool_]) -> Iterator[Candidate]:
     """Yields the most relevant of the wanted passages, in order of worth. Of two that tie, the later comes first."""
-    numbers = np.flatnonzero(is_wanted & (relevance >= LEAST_RELEVANCE))
+    numbers = (is_wanted & (relevance >= LEAST_RELEVANCE)).nonzero()[0]
     if len(numbers) > MOST_CANDIDATES:
         least = np.partition(relevance[numbers], -MOST_CANDIDATES)[-MOST_CANDIDATES]
         numbers = numbers[relevance[numbers] >= least]
@@ -105,7 +105,7 @@ def _matches(index: Index, columns: Columns, terms: Terms) -> tuple[Scores, floa
     rarity[holders > max(FEW_PASSAGES, COMMON_SHARE * index.size)] = 0
 
     # A word that the history lacks counts against the question, as much as the rarest word could count for it.
-    unknown = float(_rarity(np.zeros(1, np.intp), index.size)[0])
+    unknown = float(_rarity(0, index.size))
     asked = min(rarity.sum() + unknown * np.count_nonzero(uses == 0), unknown * TERMS_A_WORD * LONG_QUESTION_WORDS)
     if not rarity.any():
         return np.zeros(index.size), 0
@@ -119,12 +119,14 @@ def _matches(index: Index, columns: Columns, terms: Terms) -> tuple[Scores, floa
 
 def _rarest(terms: Terms, uses: Numbers) -> Terms:
     """Picks the rarest terms that the history has, as far as the limits allow. They stay sorted."""
+    if len(terms) <= MOST_TERMS and uses.sum() <= MOST_POSTINGS:
+        return terms[uses > 0]
     order = np.argsort(uses, kind="stable")
     order = order[uses[order] > 0][:MOST_TERMS]
     return terms[np.sort(order[np.cumsum(uses[order]) <= MOST_POSTINGS])]
 
 
-def _rarity(holders: Numbers, passages: int) -> Scores:
+def _rarity(holders: Numbers | int, passages: int) -> Scores:
     """Returns BM25's inverse document frequency. A short history is padded, or none of its words would seem rare."""
     rarity: Scores = np.log1p((passages + FEW_PASSAGES - holders + 0.5) / (holders + 0.5))
     return rarity
