@@ -1,7 +1,9 @@
 """The cut, on chat messages counted by chars4."""
 
+import gc
 import json
 import re
+import weakref
 
 import pytest
 
@@ -128,3 +130,13 @@ def test_shadow_reports_and_changes_nothing():
     real, shadow = fit(turns(30), budget=200).result, fit(turns(30), budget=200, shadow=True).result
     assert shadow.body is None
     assert (shadow.tokens_after, shadow.dropped) == (real.tokens_after, real.dropped)
+
+
+def test_a_cut_leaves_nothing_for_the_garbage_collector_that_holds_the_request():
+    gc.collect()
+    gc.disable()
+    try:
+        freed = weakref.ref(fit(turns(400), budget=4000).prompt.request)
+        assert freed() is None
+    finally:
+        gc.enable()
