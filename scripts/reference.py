@@ -1,8 +1,11 @@
 """Rewrites the generated parts of the docs: the keys of the policy and the help of each command."""
 
+import ast
+import inspect
 import re
 import sys
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 import msgspec
@@ -29,12 +32,22 @@ def shown(field):
     return "unset" if field.default in (None, ()) else f"`{str(field.default).lower()}`"
 
 
+def meanings(kind):
+    """Reads the docstring under each key of a section, as one line with no final stop."""
+    [section] = ast.parse(inspect.getsource(kind)).body
+    return {
+        key.target.id: " ".join(text.value.value.split()).removesuffix(".")
+        for key, text in pairwise(section.body)
+        if isinstance(key, ast.AnnAssign)
+    }
+
+
 def keys():
     lines = []
     for title, kind in SECTIONS.items():
         lines += [f"### {title}", "", "| Key | Default | Meaning |", "|---|---|---|"]
         for field in msgspec.structs.fields(kind):
-            lines.append(f"| `{field.name}` | {shown(field)} | {field.type.__metadata__[-1].description} |")
+            lines.append(f"| `{field.name}` | {shown(field)} | {meanings(kind)[field.name]} |")
         lines.append("")
     return "\n".join(lines)
 

@@ -11,8 +11,8 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from trimproxy.counting.encodings import EMBEDDED
+from trimproxy.dialects import DIALECTS
 from trimproxy.policy.schema import (
-    API_CHOICES,
     CaptureSettings,
     Client,
     ModelPolicy,
@@ -39,7 +39,7 @@ _FORMS = {
     "step": "a share from 0 to 1",
     "over_budget": "`forward`, `shorten` or `reject`",
     "into": "`system` or `user`",
-    "api": API_CHOICES,
+    "api": " or ".join(", ".join(f"`{name}`" for name in DIALECTS).rsplit(", ", 1)),
 }
 
 
