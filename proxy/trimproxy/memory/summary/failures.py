@@ -4,17 +4,10 @@ A summariser that is down, out of quota or wrongly set up would fail any chat, s
 alone for a while. One that turns a transcript down would serve other chats, so only that chat waits.
 """
 
-import re
 import time
 from typing import NamedTuple
 
 from trimproxy.cache import Cache
-
-# These statuses are about what was sent: it is invalid, too large, unprocessable or unlawful.
-ABOUT_THE_TRANSCRIPT = (400, 413, 422, 451)
-# Filters also answer with other statuses, such as OpenRouter's 403, so their errors are known by their words.
-_FILTERED = re.compile(rb"content[_ ](?:filter|policy|management)|moderation|flagged|sensitive[_ ]words", re.IGNORECASE)
-ERROR_BYTES_READ = 4096
 
 
 class Failure(NamedTuple):
@@ -32,11 +25,6 @@ class Waits(NamedTuple):
 
 AFTER_AN_OUTAGE = Waits(5, 300)
 AFTER_A_REFUSAL = Waits(120, 3600)
-
-
-def is_filtered(error: bytes) -> bool:
-    """Says whether an error comes from a content filter."""
-    return bool(_FILTERED.search(error, 0, ERROR_BYTES_READ))
 
 
 class _BackOff(NamedTuple):

@@ -23,7 +23,7 @@ from trimproxy.dialects.answers import THINKING_SLACK
 from trimproxy.dialects.dialect import Needs
 from trimproxy.fitting.quoting import clipped, ends_of, quote, shrunk, tagged
 from trimproxy.json_values import as_object, encode, parse
-from trimproxy.memory.summary.failures import ABOUT_THE_TRANSCRIPT, Failure, is_filtered
+from trimproxy.memory.summary.failures import Failure
 from trimproxy.policy.rules import Route
 from trimproxy.policy.schema import Summary
 from trimproxy.upstream.caller import Caller
@@ -52,6 +52,13 @@ FRAME_TOKENS = 64  # This allows for the tags, the closing line and the API's ow
 SMALLEST_TRANSCRIPT_TOKENS = 400  # A tiny budget would not even hold the instructions.
 
 
+# These statuses are about what was sent: it is invalid, too large, unprocessable or unlawful.
+ABOUT_THE_TRANSCRIPT = (400, 413, 422, 451)
+# Filters also answer with other statuses, such as OpenRouter's 403, so their errors are known by their words.
+_FILTERED = re.compile(rb"content[_ ](?:filter|policy|management)|moderation|flagged|sensitive[_ ]words", re.IGNORECASE)
+ERROR_BYTES_READ = 4096
+
+
 class Question(NamedTuple):
     text: str
     covers: int  # The answer will cover this many messages, those of the summary so far included.
@@ -68,6 +75,7 @@ class _SummariserReply(NamedTuple):
     body: bytes
     answer: str | None
     is_error: bool  # It is not the model's own reply. Some servers send errors with status 200.
+    is_filtered: bool  # It is the error of a content filter.
 
 
 @dataclass(frozen=True)
@@ -106,16 +114,7 @@ class Writer:
         retry = None
         for _ in range(ATTEMPTS):
             budget = await self.budgets.budget(query, retry)
-            question = await asyncio.to_thread(
-                question_about,
-                summary,
-                message,
-                places,
-                instructions=self.instructions,
-                counter=counter,
-                budget=int(min(budget.tokens or LARGEST_QUESTION_TOKENS, LARGEST_QUESTION_TOKENS) / counter.margin),
-                answer_tokens=self.max_tokens,
-            )
+            question = await asyncio.to_thread(self._question, summary, message, places, counter, budget.tokens)
             reply = await self._ask(question, reasoning=reasoning)
             if reply.answer:
                 _answered_as_reasoning.put(model, reasoning, 1000)
@@ -124,11 +123,40 @@ class Writer:
                 break
             if overflow := read_overflow(reply.status, reply.body):
                 retry = self.budgets.learn(query, overflow, question.tokens, retry)
-            elif reply.status in (200, 400) and not reasoning and not _is_filtered(reply):
+            elif reply.status in (200, 400) and not reasoning and not reply.is_filtered:
                 reasoning = True  # The model may have refused the name of the token cap, or spent the cap on thought.
             else:
                 break
         return _failure(reply, question.covers)
+
+    def _question(
+        self,
+        summary: str | None,
+        message: Callable[[int], Message],
+        places: range,
+        counter: Counter,
+        budget: int | None,
+    ) -> Question:
+        """Asks for `summary` to be extended by the first messages at `places`: at least one, shortened if need be."""
+        earlier = [tagged("earlier", summary)] if summary else []
+        fixed_tokens = FRAME_TOKENS + counter.text("\n".join([self.instructions, *earlier]))
+        most_tokens = int(min(budget or LARGEST_QUESTION_TOKENS, LARGEST_QUESTION_TOKENS) / counter.margin)
+        room = max(most_tokens - fixed_tokens, SMALLEST_TRANSCRIPT_TOKENS)
+
+        quotes: list[str] = []
+        used, covers = 0, places.start
+        for at in places:
+            render = partial(_quoted, message(at))
+            # Each quote takes one token more, for the line break after it.
+            quoted, tokens = shrunk(render, MOST_CHARACTERS_A_TOKEN * room, room, lambda text: counter.text(text) + 1)
+            if quotes and used + tokens > room:
+                break
+            if quoted:
+                quotes.append(quoted)
+            used, covers = used + tokens, at + 1
+        closing = CLOSING_LINE.format(words=max(1, int(WORDS_PER_TOKEN * self.max_tokens)))
+        text = "\n".join([*earlier, tagged("transcript", "\n".join(quotes)), closing])
+        return Question(text, covers, fixed_tokens + used)
 
     async def _ask(self, question: Question, *, reasoning: bool) -> _SummariserReply:
         replies, began = self.dialect.replies, time.monotonic()
@@ -143,54 +171,18 @@ class Writer:
         usage = replies.usage(fields, None)
         self.on_call(status, time.monotonic() - began, question.tokens, usage, len(answer or ""))
         is_error = status != 200 or replies.failed(fields) or replies.ANSWER_FIELD not in fields
-        return _SummariserReply(status, replied, answer, is_error)
-
-
-def _is_filtered(reply: _SummariserReply) -> bool:
-    return reply.is_error and is_filtered(reply.body)
+        is_filtered = is_error and bool(_FILTERED.search(replied, 0, ERROR_BYTES_READ))
+        return _SummariserReply(status, replied, answer, is_error, is_filtered)
 
 
 def _failure(reply: _SummariserReply, covers: int) -> Failure:
     """Says what went wrong with a reply that holds no summary, and whose fault that is."""
     if not reply.is_error:
         return Failure("its answer was empty, refused or cut off", is_the_summarisers=False, covers=covers)
-    if _is_filtered(reply):
+    if reply.is_filtered:
         return Failure("a content filter refused the chat", is_the_summarisers=False, covers=covers)
     is_the_chats = reply.status in ABOUT_THE_TRANSCRIPT or read_overflow(reply.status, reply.body) is not None
     return Failure(f"it sent an error with status {reply.status}", is_the_summarisers=not is_the_chats, covers=covers)
-
-
-def question_about(
-    summary: str | None,
-    message: Callable[[int], Message],
-    places: range,
-    *,
-    instructions: str,
-    counter: Counter,
-    budget: int,
-    answer_tokens: int,
-) -> Question:
-    """Asks for `summary` to be extended by the first messages at `places`: at least one, shortened if need be."""
-    earlier = [tagged("earlier", summary)] if summary else []
-    fixed_tokens = FRAME_TOKENS + counter.text("\n".join([instructions, *earlier]))
-    room = max(budget - fixed_tokens, SMALLEST_TRANSCRIPT_TOKENS)
-
-    def tokens_with_line_break(text: str) -> int:
-        return counter.text(text) + 1
-
-    quotes: list[str] = []
-    used, covers = 0, places.start
-    for at in places:
-        render = partial(_quoted, message(at))
-        quoted, tokens = shrunk(render, MOST_CHARACTERS_A_TOKEN * room, room, tokens_with_line_break)
-        if quotes and used + tokens > room:
-            break
-        if quoted:
-            quotes.append(quoted)
-        used, covers = used + tokens, at + 1
-    closing = CLOSING_LINE.format(words=max(1, int(WORDS_PER_TOKEN * answer_tokens)))
-    text = "\n".join([*earlier, tagged("transcript", "\n".join(quotes)), closing])
-    return Question(text, covers, fixed_tokens + used)
 
 
 def _quoted(message: Message, characters: int) -> str:
