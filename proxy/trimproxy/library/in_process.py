@@ -6,13 +6,14 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AsyncExitStack
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 import httpx2
 
+from trimproxy import threads
 from trimproxy.compression import unpack
 from trimproxy.dialects import Dialect, dialect_at, dialect_of_client
 from trimproxy.exchange import Exchange
@@ -23,7 +24,6 @@ from trimproxy.policy.names import tenant_of_key
 from trimproxy.policy.rules import Policy, Route
 from trimproxy.policy.schema import STUB, Upstream
 from trimproxy.refusal import Refusal
-from trimproxy.threads import Lane
 from trimproxy.upstream.caller import ID_HEADER, Caller, Headers, new_id
 from trimproxy.upstream.headers import KEY_HEADERS
 from trimproxy.upstream.target import Target
@@ -47,80 +47,30 @@ class TransportFailed(Refusal):
         self.error = error
 
 
-class AsyncCall:
-    """One call on an async transport."""
-
-    def __init__(self, transport: Any) -> None:
-        self._transport = transport
-        self._response: Any = None
-
-    async def open(self, request: Any) -> Any:
-        """Returns the response, with its body still to be read."""
-        self._response = await self._transport.handle_async_request(request)
-        self._chunks: AsyncIterator[bytes] = aiter(self._response.stream)
-        return self._response
-
-    async def read(self) -> bytes:
-        """Returns the next bytes, or none at the end."""
-        async for chunk in self._chunks:
-            if chunk:
-                return chunk
-        return b""
-
-    def close(self) -> asyncio.Future[None]:
-        """Starts to close the response, if there is one."""
-        return asyncio.create_task(self._close())
-
-    async def _close(self) -> None:
-        if self._response is not None:
-            await self._response.aclose()
-
-
-class BlockingCall:
-    """One call on a blocking transport, made on a thread of its own. It has the methods of `AsyncCall`."""
-
-    def __init__(self, transport: Any) -> None:
-        self._transport, self._thread = transport, Lane()
-        self._response: Any = None
-
-    async def open(self, request: Any) -> Any:
-        def step() -> Any:
-            self._response = self._transport.handle_request(request)
-            self._chunks: Iterator[bytes] = filter(None, self._response.stream)
-            return self._response
-
-        return await self._thread.run(step)
-
-    async def read(self) -> bytes:
-        return await self._thread.run(lambda: next(self._chunks, b""))
-
-    def close(self) -> asyncio.Future[None]:
-        closing = self._thread.run(self._close)
-        self._thread.stop()
-        return closing
-
-    def _close(self) -> None:
-        if self._response is not None:
-            self._response.close()
-
-
-WrappedCall = AsyncCall | BlockingCall
-
-
 @dataclass
 class Origin:
     """The client's request. All calls on its behalf use its transport, its timeouts and its host's headers."""
 
     request: Any
     transport: Any
-    call_class: type[WrappedCall]
+    is_async: bool
     http_version: bytes | None = None
-    closing: set[asyncio.Future[None]] = field(default_factory=set)
+    held_open: AsyncExitStack = field(default_factory=AsyncExitStack)  # It holds the exchange while its reply is read.
+    closing: set[asyncio.Future[None]] = field(default_factory=set)  # These are closing the transport's responses.
 
-    def close(self, wrapped: WrappedCall) -> None:
-        closing = wrapped.close()
-        self.closing.add(closing)
-        closing.add_done_callback(self.closing.discard)
+    def response(self, status: int, headers: Headers, body: bytes | Exchange) -> Any:
+        """Makes the client's response, from a whole body or from an exchange that is still to be read."""
+        library = library_of(self.request)
+        stream_class = _stream_class(library.AsyncByteStream if self.is_async else library.SyncByteStream)
+        stream = library.ByteStream(body) if isinstance(body, bytes) else stream_class(self, body)
+        headers = [*headers, (ID_HEADER, new_id().encode())]
+        extensions = {"http_version": self.http_version} if self.http_version else {}
+        return library.Response(status, headers=headers, stream=stream, extensions=extensions)
+
+    async def aclose(self) -> None:
+        await self.held_open.aclose()
+        if self.closing:  # Unlike a plain await, this leaves them running if the caller is cancelled.
+            await asyncio.wait(self.closing)
 
 
 # A task inherits this, so a summary that outlives its request still finds it.
@@ -128,21 +78,51 @@ current_origin: ContextVar[Origin] = ContextVar("current_origin")
 
 
 class WrappedReply:
-    def __init__(self, origin: Origin, wrapped: WrappedCall, response: Any) -> None:
-        self._origin, self._wrapped, self._is_open = origin, wrapped, True
-        self.status: int = response.status_code
-        self.headers = [(name.lower(), value) for name, value in response.headers.raw]
+    """One call on the wrapped transport. Each call on a blocking transport is made on a thread of its own."""
+
+    def __init__(self, origin: Origin) -> None:
+        self._origin, self._is_open = origin, True
+        self._thread = None if origin.is_async else threads.Lane()
+        self._response: Any = None
+
+    async def open(self, request: Any) -> None:
+        transport = self._origin.transport
+        if self._thread:  # The thread itself keeps the response, so that it is closed even if this call is cancelled.
+            await self._thread.run(lambda: self._keep(transport.handle_request(request)))
+        else:
+            self._keep(await transport.handle_async_request(request))
+        self._origin.http_version = self._response.extensions.get("http_version")
 
     async def read(self) -> bytes:
         try:
-            return await self._wrapped.read()
+            if self._thread:
+                return await self._thread.run(lambda: next(filter(None, self._chunks), b""))
+            async for chunk in self._chunks:
+                if chunk:
+                    return bytes(chunk)
+            return b""
         except Exception as error:
             raise TransportFailed(error) from None
 
     def close(self) -> None:
-        if self._is_open:
-            self._is_open = False
-            self._origin.close(self._wrapped)
+        """Starts to close the response, if there is one. The origin waits for that to end."""
+        if not self._is_open:
+            return
+        self._is_open = False
+        if self._thread:
+            closing = self._thread.run(lambda: self._response and self._response.close())
+            self._thread.stop()
+        elif self._response:
+            closing = asyncio.create_task(self._response.aclose())
+        else:
+            return
+        self._origin.closing.add(closing)
+        closing.add_done_callback(self._origin.closing.discard)
+
+    def _keep(self, response: Any) -> None:
+        self._response, self.status = response, response.status_code
+        self.headers = [(name.lower(), value) for name, value in response.headers.raw]
+        self._chunks: Any = iter(response.stream) if self._thread else aiter(response.stream)
 
 
 class WrappedSender:
@@ -155,16 +135,15 @@ class WrappedSender:
         request = library_of(original).Request(
             method, url, headers=for_the_host + headers, content=body, extensions=original.extensions
         )
-        wrapped = origin.call_class(origin.transport)
+        reply = WrappedReply(origin)
         try:
-            response = await wrapped.open(request)
+            await reply.open(request)
         except BaseException as error:
-            origin.close(wrapped)
+            reply.close()
             if isinstance(error, Exception):
                 raise TransportFailed(error) from None
             raise
-        origin.http_version = response.extensions.get("http_version")
-        return WrappedReply(origin, wrapped, response)
+        return reply
 
 
 def trimmed_dialect(request: Any) -> Dialect | None:
@@ -175,29 +154,38 @@ def trimmed_dialect(request: Any) -> Dialect | None:
     return dialect if request.method == "POST" and dialect is dialect_of_client(path, ()) else None
 
 
-class ClientReply:
-    """The reply for the client: the upstream's, or a refusal. Unless its body is whole, read it and close it."""
+class _StreamedBody:
+    """A reply's body, for a blocking or an async client."""
 
-    status: int
-    headers: Headers
-    whole_body: bytes | None
-    exchange: Exchange
+    def __init__(self, origin: Origin, exchange: Exchange) -> None:
+        self._exchange, self.aclose = exchange, origin.aclose
 
-    def __init__(self, origin: Origin) -> None:
-        self.origin, self.held_open = origin, AsyncExitStack()
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(lambda: threads.run(self._read()), b"")
 
-    async def read(self) -> bytes:
-        """Returns the next bytes, or none at the end."""
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return self
+
+    async def __anext__(self) -> bytes:
+        if chunk := await self._read():
+            return chunk
+        raise StopAsyncIteration
+
+    def close(self) -> None:
+        threads.clean_up(self.aclose)
+
+    async def _read(self) -> bytes:
         try:
-            return await self.exchange.read()
+            return await self._exchange.read()
         except TransportFailed as failure:
             error = failure.error
-        raise error  # Outside the handler, it keeps its own cause.
+        raise error  # It is raised outside the handler, so that it keeps its own cause.
 
-    async def aclose(self) -> None:
-        await self.held_open.aclose()
-        if self.origin.closing:  # Unlike a plain await, this leaves them running if the caller is cancelled.
-            await asyncio.wait(self.origin.closing)
+
+@cache
+def _stream_class(byte_stream: type) -> type:
+    """A client takes only a stream that inherits from its own library's."""
+    return type("StreamedBody", (_StreamedBody, byte_stream), {})
 
 
 class InProcessProxy:
@@ -212,29 +200,28 @@ class InProcessProxy:
         self._pipeline = Pipeline(WrappedSender(), looks_up_windows=needs_windows)
         self._policy_at = lru_cache(maxsize=256)(self._with_upstream)
 
-    async def answer(self, origin: Origin, dialect: Dialect) -> ClientReply:
-        """Trims and sends a request whose body has been read. Raises what the wrapped transport raises."""
-        answer, token = ClientReply(origin), current_origin.set(origin)
-        id_header = ID_HEADER, new_id().encode()
+    async def answer(self, origin: Origin, dialect: Dialect) -> Any:
+        """Trims and sends a request whose body has been read, and returns the client's response.
+
+        A refusal becomes a response too. What the wrapped transport raises is raised again.
+        """
+        token = current_origin.set(origin)
         try:
-            exchange = answer.exchange = await self._send(origin.request, dialect, answer.held_open)
-            answer.status, answer.whole_body = exchange.status, exchange.whole_body
-            answer.headers = [*exchange.headers, id_header]
+            exchange = await self._send(origin.request, dialect, origin.held_open)
         except TransportFailed as failure:
             error = failure.error
         except Refusal as refusal:
-            answer.status = refusal.status
-            answer.headers = [(b"content-type", b"application/json"), *refusal.headers, id_header]
-            answer.whole_body = dialect.replies.error(refusal.status, refusal.message, refusal.code)
-            return answer
+            body = dialect.replies.error(refusal.status, refusal.message, refusal.code)
+            return origin.response(refusal.status, [(b"content-type", b"application/json"), *refusal.headers], body)
         else:
-            if answer.whole_body is not None:
-                await answer.aclose()
-            return answer
+            if exchange.whole_body is None:
+                return origin.response(exchange.status, exchange.headers, exchange)
+            await origin.aclose()
+            return origin.response(exchange.status, exchange.headers, exchange.whole_body)
         finally:
             current_origin.reset(token)
-        await answer.aclose()
-        raise error  # Outside the handler, it keeps its own cause.
+        await origin.aclose()
+        raise error  # It is raised outside the handler, so that it keeps its own cause.
 
     async def aclose(self) -> None:
         await self._pipeline.aclose()

@@ -2,23 +2,13 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncIterator, Iterator
-from functools import cache
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import httpx2
 
 from trimproxy import threads
-from trimproxy.library.in_process import (
-    AsyncCall,
-    BlockingCall,
-    ClientReply,
-    InProcessProxy,
-    Origin,
-    library_of,
-    trimmed_dialect,
-)
+from trimproxy.library.in_process import InProcessProxy, Origin, library_of, trimmed_dialect
 from trimproxy.library.policies import PolicySource
 
 if TYPE_CHECKING:  # Either library's client takes these transports, and a type checker should agree.
@@ -57,8 +47,7 @@ class Transport(_Base):
         if (dialect := trimmed_dialect(request)) is None:
             return transport.handle_request(request)
         request.read()
-        answer = threads.run(self._proxy.answer(Origin(request, transport, BlockingCall), dialect))
-        return _response(answer)
+        return threads.run(self._proxy.answer(Origin(request, transport, is_async=False), dialect))
 
     def close(self) -> None:
         threads.clean_up(self._proxy.aclose)
@@ -85,49 +74,12 @@ class AsyncTransport(_AsyncBase):
         if (dialect := trimmed_dialect(request)) is None:
             return await transport.handle_async_request(request)
         await request.aread()
-        answer = await self._proxy.answer(Origin(request, transport, AsyncCall), dialect)
-        return _response(answer)
+        return await self._proxy.answer(Origin(request, transport, is_async=True), dialect)
 
     async def aclose(self) -> None:
         await self._proxy.aclose()
         for wrapped in self._wrapped.to_close():
             await wrapped.aclose()
-
-
-class _StreamedBody:
-    """A reply's body, for a blocking or an async client."""
-
-    def __init__(self, answer: ClientReply) -> None:
-        self._read, self.aclose = answer.read, answer.aclose
-
-    def __iter__(self) -> Iterator[bytes]:
-        return iter(lambda: threads.run(self._read()), b"")
-
-    def __aiter__(self) -> AsyncIterator[bytes]:
-        return self
-
-    async def __anext__(self) -> bytes:
-        if chunk := await self._read():
-            return chunk
-        raise StopAsyncIteration
-
-    def close(self) -> None:
-        threads.clean_up(self.aclose)
-
-
-def _response(answer: ClientReply) -> Any:
-    origin, whole = answer.origin, answer.whole_body
-    library = library_of(origin.request)
-    byte_stream = library.AsyncByteStream if origin.call_class is AsyncCall else library.SyncByteStream
-    stream = _stream_class(byte_stream)(answer) if whole is None else library.ByteStream(whole)
-    extensions = {"http_version": origin.http_version} if origin.http_version else {}
-    return library.Response(answer.status, headers=answer.headers, stream=stream, extensions=extensions)
-
-
-@cache
-def _stream_class(byte_stream: type) -> type:
-    """A client takes only a stream that inherits from its own library's."""
-    return type("StreamedBody", (_StreamedBody, byte_stream), {})
 
 
 class Wrapped:
