@@ -36,4 +36,4 @@ def store(store_location):
     opened = Store(store_location)
     opened.run_sync(lambda connection: None)
     yield opened
-    opened.close_sync()
+    opened.close()

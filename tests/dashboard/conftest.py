@@ -38,7 +38,7 @@ def serve_ledger(serve, tmp_path):
     def start(records, **settings):
         store = Store(str(tmp_path / "filled.sqlite"))
         store.run_sync(lambda connection: book(connection, list(map(priced, records))), write=True)
-        store.close_sync()
+        store.close()
         return serve({**POLICY, "store": store.name, **settings})
 
     return start

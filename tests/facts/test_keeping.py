@@ -15,7 +15,7 @@ def store(store_location):
     made = Store(store_location)
     run(made.open())
     yield made
-    made.close_sync()
+    made.close()
 
 
 def test_facts_stay_with_their_tenant_and_user(store):

@@ -15,7 +15,7 @@ def open_books(monkeypatch):
 
     yield open_
     for books in opened:
-        books.store.close_sync()
+        books.store.close()
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ def connect():
 
     yield make
     for store in stores:
-        store.close_sync()
+        store.close()
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -153,13 +153,11 @@ def _editor(
     policy = policy_without_keys(config)
     if adding:  # Facts that no request can reach may still be exported or deleted.
         _check_reachable(policy, client)
-    store = Store(policy.settings.store or "")
     try:
-        yield Editor(store, tenant)
+        with closing(Store(policy.settings.store or "")) as store:
+            yield Editor(store, tenant)
     except Refusal as refusal:
         raise SetupError(f"{refusal.message} Nothing was changed.") from None
-    finally:
-        store.close_sync()
 
 
 def _tenant(key_env: str | None, client: str | None, no_key: bool) -> str:

@@ -20,7 +20,7 @@ from trimproxy.ledger.priced_call import PricedCall
 from trimproxy.ledger.savings import tally_of
 from trimproxy.store import schema, statements
 from trimproxy.store.schema import Tally, held
-from trimproxy.store.statements import Upsert, Values
+from trimproxy.store.statements import BulkUpsert, Values
 
 LOCK = int.from_bytes(b"trimledg")
 MINUTE, HOUR, DAY = SPANS = 60, 3600, 86_400
@@ -37,12 +37,12 @@ def _if_larger(compared: str, taken: str, sign: str = ">") -> str:
 
 
 _ADD = {name: f"old.{name} + excluded.{name}" for name in Tally._fields}
-_CALLS = Upsert(schema.calls)
-_PERIODS = Upsert(schema.periods, _ADD)
-_USER_DAYS = Upsert(schema.user_days, _ADD)
-_HISTORIES = Upsert(schema.histories, {name: f"excluded.{name}" for name in KnownHistory.__struct_fields__[1:]})
-_RECEIPTS = Upsert(schema.receipts, {"batch": "excluded.batch", "at": "excluded.at"})
-_CONVERSATIONS = Upsert(
+_CALLS = BulkUpsert(schema.calls)
+_PERIODS = BulkUpsert(schema.periods, _ADD)
+_USER_DAYS = BulkUpsert(schema.user_days, _ADD)
+_HISTORIES = BulkUpsert(schema.histories, {name: f"excluded.{name}" for name in KnownHistory.__struct_fields__[1:]})
+_RECEIPTS = BulkUpsert(schema.receipts, {"batch": "excluded.batch", "at": "excluded.at"})
+_CONVERSATIONS = BulkUpsert(
     schema.conversations,
     {
         # The model is that of the largest request, so it is not the small one that writes titles.

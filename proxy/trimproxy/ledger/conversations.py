@@ -79,18 +79,21 @@ def sawtooth(connection: Connection, conversation: int, limit: int) -> list[tupl
 
 
 def _costliest(connection: Connection, since: int, usual: Json, most: int | None) -> Iterator[Json]:
-    """The store sorts most conversations by their stored cost. Two kinds rank otherwise, and are merged in.
+    """Yields the conversations of the period, the costliest first.
 
+    The store sorts most of them by their stored cost. Two kinds rank otherwise, and are merged in.
     One that began before the period counts only its calls within it. A runaway with no price ranks by its tokens.
     """
     c = _conversation
-    # Adding 0 rules an index out. Few are found by time and then sorted; of many, the costliest are soon met.
+    # Adding 0 to a column stops the store from using that column's index. If the period has few conversations, it is
+    # quickest to find them by time and sort them. If it has many, it is quickest to read them in the order of cost.
     at, cost = (c.last_at, c.cost_usd + 0) if usual["sample"] < SAMPLE else (c.last_at + 0, c.cost_usd)
     began_earlier, unpriced_runaway = c.first_at < since, _unpriced_runaways(usual)
     in_order = select(*c).where(at >= since, ~began_earlier, ~unpriced_runaway)
     in_order = in_order.order_by(cost.desc(), c.input_tokens.desc(), c.id.desc())
 
-    # A part costs no more than the whole, so one whose whole cost would miss the page need not be summed.
+    # A conversation's calls in the period cost no more than all its calls. So if even its whole cost is too low for
+    # the page, those calls need not be summed.
     last_on_page = None if most is None else connection.execute(in_order.offset(most - 1).limit(1)).first()
     if last_on_page:
         could_rank = or_(

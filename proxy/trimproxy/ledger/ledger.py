@@ -6,7 +6,7 @@ import secrets
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -40,6 +40,7 @@ class Ledger:
 
     def __init__(self, store: Store, days: int) -> None:
         self._store, self._days = store, days
+        self.is_recording = days > 0
         self._queue: deque[Record] = deque()
         self._unconfirmed: list[Record] = []
         self._writer = secrets.randbits(63)
@@ -47,12 +48,8 @@ class Ledger:
         self._lost = 0
         self._flushing = asyncio.Lock()
 
-    @property
-    def is_recording(self) -> bool:
-        return self._days > 0
-
     def record(self, record: Record) -> None:
-        if not self._days:
+        if not self.is_recording:
             return
         if len(self._queue) >= MOST_QUEUED:
             if not self._lost:
@@ -116,12 +113,9 @@ async def catch_up(store: Store, *, wait: bool) -> bool:
 
 def read_ledger(location: str | None, read: Callable[[Connection], T]) -> T:
     """Opens the store for a command, books the calls that are still held, and reads. Raises SetupError."""
-    store = Store(location or "")
-    try:
+    with closing(Store(location or "")) as store:
         asyncio.run(catch_up(store, wait=True))
         return store.run_sync(read)
-    finally:
-        store.close_sync()
 
 
 async def _delete_before(store: Store, cutoff: float, now: float) -> None:

@@ -41,7 +41,7 @@ class Metrics:
     """
 
     def __init__(self, folder: str | None) -> None:
-        # Not named by process id: the counts of a worker that has died must stay in the sum.
+        # The name is random: a new worker may get a dead one's process id, and must not overwrite that one's counts.
         self._file = None if folder is None else Path(folder, f"metrics-{secrets.token_hex(8)}.msgpack")
         self._counts: dict[Key, float] = defaultdict(int)
         self._unsaved = self._warned = False

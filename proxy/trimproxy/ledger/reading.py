@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from sqlalchemy import BigInteger, ColumnElement, Connection, FromClause, Select, cast, func, select, union_all
@@ -44,7 +44,7 @@ def period(seconds: float | None, now: float, *, whole_days: bool = False) -> tu
 
 
 def total(connection: Connection, since: int, span: int) -> Json:
-    return _shown(connection.execute(_periods(since, span)).mappings().one())
+    return next(rows_of(connection, _periods(since, span)))
 
 
 def first_at(connection: Connection, since: int) -> float | None:
@@ -54,10 +54,7 @@ def first_at(connection: Connection, since: int) -> float | None:
 
 def latest_tenant(connection: Connection, model: str, api: str) -> str | None:
     """Finds the last tenant that this model answered on this API, among the latest calls."""
-    c = schema.calls.c
-    latest = (
-        select(c.tenant, c.model, c.api, c.at, c.tokens_before).order_by(c.at.desc()).limit(LATEST_CALLS).subquery().c
-    )
+    latest = select(schema.calls).order_by(schema.calls.c.at.desc()).limit(LATEST_CALLS).subquery().c
     query = select(latest.tenant).where(latest.model == model, latest.api == api, latest.tokens_before > 0)
     tenant: str | None = connection.scalar(query.order_by(latest.at.desc()).limit(1))
     return tenant
@@ -122,15 +119,14 @@ def _costliest(query: Select[Any], *ties: str) -> Select[Any]:
 def rows_of(connection: Connection, query: Select[Any], *, stream: bool = False) -> Iterator[Json]:
     result = connection.execute(query.execution_options(yield_per=1000) if stream else query)
     names = list(map(str, result.keys()))
-    return (_shown(zip(names, row, strict=True)) for row in result)
+    return (_shown(dict(zip(names, row, strict=True))) for row in result)
 
 
-def _shown(values: Mapping[Any, Any] | Iterable[tuple[str, Any]]) -> Json:
+def _shown(row: Json) -> Json:
     """Returns a row as reports give it.
 
     Its dollars are those of its priced calls, or None if it has only calls with no known price.
     """
-    row = dict(values)
     unknown = row["unpriced"] and not row["cost_usd"]
     for name in _DOLLARS:
         row[name] = None if unknown else round(row[name], 12) + 0.0

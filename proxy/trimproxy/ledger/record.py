@@ -38,4 +38,4 @@ class Record(Struct, gc=False, kw_only=True):
     fixed_tokens: int = 0  # These are the instructions and tools, which stay in a prompt cache across a cut.
     # In shadow mode, this is the model that would summarise, if that is not the request's own.
     summariser_route: Route | None = None
-    caching: Caching = "automatic"  # It is looked into only if the call read nothing from the cache.
+    caching: Caching = "automatic"  # This is worked out only if the call read nothing from the cache.

@@ -9,7 +9,7 @@ import socket
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from ipaddress import ip_address
 
 import uvicorn
@@ -66,11 +66,8 @@ def check_store(location: str) -> None:
 
     That makes its tables, and raises SetupError for a mistake that waiting would not mend.
     """
-    store = Store(location)
-    try:
+    with closing(Store(location)) as store:
         asyncio.run(store.open())
-    finally:
-        store.close_sync()
 
 
 def server_settings(make_app: Callable[[], object], workers: int, grace: int) -> uvicorn.Config:

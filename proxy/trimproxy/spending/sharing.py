@@ -17,7 +17,7 @@ from trimproxy.spending.accounts import DAY_SECONDS, Account, Accounts, Spend
 from trimproxy.store.database import REQUEST_SECONDS, Store
 from trimproxy.store.errors import StoreDown
 from trimproxy.store.schema import spending
-from trimproxy.store.statements import add_to_counter, insert, revisions_since
+from trimproxy.store.statements import add_to_counter, revisions_since, upsert
 
 WRITES_A_TRANSACTION = 512
 SLOW_SECONDS = 5.0  # A day's first read and its expiry may each cover many rows.
@@ -70,9 +70,7 @@ class SpendingSharing:
 def _save(connection: Connection, day: int, worker: int, totals: Mapping[Account, Spend]) -> None:
     shared = {"day": day, "worker": worker, "revision": add_to_counter(connection, REVISION, 1)}
     rows = [{**shared, **account._asdict(), "usd": own.usd, "tokens": own.tokens} for account, own in totals.items()]
-    statement = insert(connection, spending)
-    changes = {name: statement.excluded[name] for name in ("usd", "tokens", "revision")}
-    connection.execute(statement.on_conflict_do_update(index_elements=spending.primary_key, set_=changes), rows)
+    connection.execute(upsert(connection, spending, "usd", "tokens", "revision"), rows)
 
 
 def _read_others(connection: Connection, day: int, worker: int, seen: int) -> tuple[int, dict[Account, Spend]]:

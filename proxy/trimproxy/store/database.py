@@ -55,7 +55,7 @@ class Store:
         except StoreDown as error:
             self.health.failed(False, str(error))
 
-    def close_sync(self) -> None:
+    def close(self) -> None:
         deadline = time.monotonic() + CLOSE_SECONDS
         for lane in self._lanes.values():
             lane.stop(deadline)

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from trimproxy.refusal import Refusal
 from trimproxy.store.schema import counters, facts
-from trimproxy.store.statements import add_to_counter, insert
+from trimproxy.store.statements import add_to_counter, upsert
 
 MAX_TENANT_BYTES = 64 << 20
 MAX_TOTAL_BYTES = 512 << 20
@@ -57,9 +57,7 @@ def rewrite(
     if deleted:
         connection.execute(facts.delete().where(facts.c.key == bindparam("deleted")), deleted)
     if written:
-        statement = insert(connection, facts)
-        replace = {"document": statement.excluded.document}
-        connection.execute(statement.on_conflict_do_update(index_elements=["key"], set_=replace), written)
+        connection.execute(upsert(connection, facts, "document"), written)
 
 
 def _account(connection: Connection, quota: str, growth: int) -> None:

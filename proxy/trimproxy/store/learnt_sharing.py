@@ -5,13 +5,13 @@ import time
 from contextlib import suppress
 from itertools import islice
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, literal_column, select
 
 from trimproxy.store.database import Store
 from trimproxy.store.errors import StoreDown
 from trimproxy.store.learnt import MOST_LESSONS, Learnt, Lesson
 from trimproxy.store.schema import learnt
-from trimproxy.store.statements import add_to_counter, insert, revisions_since
+from trimproxy.store.statements import add_to_counter, revisions_since, upsert
 
 WRITES_A_TRANSACTION = 512
 REVISION = "learnt"  # Each batch of writes raises this counter, so that an idle sync reads one row.
@@ -43,12 +43,8 @@ class LearntSharing:
 
 def _write(connection: Connection, batch: dict[bytes, Lesson]) -> None:
     revision = add_to_counter(connection, REVISION, 1)
-    statement = insert(connection, learnt)
-    later_wins = statement.on_conflict_do_update(
-        index_elements=["key"],
-        set_={name: statement.excluded[name] for name in (*Lesson._fields, "revision")},
-        where=statement.excluded.written >= learnt.c.written,
-    )
+    is_later = learnt.c.written <= literal_column("excluded.written")  # `excluded` is SQL's name for the new row.
+    later_wins = upsert(connection, learnt, *Lesson._fields, "revision", only_if=is_later)
     connection.execute(later_wins, [{"key": key, "revision": revision, **e._asdict()} for key, e in batch.items()])
     if connection.execute(select(func.count()).select_from(learnt)).scalar_one() > MOST_LESSONS:
         live_first = (learnt.c.expires < time.time(), learnt.c.written.desc())

@@ -20,7 +20,7 @@ CONNECTION = {
     "keepalives_count": "3",
     "tcp_user_timeout": "10000",
 }
-# A failed connection carries no SQLSTATE, only words.
+# These errors show a mistake that waiting will not mend. A failed connection has no SQLSTATE, so its words are matched.
 LASTING = re.compile(
     r"authentication failed|no password supplied|pg_hba\.conf|does not exist|permission denied|not permitted"
     r"|no schema has been selected|invalid .*(option|value)|bad value for"
@@ -53,7 +53,7 @@ class Postgres:
                 connection.commit()
 
     def begin(self, connection: Connection, write: bool, seconds: float | None) -> None:
-        # Set for the transaction, not the session, which a pooler may hand to someone else.
+        # The limits hold for the transaction and not for the session, which a pooler may hand to someone else.
         limit = int(1000 * (seconds or 0))
         limits = (
             f"SET LOCAL statement_timeout = {limit}; SET LOCAL lock_timeout = {limit or int(1000 * LOCK_SECONDS)}; "

@@ -1,6 +1,7 @@
 """The statements that SQLite and PostgreSQL spell differently, and the counters that are built on them."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from importlib import import_module
 from typing import Any
 
 import msgspec
@@ -14,7 +15,9 @@ _COUNTER = select(counters.c.value).where(counters.c.name == bindparam("name"))
 Values = tuple[Any, ...]  # A row holds numbers and text, in the order of the table's columns.
 
 
-class Upsert:
+class BulkUpsert:
+    """Writes many rows at once through the driver, since SQLAlchemy's work on each row would slow the ledger."""
+
     def __init__(self, table: Table, merge: Mapping[str, str] | None = None) -> None:
         """`merge` says what to do with a row that exists.
 
@@ -59,19 +62,20 @@ def take_turn(connection: Connection, lock: int) -> None:
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({lock})")
 
 
-def insert(connection: Connection, table: Table) -> sqlite.Insert:
-    """Starts an insert that has `on_conflict_do_update` and `excluded`, which both databases share."""
-    if connection.dialect.name == "sqlite":
-        return sqlite.insert(table)
-    from sqlalchemy.dialects import postgresql
+def upsert(connection: Connection, table: Table, *replaced: str, only_if: Any = None, **changed: Any) -> sqlite.Insert:
+    """Makes an insert that changes the stored row instead, if there is one with the same key and `only_if` holds.
 
-    return postgresql.insert(table)  # type: ignore[return-value]
+    The `replaced` columns then take the new row's values, and those in `changed` take the values given there.
+    """
+    insert = import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert  # A SQLite user loads only its own.
+    statement: sqlite.Insert = insert(table)
+    changes = {name: statement.excluded[name] for name in replaced} | changed
+    return statement.on_conflict_do_update(index_elements=table.primary_key, set_=changes, where=only_if)
 
 
 def add_to_counter(connection: Connection, name: str, amount: int) -> int:
     """Returns the new value. Other transactions that add to this counter wait until this one ends."""
-    statement = insert(connection, counters).values(name=name, value=amount)
-    added = statement.on_conflict_do_update(index_elements=["name"], set_={"value": counters.c.value + amount})
+    added = upsert(connection, counters, value=counters.c.value + amount).values(name=name, value=amount)
     return int(connection.execute(added.returning(counters.c.value)).scalar_one())
 
 

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, bindparam, select
 from trimproxy.store.database import Store
 from trimproxy.store.errors import StoreDown
 from trimproxy.store.schema import leases, summaries
-from trimproxy.store.statements import insert
+from trimproxy.store.statements import upsert
 
 LIFETIME = 30 * 86_400
 USE_NOTED_EVERY = 3600  # This way, reading a summary is seldom a write.
@@ -44,10 +44,8 @@ class StoredSummaries:
         """Stores a summary and ends any lease on it. Returns the first text that was stored under `key`."""
 
         def work(connection: Connection) -> str:
-            now = time.time()
             connection.execute(leases.delete().where(leases.c.key == key))
-            statement = insert(connection, summaries).values(key=key, text=text, used=now)
-            first = statement.on_conflict_do_update(index_elements=["key"], set_={"used": now})
+            first = upsert(connection, summaries, "used").values(key=key, text=text, used=time.time())
             return str(connection.execute(first.returning(summaries.c.text)).scalar_one())
 
         return await self._store.run(work, write=True)
@@ -57,12 +55,11 @@ class StoredSummaries:
 
         def work(connection: Connection) -> bool:
             now = time.time()
-            lease = {"holder": self._holder, "expires": now + seconds}
-            statement = insert(connection, leases).values(key=key, **lease)
-            take = statement.on_conflict_do_update(index_elements=["key"], set_=lease, where=leases.c.expires <= now)
-            if connection.scalar(take.returning(leases.c.key)) is None:
+            lease = {"key": key, "holder": self._holder, "expires": now + seconds}
+            take = upsert(connection, leases, "holder", "expires", only_if=leases.c.expires <= now)
+            if connection.scalar(take.values(lease).returning(leases.c.key)) is None:
                 return False
-            # Checked second, to see a summary whose writer gave up the lease a moment ago.
+            # The summary is looked for only now, in case its writer stored it and gave up the lease a moment ago.
             if connection.scalar(_TEXT, {"key": key}) is None:
                 return True
             connection.execute(leases.delete().where(leases.c.key == key))

@@ -20,7 +20,7 @@ class BudgetBill(Bill):
     budget: int | None  # None stands for `budget: none`.
     saved_usd: float | None = None
     history_sent: float = 1.0  # The requests hold this share of their histories, with any extract or summary.
-    is_estimate: bool = False  # Without this, each figure is the ledger's own.
+    is_estimate: bool = False  # If this is false, every figure is the ledger's own.
 
 
 class Biller:

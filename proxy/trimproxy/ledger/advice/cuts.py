@@ -45,20 +45,17 @@ class Planner:
 
     def __init__(self, route: Route, summary_tokens: int) -> None:
         self._summary_tokens = summary_tokens + SUMMARY_LABEL_TOKENS
-        # The ledger does not count turns.
+        # The limits on turns are left out, because the ledger does not count turns.
         self._rules = replace(route.rules, tokenizer="chars4", max_turns=None, keep_turns=None)
         sizer = Sizers().load(CHAT, Route(route.model, route.entry, self._rules, route.upstream))
         self._chat, self._agent = (prompt_of(CHAT.read(encode({"messages": one})), sizer) for one in (_CHAT, _AGENT))
 
     def sent(self, thread: Thread, budget: int | None) -> Iterator[Sent]:
-        """Yields one for each request of the thread. Each cut is made once."""
+        """Says what each request of the thread would have been under this budget."""
         if budget is None or thread.is_held_upstream or all(request.whole <= budget for request in thread.requests):
-            held = 0
-            for request in thread.requests:
-                yield Sent(request.whole, held)
-                held = request.whole
-        else:
-            yield from self._cut(thread, budget)
+            sizes = [request.whole for request in thread.requests]
+            return map(Sent, sizes, [0, *sizes])  # Each goes whole, and so begins with all of the one before it.
+        return self._cut(thread, budget)
 
     def _cut(self, thread: Thread, budget: int) -> Iterator[Sent]:
         history = _history_of(thread)

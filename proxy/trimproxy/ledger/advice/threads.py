@@ -15,13 +15,14 @@ from trimproxy.store import schema
 
 MOST_REQUESTS = 5000  # Advice rests on this many of a model's requests, the latest.
 MOST_OPEN_THREADS = 8
-LEAST_AFTER_SHRINKING = 0.8  # An edit, or reasoning that lapses, leaves at least this share of a history.
+LEAST_AFTER_SHRINKING = 0.8  # An edit, or the loss of old reasoning, leaves at least this share of a history.
 LONGEST_USUAL_OPENER = 2000
 MOST_COUNTING_ERROR = 1.1
 MOST_BILLED_TO_SENT = 4  # No tokenizer differs this much, so the upstream has added a history of its own.
 LEAST_WARM_HIT_RATE = 0.5
 SHORTEST_HUMAN_PAUSE = 5  # A program that waits for nobody asks again within this many seconds.
-MOST_QUOTED = 1 / 4  # More of a budget than this is no quote of recall's, but a correction of the count.
+# Recall quotes at most this share of a budget. A larger difference comes from a correction of the proxy's count.
+MOST_QUOTED = 1 / 4
 LEAST_FILL_FOR_A_CUT = 0.9  # A budget makes no cut in a request that would fill less of it.
 
 
@@ -33,7 +34,7 @@ class AnsweredRequest(Struct, gc=False):
 
     whole: int  # This is its size before trimming.
     hit_rate: float  # The upstream's cache gave back this share of what it could have held.
-    is_counted: bool  # An earlier request only sets the stage for the later ones.
+    is_counted: bool  # It is in the period. An earlier request is read only to place the later ones' cuts.
     is_estimated: bool
     billed: Usage  # This and the rest say what really became of it.
     budget: int | None
@@ -103,7 +104,10 @@ def _threads_of(rows: Sequence[CallRow], summaries: Mapping[str, list[Usage]], c
 
 
 def _recalled_tokens(run: Sequence[CallRow]) -> int:
-    """Quotes are sent only once. So the request after them seems to be trimmed by more, though it makes no cut."""
+    """Estimates the tokens that recall added to a trimmed request, on average.
+
+    Quotes are sent only once. So the request after them seems to be trimmed by that much more, though it makes no cut.
+    """
     quoted = []
     for last, row in pairwise(run):
         if last.trimmed and not row.cuts:
