@@ -12,7 +12,7 @@ from trimproxy.captures import folder
 from trimproxy.captures.redacting import without_keys, without_secret_fields
 from trimproxy.dialects import DIALECTS, raw
 from trimproxy.exchange import Exchange
-from trimproxy.explaining import Explanation, describe_messages, figures_of
+from trimproxy.explaining.explanation import Explanation, describe_messages, figures_of
 from trimproxy.explaining.trial import LearntThen, RealCall
 from trimproxy.json_values import encode, parse
 from trimproxy.ledger.record import Record
@@ -24,19 +24,16 @@ from trimproxy.upstream.call import Call
 from trimproxy.upstream.headers import KEY_HEADERS
 
 
-class About(Struct):
+class About(RealCall, kw_only=True):
+    """What is known about a captured request, besides its bodies."""
+
     id: str
     at: float  # The request ended this many seconds after the epoch.
     status: int
-    tenant: str
-    user: str | None
     conversation: str  # This is its name in the log.
     was_sent: bool  # It was not, if the proxy refused it as over budget.
     shadow: bool  # The figures say what would have been trimmed.
     has_history: bool  # It has none if the upstream holds the conversation.
-    figures: Explanation  # These are the server's own. The messages' roles and previews are left to the reader.
-    is_compaction: bool = False
-    learnt: LearntThen | None = None
 
 
 class Capture(Struct):
@@ -56,14 +53,10 @@ class Capture(Struct):
         fields = about | msgspec.structs.asdict(self.explanation()) | {"request": self.request.decode(errors="replace")}
         return encode(msgspec.to_builtins(fields))
 
-    def as_real_call(self) -> RealCall:
-        about = self.about
-        return RealCall(about.tenant, about.user, about.figures, about.is_compaction, about.learnt)
-
     def as_saved(self) -> SavedConversation:
         about = self.about
         where, api = f"Request {about.id}", about.figures.api
-        return SavedConversation(where, self.request, api, about.id, about.at, real_call=self.as_real_call())
+        return SavedConversation(where, self.request, api, about.id, about.at, real_call=about)
 
 
 def file_for(exchange: Exchange, record: Record, admin_key: str) -> bytes:

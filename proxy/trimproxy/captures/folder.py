@@ -13,7 +13,6 @@ ENDING, DRAFT_ENDING = ".capture.json", ".capture.part"
 BLOCK_BYTES = 4096  # A file takes whole blocks of the disk.
 SHARE_AFTER_EXPIRY = 0.9  # Expiry leaves some room, so that it need not run after every write.
 DAY_SECONDS = 86_400
-
 _is_own = re.compile(f"{ID_PATTERN}(?:{re.escape(ENDING)}|{re.escape(DRAFT_ENDING)})").fullmatch
 
 

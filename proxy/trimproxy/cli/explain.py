@@ -1,7 +1,7 @@
 """`trimproxy explain`: what the pipeline does to each message of one saved or captured request."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,18 +10,11 @@ from trimproxy.cli.printing import CONTROLS, counted, note, print_table
 from trimproxy.refusal import Refusal, SetupError
 
 if TYPE_CHECKING:
-    from trimproxy.explaining import Explanation
+    from trimproxy.explaining.explanation import Explanation
     from trimproxy.policy.rules import Policy
     from trimproxy.saved import SavedConversation
 
 MOST_CUTS_LISTED = 30
-
-
-class Requests(NamedTuple):
-    """A conversation's requests, which are numbered from 1."""
-
-    total: int
-    cuts: list[int]
 
 
 def explain(
@@ -79,17 +72,17 @@ def explain(
     chosen = _chosen(conversations_at(file, policy.settings.max_body_mb), conversation)
     admit(chosen, policy.settings.max_body_mb)
     try:
-        explanation, requests = asyncio.run(_explain(policy, chosen, request, api, model, budget))
+        explanation, requests, cuts = asyncio.run(_explain(policy, chosen, request, api, model, budget))
     except Refusal as refusal:
         raise SetupError(f"{chosen.where}: {refusal.message}") from None
     if as_json:
         fields = msgspec.structs.asdict(explanation) | {"body": msgspec.Raw(explanation.body)}
-        typer.echo(msgspec.json.encode(fields | {"requests": requests.total, "cuts": requests.cuts}))
+        typer.echo(msgspec.json.encode(fields | {"requests": requests, "cuts": cuts}))
     elif as_text:
         _print_text(explanation)
     else:
         _print(explanation, "a summary by the stub")
-        _print_cuts(requests, request)
+        _print_cuts(requests, cuts, request)
 
 
 async def _explain(
@@ -99,14 +92,16 @@ async def _explain(
     api: str | None,
     model: str | None,
     budget: str | None,
-) -> "tuple[Explanation, Requests]":
-    """Explains the request with this number, or else the whole conversation, and replays all of it to find its cuts."""
+) -> "tuple[Explanation, int, list[int]]":
+    """Explains the request with this number, or else the whole conversation.
+
+    It also returns how many requests the conversation has, and the numbers of those at which a cut falls.
+    """
     from contextlib import aclosing
 
     from trimproxy.cli.replay.conversations import Conversation
     from trimproxy.cli.replay.running import own_rules
-    from trimproxy.explaining import explain_request
-    from trimproxy.explaining.trial import TrialPipeline
+    from trimproxy.explaining.trial import TrialPipeline, explain_request
     from trimproxy.offload import without_threads
     from trimproxy.policy.loading import with_rules
 
@@ -124,21 +119,21 @@ async def _explain(
             body = conversation.body_of(conversation.answers[number - 1])
             body = dialect.read(body).with_model(call.route.name).body if call.route.alias else body
         explanation = await explain_request(policy, dialect, body, overrides, real=saved.real_call)
-    return explanation, Requests(len(are_cuts), [at for at, is_cut in enumerate(are_cuts, 1) if is_cut])
+    return explanation, len(are_cuts), [at for at, is_cut in enumerate(are_cuts, 1) if is_cut]
 
 
-def _print_cuts(requests: Requests, shown: int | None) -> None:
+def _print_cuts(requests: int, cuts: list[int], shown: int | None) -> None:
     if shown:
-        print(f"This is request {shown} of {requests.total}.")
-    if cuts := requests.cuts:
+        print(f"This is request {shown} of {requests}.")
+    if cuts:
         listed = ", ".join(map(str, cuts[:MOST_CUTS_LISTED]))
         listed += f" and {len(cuts) - MOST_CUTS_LISTED} more (see --json)" if len(cuts) > MOST_CUTS_LISTED else ""
-        print(f"Of {counted(requests.total, 'request')}, a cut falls at {listed}. See one with --request {cuts[0]}.")
+        print(f"Of {counted(requests, 'request')}, a cut falls at {listed}. See one with --request {cuts[0]}.")
 
 
 def _print_text(explanation: "Explanation") -> None:
     from trimproxy.dialects import DIALECTS
-    from trimproxy.explaining import as_text
+    from trimproxy.explaining.explanation import as_text
 
     text = as_text(DIALECTS[explanation.api].read(explanation.body.encode())).replace("\r\n", "\n")
     typer.echo(CONTROLS.sub(lambda control: ascii(control[0]).strip("'"), text))

@@ -18,7 +18,8 @@ from trimproxy.refusal import Refusal
 from trimproxy.upstream.call import Call
 
 PREVIEW_CHARACTERS = 200
-Fate = Literal["kept", "dropped", "carried", "quoted", "excerpted", "shortened"]  # An excerpt quotes a part.
+# An added block quotes all of a "quoted" message, and only a part of an "excerpted" one.
+Fate = Literal["kept", "dropped", "carried", "quoted", "excerpted", "shortened"]
 
 
 class ExplainedMessage(Struct):

@@ -25,6 +25,7 @@ from trimproxy.offload import LARGE_TO_TOKENISE, offload
 from trimproxy.pipeline import NOBODY, Pipeline
 from trimproxy.policy.loading import with_rules
 from trimproxy.policy.rules import Policy
+from trimproxy.policy.schema import ApiName
 from trimproxy.refusal import Refusal
 from trimproxy.store.errors import StoreDown
 from trimproxy.store.learnt import Learnt
@@ -51,14 +52,14 @@ class LearntThen(Struct):
         return cls(call.route.rules.tokenizer, budget.scale, budget.fixed, budget.most_messages, budget.caps)
 
 
-class RealCall(NamedTuple):
-    """The captured call that a trial starts from."""
+class RealCall(Struct, kw_only=True):
+    """The captured call that a trial starts from. Captures hold these fields, so their names must stay."""
 
     tenant: str
     user: str | None
-    figures: Explanation
-    is_compaction: bool
-    learnt: LearntThen | None  # Captures from version 0.2 have none.
+    figures: Explanation  # These are the server's own. The messages' roles and previews are filled in when it is read.
+    is_compaction: bool = False
+    learnt: LearntThen | None = None  # Captures from version 0.2 have none.
 
     def has_model_of(self, call: Call) -> bool:
         return (call.route.name, call.dialect.name) == (self.figures.model, self.figures.api)
@@ -69,6 +70,16 @@ class RealCall(NamedTuple):
             return Caller(self.tenant, [])
         name, key, value = dialect.custody.compaction_header
         return Caller(self.tenant, [(name, encode({key: value}))])
+
+
+class Trial(Struct, forbid_unknown_fields=True):
+    """What the playground asks to have explained."""
+
+    request: str  # This is the text as it was pasted.
+    api: ApiName | None = None
+    model: str | None = None  # It takes the place of the request's own model.
+    overrides: dict[str, Any] = {}
+    capture: str | None = None  # This is the id of the captured call that the request was taken from.
 
 
 class ServerKnowledge(NamedTuple):
@@ -128,31 +139,23 @@ class TrialPipeline(Pipeline):
             self._learner = _LearnerThen(self._budgets, server.learnt if server else Learnt(), real)
 
 
-async def explain(
-    policy: Policy,
-    pasted: bytes,
-    api: str | None = None,
-    overrides: Mapping[str, Any] | None = None,
-    model: str | None = None,
-    server: ServerKnowledge | None = None,
-    real: RealCall | None = None,
-) -> Explanation:
+async def explain(policy: Policy, trial: Trial, server: ServerKnowledge, real: RealCall | None) -> Explanation:
     """Explains the newest conversation in pasted text. Raises SetupError if it has none, and as `explain_request`."""
 
     def read() -> tuple[Dialect, bytes, list[str]]:
-        conversations, left_out = saved.read(pasted.decode(), "The text")
+        conversations, left_out = saved.read(trial.request, "The text")
         newest = conversations[saved.choose(conversations)]
         remarks = [newest.warning] if newest.warning else []
         if left_out:
             remarks.append(f"Empty or damaged items are left out. The first: {left_out[0]}")
         if len(conversations) > 1:
             remarks.append(f"The text has {len(conversations):,} conversations. This is the newest.")
-        if api and newest.api not in (None, api):
+        if trial.api and newest.api not in (None, trial.api):
             remarks.append(f"A saved conversation of this kind is always read as `{newest.api}`.")
-        return *newest.as_request(api, model, policy), remarks
+        return *newest.as_request(trial.api, trial.model, policy), remarks
 
-    dialect, body, remarks = await offload(len(pasted) > LARGE_TO_TOKENISE, read)
-    explanation = await explain_request(policy, dialect, body, overrides, server, real)
+    dialect, body, remarks = await offload(len(trial.request) > LARGE_TO_TOKENISE, read)
+    explanation = await explain_request(policy, dialect, body, trial.overrides, server, real)
     explanation.notes += remarks
     return explanation
 

@@ -3,7 +3,6 @@
 import asyncio
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from starlette.requests import Request
@@ -11,25 +10,15 @@ from starlette.responses import Response
 
 from trimproxy.captures import capture
 from trimproxy.dialects import DIALECTS
-from trimproxy.explaining import explain
-from trimproxy.explaining.trial import ServerKnowledge
+from trimproxy.explaining.trial import ServerKnowledge, Trial, explain
 from trimproxy.ledger import reading
 from trimproxy.policy.names import storable
 from trimproxy.policy.rules import is_glob
-from trimproxy.policy.schema import ApiName
 from trimproxy.refusal import Refusal, SetupError
 from trimproxy.server.connection import read_body
 from trimproxy.server.reports import HEADERS, json_response
 from trimproxy.server.services import Services
 from trimproxy.store.errors import StoreDown
-
-
-class Trial(msgspec.Struct, forbid_unknown_fields=True):
-    request: str  # This is the text as it was pasted.
-    api: ApiName | None = None
-    model: str | None = None  # It takes the place of the request's own model.
-    overrides: dict[str, Any] = {}
-    capture: str | None = None  # This is the id of the captured call that the request was taken from.
 
 
 async def explained(services: Services, request: Request) -> Response:
@@ -41,11 +30,11 @@ async def explained(services: Services, request: Request) -> Response:
         trial = msgspec.json.decode(await read_body(request, megabytes << 20, too_large), type=Trial)
     except (ValueError, RecursionError) as error:
         raise Refusal(400, f'Send {{"request": "…", "api": null, "overrides": {{}}}}. {error}') from None
-    real_call = (await _capture(services, trial.capture)).as_real_call() if trial.capture else None
-    pasted, latest_tenant = trial.request.encode(), partial(_latest_tenant, services)
+    real_call = (await _capture(services, trial.capture)).about if trial.capture else None
+    latest_tenant = partial(_latest_tenant, services)
     server = ServerKnowledge(services.served, services.learnt, services.summaries, services.facts, latest_tenant)
     try:
-        explanation = await explain(rules, pasted, trial.api, trial.overrides, trial.model, server, real_call)
+        explanation = await explain(rules, trial, server, real_call)
     except SetupError as error:
         raise Refusal(400, str(error)) from None
     return json_response(explanation)

@@ -122,7 +122,7 @@ class Services:
         slow_chores.cancel()
         await asyncio.gather(*chores, slow_chores, return_exceptions=True)
         await http.close()
-        await asyncio.to_thread(self.store.close_sync)
+        await asyncio.to_thread(self.store.close)
         logs.flush()
         await send({"type": "lifespan.shutdown.complete"})
 
