@@ -1,18 +1,11 @@
 """`trimproxy replay`: saved conversations, run again request by request under several strategies, with nothing sent."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from trimproxy.cli.options import Api, Config, policy_without_keys
-from trimproxy.cli.printing import note
-from trimproxy.refusal import SetupError
-
-if TYPE_CHECKING:
-    from trimproxy.cli.replay.conversations import Conversation
-    from trimproxy.cli.replay.running import Strategy, StrategyBill
-    from trimproxy.policy.rules import Policy
 
 
 def replay(
@@ -53,15 +46,15 @@ def replay(
     import msgspec
 
     from trimproxy.cli.replay import reporting
-    from trimproxy.cli.replay.conversations import distinct
-    from trimproxy.cli.replay.running import other_budgets, strategies
+    from trimproxy.cli.replay.conversations import distinct, read_files
+    from trimproxy.cli.replay.running import other_budgets, run_all, strategies
     from trimproxy.policy.loading import with_rules
 
     policy = with_rules(policy_without_keys(config), {})
     compared = strategies(budget or [], window)
-    found = asyncio.run(_read(policy, files, api, model))
+    found = asyncio.run(read_files(policy, files, api, model))
     conversations = distinct(found)
-    bills = asyncio.run(_run(compared if budget else compared + other_budgets(conversations), conversations))
+    bills = asyncio.run(run_all(compared if budget else compared + other_budgets(conversations), conversations))
     merged = len(found) - len(conversations)
     if as_json:
         best, _ = reporting.verdict(bills)
@@ -69,46 +62,3 @@ def replay(
         typer.echo(msgspec.json.encode(report))
     else:
         reporting.print_report(conversations, merged, bills)
-
-
-async def _read(policy: "Policy", files: list[Path], api: str | None, model: str | None) -> "list[Conversation]":
-    """Names each file or conversation that is of no use, and goes on. It raises only if none is left."""
-    from trimproxy.cli.replay.conversations import conversation_of
-    from trimproxy.cli.saved import UnreadableFile, conversations_at
-    from trimproxy.pipeline import Pipeline
-    from trimproxy.saved import FORMS
-    from trimproxy.stub.sender import StubSender
-
-    pipeline, conversations = Pipeline(StubSender()), []
-    faults: list[SetupError] = []
-    for path in files:
-        try:
-            in_file = conversations_at(path, policy.settings.max_body_mb)
-        except UnreadableFile:
-            raise
-        except SetupError as fault:
-            faults.append(fault)
-            continue
-        for saved in in_file:
-            try:
-                conversations.append(await conversation_of(pipeline, policy, saved, api, model))
-            except SetupError as fault:
-                faults.append(fault)
-    for left_out in faults if conversations else faults[:-1]:
-        note(f"Left out: {str(left_out).removesuffix(FORMS).strip()}")
-    if not conversations:
-        raise faults[-1]
-    return conversations
-
-
-async def _run(compared: "list[Strategy]", conversations: "list[Conversation]") -> "list[StrategyBill]":
-    from rich.console import Console
-    from rich.progress import Progress
-
-    from trimproxy.cli.replay.running import run
-    from trimproxy.offload import without_threads
-
-    console = Console(stderr=True)
-    with without_threads(), Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Replaying", total=len(compared) * sum(len(one.answers) for one in conversations))
-        return [await run(strategy, conversations, lambda: bar.advance(task)) for strategy in compared]

@@ -3,13 +3,15 @@
 import dataclasses
 from collections.abc import AsyncIterator, Sequence
 from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 from xxhash import xxh3_128
 
+from trimproxy.cli.printing import note
 from trimproxy.cli.replay.losses import Edits, UserPhrases
-from trimproxy.cli.saved import admit
+from trimproxy.cli.saved import UnreadableFile, admit, conversations_at
 from trimproxy.content import Message
 from trimproxy.dialects import raw
 from trimproxy.dialects.request import Piece
@@ -20,7 +22,8 @@ from trimproxy.pipeline import Pipeline
 from trimproxy.policy.rules import Policy
 from trimproxy.policy.schema import ModelPolicy
 from trimproxy.refusal import Refusal, SetupError
-from trimproxy.saved import SavedConversation
+from trimproxy.saved import FORMS, SavedConversation
+from trimproxy.stub.sender import StubSender
 from trimproxy.upstream.call import Call
 
 MOST_REWRITTEN = 256  # This many rewritten messages stay decoded, since the requests after a cut repeat them.
@@ -36,10 +39,11 @@ class Replayed(NamedTuple):
 
 
 class Conversation:
-    """`answers` has the places of the answer to each request, which held all the messages ahead of them.
+    """A saved conversation, as the requests that it was made of.
 
-    A greeting answers no request, and the last request may have an empty answer. The `inherited_steps`, which a
-    compaction kept, were requested in the conversation before.
+    `answers` has the places of the answer to each request. That request held all the messages ahead of its answer.
+    A greeting answers no request, and the last request may have an empty answer. The first `inherited_steps` are left
+    out: a compaction kept them, so they were requested in the conversation before this one.
     """
 
     def __init__(self, call: Call, prompt: Prompt, inherited_steps: int) -> None:
@@ -89,7 +93,32 @@ class Conversation:
         return ["instructions"] * (not history.systems) + ["tools"] * lacks_tools
 
 
-async def conversation_of(
+async def read_files(policy: Policy, files: list[Path], api: str | None, model: str | None) -> list[Conversation]:
+    """Reads the conversations in these files. It reports and skips any that is of no use, unless none is left."""
+
+    pipeline, conversations = Pipeline(StubSender()), []
+    faults: list[SetupError] = []
+    for path in files:
+        try:
+            in_file = conversations_at(path, policy.settings.max_body_mb)
+        except UnreadableFile:
+            raise
+        except SetupError as fault:
+            faults.append(fault)
+            continue
+        for saved in in_file:
+            try:
+                conversations.append(await _conversation_of(pipeline, policy, saved, api, model))
+            except SetupError as fault:
+                faults.append(fault)
+    for left_out in faults if conversations else faults[:-1]:
+        note(f"Left out: {str(left_out).removesuffix(FORMS).strip()}")
+    if not conversations:
+        raise faults[-1]
+    return conversations
+
+
+async def _conversation_of(
     pipeline: Pipeline, policy: Policy, saved: SavedConversation, api: str | None, model: str | None
 ) -> Conversation:
     """Routes and sizes a saved conversation. Raises SetupError."""

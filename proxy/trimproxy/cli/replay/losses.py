@@ -8,8 +8,8 @@ Texts are compared with their white space folded, since a tool may number or ind
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, cached_property
-from itertools import accumulate, chain
+from functools import cache
+from itertools import chain
 
 from trimproxy.content import Message
 from trimproxy.fitting.clients import own_texts
@@ -46,7 +46,7 @@ class Edits:
 
     def __init__(self, messages: Sequence[Message]) -> None:
         self._messages = messages
-        self._searchable: dict[int, tuple[Message, str]] = {}  # The key is a message's identity, which it keeps alive.
+        self._searchable: dict[int, tuple[Message, str]] = {}  # A message is kept, so that its `id` is not reused.
         self._was_in_history = cache(self._search_history)
 
     def made_in(self, answer: Iterable[int]) -> list[list[str]]:
@@ -62,13 +62,7 @@ class Edits:
 
     def _search_history(self, line: str, end: int) -> bool:
         """Searches from the newest message back, since a file is usually read shortly before it is edited."""
-        text, ends = self._history
-        return text.rfind(line, 0, ends[end]) >= 0
-
-    @cached_property
-    def _history(self) -> tuple[str, list[int]]:
-        texts = list(map(self._text_of, self._messages))
-        return "".join(texts), [0, *accumulate(map(len, texts))]
+        return any(line in self._text_of(message) for message in reversed(self._messages[:end]))
 
     def _text_of(self, message: Message) -> str:
         if id(message) not in self._searchable:

@@ -13,6 +13,8 @@ from statistics import median
 from typing import NamedTuple
 
 from msgspec.structs import replace
+from rich.console import Console
+from rich.progress import Progress
 
 from trimproxy.cli.replay.conversations import Conversation
 from trimproxy.content import Usage
@@ -22,6 +24,7 @@ from trimproxy.fitting.table import DIGEST_BYTES
 from trimproxy.ledger.bill import Bill, suited_budgets
 from trimproxy.ledger.record import Record
 from trimproxy.memory.summary import Summariser
+from trimproxy.offload import without_threads
 from trimproxy.pipeline import Pipeline
 from trimproxy.policy.checking import budget_option
 from trimproxy.policy.rules import Route
@@ -103,7 +106,14 @@ class StrategyBill(Bill):
         self.add_summary(record.route, Usage(record.usage.input, record.usage.output))
 
 
-async def run(strategy: Strategy, conversations: Sequence[Conversation], advance: Callable[[], None]) -> StrategyBill:
+async def run_all(compared: Sequence[Strategy], conversations: Sequence[Conversation]) -> list[StrategyBill]:
+    console = Console(stderr=True)
+    with without_threads(), Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Replaying", total=len(compared) * sum(len(one.answers) for one in conversations))
+        return [await _run(strategy, conversations, lambda: bar.advance(task)) for strategy in compared]
+
+
+async def _run(strategy: Strategy, conversations: Sequence[Conversation], advance: Callable[[], None]) -> StrategyBill:
     bill = StrategyBill(strategy.name, [])
     async with aclosing(Pipeline(StubSender(), summariser=Summariser(record=bill.add_record))) as pipeline:
         for conversation in conversations:
