@@ -2,10 +2,13 @@
 
 from contextlib import asynccontextmanager
 from functools import partial
+from types import SimpleNamespace
+from unittest.mock import patch
 
 from aiohttp import web
 
 from tests.budgets.overflows import refusal
+from trimproxy.budgets import windows
 from trimproxy.budgets.budgets import Budgets
 from trimproxy.store.learnt import Learnt
 from trimproxy.stub import Stub
@@ -59,9 +62,10 @@ class Rig:
 @asynccontextmanager
 async def budgets_over_http(clock):
     http = Http()
-    budgets = Budgets(partial(fetch, http), Learnt(), clock)
+    budgets = Budgets(partial(fetch, http), Learnt())
     try:
-        yield budgets
+        with patch.object(windows, "time", SimpleNamespace(monotonic=clock)):
+            yield budgets
     finally:
         await budgets.close()
         await http.close()

@@ -10,8 +10,6 @@ a file, the estimate may be what was wrong. The ceiling then applies only to tha
 """
 
 import math
-import time
-from collections.abc import Callable
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -87,14 +85,8 @@ def room_for_prompt(window: int, input_only: bool, max_output: int | None) -> in
 
 
 class Budgets:
-    def __init__(
-        self,
-        fetch: Fetch | None,
-        learnt: Learnt,
-        clock: Callable[[], float] = time.monotonic,
-        served: ServedModels | None = None,
-    ) -> None:
-        self._windows = Windows(fetch, clock, served)
+    def __init__(self, fetch: Fetch | None, learnt: Learnt, served: ServedModels | None = None) -> None:
+        self._windows = Windows(fetch, served)
         self._learnt = learnt
 
     async def budget(self, query: BudgetQuery, retry: Retry | None = None) -> SourcedBudget:

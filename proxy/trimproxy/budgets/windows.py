@@ -7,7 +7,8 @@ import asyncio
 import hashlib
 import logging
 import math
-from collections.abc import Callable, Coroutine
+import time
+from collections.abc import Coroutine
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -70,9 +71,8 @@ class ServedModels(Cache[tuple[str, str], Served]):
 
 
 class Windows:
-    def __init__(self, fetch: Fetch | None, clock: Callable[[], float], served: ServedModels | None = None) -> None:
+    def __init__(self, fetch: Fetch | None, served: ServedModels | None) -> None:
         self._fetch = fetch
-        self._clock = clock
         self._served = ServedModels() if served is None else served
         self._running = RunningLookUps()
 
@@ -88,7 +88,7 @@ class Windows:
 
     async def refresh(self, served: Served, route: Route, caller: Caller) -> None:
         """Starts a look-up if one is due."""
-        look_up, now = served.look_up, self._clock()
+        look_up, now = served.look_up, time.monotonic()
         is_due = now >= look_up.due or (now >= served.due_for_others and caller.tenant != served.failed_for)
         if is_due and self._fetch and not look_up.is_running and len(self._running) < MOST_LOOK_UPS:
             # Requests wait for the first look-up. If that found no window they wait for the second too, since the
@@ -103,7 +103,7 @@ class Windows:
         """Has Ollama load the model, to read its window. Requests that come meanwhile wait for the same load."""
         if self._fetch and not served.load.is_running:
             self._running.start(served.load, self._load(self._fetch, served, route, caller, options), math.inf)
-        await served.load.wait(self._clock())
+        await served.load.wait(time.monotonic())
 
     async def close(self) -> None:
         self._fetch = None
@@ -132,7 +132,7 @@ class Windows:
         self._plan_next_look_up(served, caller, has_failed=window is None)
 
     def _plan_next_look_up(self, served: Served, caller: Caller, *, has_failed: bool) -> None:
-        now = self._clock()
+        now = time.monotonic()
         if has_failed:
             served.look_up.due, served.due_for_others = now + served.retry_seconds, now + OTHER_CALLER_RETRY_SECONDS
             served.failed_for = caller.tenant
