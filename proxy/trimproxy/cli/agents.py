@@ -11,6 +11,7 @@ import subprocess
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
@@ -58,7 +59,7 @@ class Launch:
     def places(self, *flags: str) -> list[tuple[slice, str]]:
         """Finds each use of an option, and its value, as in `--flag value`, `--flag=value` and `-fvalue`."""
         found = []
-        for at, word in enumerate(self.command[1 : self.end_of_options], 1):
+        for at, word in enumerate(takewhile(lambda word: word != "--", self.command[1:]), 1):
             if word in flags:
                 found.append((slice(at, at + 2), "".join(self.command[at + 1 : at + 2])))
             elif word.partition("=")[0] in flags:
@@ -74,10 +75,6 @@ class Launch:
         """Adds an option straight after the user's last use of it, so that it wins, or else ahead of any subcommand."""
         at = max([place.stop for place, _ in self.places(*flags)], default=1)
         self.command[at:at] = flags[0], value
-
-    @property
-    def end_of_options(self) -> int:
-        return [*self.command, "--"].index("--")
 
     def redirected(self, provider: UrlVariables, given: Mapping[str, str]) -> dict[str, str]:
         """Returns new values for a provider's variables.

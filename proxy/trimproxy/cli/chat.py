@@ -14,19 +14,9 @@ from trimproxy.refusal import Refusal, SetupError
 
 if TYPE_CHECKING:
     from trimproxy.cli.chat_session import Session
-    from trimproxy.fitting.result import Result
-
 
 PROMPT = "> "
 LEAVE = ("/exit", "/quit")
-NOTES = {
-    "shortened": "{} shortened",
-    "recalled": "{} recalled",
-    "summary": "summary {}",
-    "over-budget": "{} over budget",
-    "missing": "without {}",
-    "shadow": "shadow: all was sent",
-}
 
 
 def chat(
@@ -118,7 +108,7 @@ def _take_turn(session: "Session", line: str) -> None:
     from trimproxy import threads
 
     try:
-        result = threads.run(session.say(line, _show))
+        figures = threads.run(session.say(line, _show))
     except (Refusal, KeyboardInterrupt) as error:
         print()
         cause = CONTROLS.sub(" ", str(error)) or "Stopped."
@@ -127,19 +117,7 @@ def _take_turn(session: "Session", line: str) -> None:
         _note(f"{cause} This turn is left out of the history.")
     else:
         print()
-        _note(f"[{_figures(session, result)}]")
-
-
-def _figures(session: "Session", result: "Result") -> str:
-    from trimproxy.ledger.printing import dollars
-
-    turn = session.last
-    assert turn is not None
-    notes = [form.format(value) for name, form in NOTES.items() if (value := result.figures().get(name))]
-    trimming = ", ".join([f"{turn.tokens_before:,} -> {turn.tokens_after:,} tokens", f"{turn.dropped} dropped", *notes])
-    about = "~" * session.is_estimated
-    cost = "no price is set" if session.cost is None else f"{about}{dollars(session.cost)} so far"
-    return f"{trimming} | {turn.usage.cache_read:,} cached, {'~' * turn.estimated}{turn.usage.output:,} out | {cost}"
+        _note(f"[{figures}]")
 
 
 def _show(text: str) -> None:

@@ -10,9 +10,9 @@ from urllib.parse import urlsplit
 from trimproxy.dialects import Dialect
 from trimproxy.dialects.answers import error_message
 from trimproxy.exchange import Exchange
-from trimproxy.fitting.result import Result
 from trimproxy.json_values import Json
 from trimproxy.ledger import prices
+from trimproxy.ledger.printing import dollars
 from trimproxy.ledger.record import Record
 from trimproxy.memory.summary import Summariser
 from trimproxy.pipeline import Pipeline
@@ -25,6 +25,14 @@ from trimproxy.upstream.caller import Caller
 from trimproxy.upstream.http import Http
 
 USUAL_VARIABLES = {"api.openai.com": "OPENAI_API_KEY", "api.anthropic.com": "ANTHROPIC_API_KEY"}
+NOTES = {
+    "shortened": "{} shortened",
+    "recalled": "{} recalled",
+    "summary": "summary {}",
+    "over-budget": "{} over budget",
+    "missing": "without {}",
+    "shadow": "shadow: all was sent",
+}
 
 
 class Session:
@@ -40,12 +48,14 @@ class Session:
             looks_up_windows=True,
             on_finish=lambda exchange: self._record(exchange.record()),
         )
-        self.last: Record | None = None
-        self.cost: float | None = 0.0  # This covers all calls so far, summaries too. It is None if a price is unknown.
-        self.is_estimated = False
+        self._cost: float | None = 0.0  # This covers all calls so far, summaries too. It is None if a price is unknown.
+        self._is_estimated = False
 
-    async def say(self, text: str, show: Callable[[str], None]) -> Result:
-        """Shows the answer as it arrives. After a Refusal or a cancellation, the history is as it was."""
+    async def say(self, text: str, show: Callable[[str], None]) -> str:
+        """Shows the answer as it arrives, and returns a line of the turn's figures.
+
+        After a Refusal or a cancellation, the history is as it was.
+        """
         dialect, messages = self._dialect, [*self._messages, {"role": "user", "content": text}]
         body = dialect.chat_request(self._model, self._system, messages)
         caller = Caller("chat", [(b"content-type", b"application/json"), *dialect.required_headers])
@@ -60,7 +70,7 @@ class Session:
         if not answer.strip():
             raise Refusal(502, "The model's answer has no text. Ask again.")
         self._messages = [*messages, {"role": "assistant", "content": answer}]
-        return reply.result
+        return self._figures(reply)
 
     async def close(self) -> None:
         await self._pipeline.aclose()
@@ -78,11 +88,21 @@ class Session:
             show(answer := self._dialect.replies.answer(bytes(body)) or "")
         return answer
 
+    def _figures(self, reply: Exchange) -> str:
+        turn = reply.record()
+        notes = [form.format(value) for name, form in NOTES.items() if (value := reply.figures.get(name))]
+        trimming = ", ".join(
+            [f"{turn.tokens_before:,} -> {turn.tokens_after:,} tokens", f"{turn.dropped} dropped", *notes]
+        )
+        about = "~" * self._is_estimated
+        cost = "no price is set" if self._cost is None else f"{about}{dollars(self._cost)} so far"
+        return (
+            f"{trimming} | {turn.usage.cache_read:,} cached, {'~' * turn.estimated}{turn.usage.output:,} out | {cost}"
+        )
+
     def _record(self, record: Record) -> None:
-        if not record.summariser:
-            self.last = record
-        self.cost = prices.added(self.cost, prices.cost(record.route, record.usage, record.at))
-        self.is_estimated |= record.estimated
+        self._cost = prices.added(self._cost, prices.cost(record.route, record.usage, record.at))
+        self._is_estimated |= record.estimated
 
 
 def with_keys(policy: Policy, model: str, key_env: str | None) -> Policy:

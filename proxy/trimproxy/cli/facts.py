@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from trimproxy.cli.options import Config, policy_without_keys
-from trimproxy.cli.printing import counted
+from trimproxy.cli.printing import counted, note
 from trimproxy.refusal import Refusal, SetupError
 
 if TYPE_CHECKING:
@@ -179,7 +179,7 @@ def _check_reachable(policy: "Policy", client: str | None) -> None:
     if client is not None and not policy.client_keys:
         raise SetupError(f"{policy.source} has no `clients`: pass --key-env or --no-key.")
     if not any(rules.facts for rules in policy.all_rules):
-        print(f"No model in {policy.source} has `facts: true`, so none will see these facts yet.", file=sys.stderr)
+        note(f"No model in {policy.source} has `facts: true`, so none will see these facts yet.")
 
 
 def _json(value: object) -> bytes:

@@ -1,7 +1,7 @@
 """Options that several commands take."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -37,21 +37,10 @@ Budget = Annotated[
 ]
 
 
-def _known_api(name: str | None) -> str | None:
-    """Checks the name only when one is given, because loading the dialects would slow every `--help`."""
-    if name is not None:
-        from trimproxy.dialects import DIALECTS
-
-        if name not in DIALECTS:
-            raise typer.BadParameter(f"{name!r} is not one of {', '.join(map(repr, DIALECTS))}.")
-    return name
-
-
 Api = Annotated[
-    str | None,
+    Literal["chat", "messages", "responses", "ollama"] | None,
     typer.Option(
         metavar="NAME",
-        callback=_known_api,
         help="The API that the input is in: chat, messages, responses or ollama. By default, it is recognised "
         "from the content.",
     ),

@@ -53,7 +53,7 @@ def report(
             models = reading.shadow_models(connection, since, span, limit or TABLE_ROWS)
             printing.show(by, rows, limit or TABLE_ROWS, total, usual, models)
         else:
-            name = Store(settings.store or "").name  # It has no password.
+            name = Store(settings.store or "").name  # This name leaves out any password.
             print(f"The ledger in {name} has no requests{f' from the last {last}' if seconds else ''}.")
 
     read_ledger(settings.store, show)
@@ -98,13 +98,12 @@ def dashboard(
 
 def _page(url: str) -> str:
     """Returns the dashboard's URL, given the proxy's address, a client's base URL or the dashboard's own."""
-    mistake = SetupError(f"--url {url!r} is not the proxy's address. Give one like http://127.0.0.1:4000.")
     try:
         parts = urlsplit(url.strip() if "://" in url else f"http://{url.strip()}")
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise mistake
+        is_sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
-        raise mistake from None
-    if parts.hostname.isdigit():  # This is a bare port, which a browser would take for an IP address.
-        raise mistake
+        is_sound = False
+    # A host of only digits is a bare port, which a browser would take for an IP address.
+    if not is_sound or str(parts.hostname).isdigit():
+        raise SetupError(f"--url {url!r} is not the proxy's address. Give one like http://127.0.0.1:4000.")
     return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix('/v1').removesuffix('/trim')}/trim/"
