@@ -59,6 +59,7 @@ def mapping_at(value: object, where: str) -> dict[str, Any]:
 
 
 def section(kind: type[S], value: object, where: str) -> S:
+    """Converts a mapping to its type, key by key, so that an error can name the key."""
     fields, prefix = mapping_at(value, where), f"{where}." if where else ""
     known = {field.name: field for field in msgspec.structs.fields(kind)}
     converted = {}
@@ -66,6 +67,10 @@ def section(kind: type[S], value: object, where: str) -> S:
         if key not in known:
             advice = "Put a space after the colon." if ":" in key else suggestion(key, known)
             raise SetupError(f"{prefix}{key}: unknown key. {advice}")
+        if key in ("budget", "tokens"):
+            given = tokens(given, where, key)
+        elif key in ("pin", "models", "allowed_hosts", "cors_origins") and isinstance(given, str):
+            given = [given]  # A list of one may be written without its brackets.
         try:
             converted[key] = (
                 given if isinstance(given, Section) else msgspec.convert(given, known[key].type, strict=False)
@@ -80,8 +85,6 @@ def section(kind: type[S], value: object, where: str) -> S:
 
 def model_policy(value: object, where: str) -> ModelPolicy:
     fields = mapping_at(value, where)
-    if "budget" in fields:
-        fields["budget"] = tokens(fields["budget"], where)
     if isinstance(recall := fields.get("recall"), bool):
         fields["recall"] = DEFAULT_RECALL if recall else 0.0
     if isinstance(summary := fields.get("summary"), bool):
@@ -90,8 +93,8 @@ def model_policy(value: object, where: str) -> ModelPolicy:
         fields["summary"] = section(Summary, summary, f"{where}.summary")
     if fields.get("price") is not None:
         fields["price"] = section(Price, fields["price"], f"{where}.price")
-    if "pin" in fields and isinstance(fields["pin"], str | None):
-        fields["pin"] = [fields["pin"]] if fields["pin"] else []
+    if fields.get("pin") in (None, ""):
+        fields["pin"] = []
     rules = section(ModelPolicy, fields, where)
 
     tokenizer = rules.tokenizer
@@ -156,11 +159,8 @@ def _shown(value: object) -> str:
 def client(value: object, where: str, usual_cap: SpendingCap | None) -> Client:
     """Reads one client. Each limit in its own `cap` takes the place of the same limit in `usual_cap`."""
     fields = mapping_at(value, where)
-    if "budget" in fields:
-        budget = tokens(fields["budget"], where)
-        fields["budget"] = None if budget in ("auto", "none") else budget  # Neither lowers a budget.
-    if isinstance(fields.get("models"), str):
-        fields["models"] = [fields["models"]]
+    if tokens(fields.get("budget"), where) in ("auto", "none"):
+        del fields["budget"]  # Neither lowers a model's budget.
     if cap := _cap(fields.pop("cap", None), f"{where}.cap"):
         given = {name: limit for name, limit in asdict(cap).items() if limit is not None}
         fields["cap"] = replace(usual_cap or cap, **given)
@@ -192,8 +192,6 @@ def _cap(value: object, where: str) -> SpendingCap | None:
     if not isinstance(value, dict | None):
         raise SetupError(f"{where}: give its unit, as in {{usd: 20}} or {{tokens: 5m}}.")
     fields = mapping_at(value, where)
-    if "tokens" in fields:
-        fields["tokens"] = tokens(fields["tokens"], where, "tokens")
     if isinstance(usd := fields.get("usd"), str):
         fields["usd"] = usd.removeprefix("$")
     cap = section(SpendingCap, fields, where)

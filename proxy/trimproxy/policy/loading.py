@@ -175,9 +175,6 @@ def _held_keys(upstreams: dict[str, Upstream], clients: dict[str, Client], neede
 
 
 def _settings(top: dict[str, Any], file: Path) -> Settings:
-    for key in ("allowed_hosts", "cors_origins"):
-        if isinstance(top.get(key), str):
-            top[key] = [top[key]]
     top["caps"] = spending_caps(top.get("caps"))
     if capture := capture_settings(top.pop("capture", None)):
         top["capture"] = replace(capture, folder=_beside(file, capture.folder))
