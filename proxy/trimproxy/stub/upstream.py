@@ -66,7 +66,7 @@ class Stub:
                 return StubAnswer(200, JSON, [encode(model_list(MODELS, self._window))])
             if about := about_server(method, path, MODELS, self._window):
                 return StubAnswer(200, JSON, [encode(about)])
-            if method != "POST" or dialect is None or dialect.name not in SERVING:
+            if method != "POST" or dialect is None:
                 served = ", ".join(f"POST {DIALECTS[api].base_path}{DIALECTS[api].path}" for api in SERVING)
                 raise Refusal(404, f"The stub has no {method} {path}. It serves {served} and GET /v1{MODELS_PATH}.")
             prompt = _CheckedRequest(dialect, body)
@@ -81,12 +81,10 @@ class Stub:
     def _complete(self, dialect: Dialect, prompt: _CheckedRequest, id: str) -> StubAnswer:
         serving, stream_type = SERVING[dialect.name], dialect.stream.content_type
         options = serving.reply_options(prompt.fields)
-        if overflow := serving.overflow(prompt.fields, prompt.tokens, self._window):
-            return (
-                StubAnswer(400, JSON, [overflow])
-                if isinstance(overflow, bytes)
-                else StubAnswer(200, stream_type, overflow)
-            )
+        if isinstance(overflow := serving.overflow(prompt.fields, prompt.tokens, self._window), bytes):
+            return StubAnswer(400, JSON, [overflow])
+        if overflow:
+            return StubAnswer(200, stream_type, overflow)
         with self._lock:
             place, reply = self._say(prompt, options)
             read, written = self._cache.use(prompt.request, prompt.preamble, prompt.messages, prompt.sizes)
