@@ -1,5 +1,6 @@
 """A result laid out for a reader: each message's tokens and fate, and each block that was added."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct
@@ -81,7 +82,7 @@ def figures_of(call: Call, prompt: Prompt, result: Result) -> Explanation:
         blocks=blocks,
         body="",
         shadow=result.is_shadow,
-        refusal=_over_budget_refusal(call, result),
+        refusal=refusal_from(refuse_if_over_budget, call, result),
         notes=notes.on_result(call, prompt, result),
         textbook=notes.why_textbook(call.route.rules, result),
     )
@@ -107,15 +108,12 @@ def as_text(request: Request) -> str:
     return "\n\n".join([f"=== {heading} ===\n{text}" for heading, text in sections])
 
 
-def worded(refusal: Refusal) -> str:
-    return f"The proxy refuses this request with {refusal.status}. {refusal.message}"
-
-
-def _over_budget_refusal(call: Call, result: Result) -> str | None:
+def refusal_from(check: Callable[..., object], *arguments: object) -> str | None:
+    """Runs one of the proxy's checks, and puts its refusal into words, if there is one."""
     try:
-        refuse_if_over_budget(call, result)
+        check(*arguments)
     except Refusal as refusal:
-        return worded(refusal)
+        return f"The proxy refuses this request with {refusal.status}. {refusal.message}"
     return None
 
 

@@ -15,7 +15,7 @@ from trimproxy.budgets.learner import Learner
 from trimproxy.budgets.windows import ServedModels
 from trimproxy.dialects import Dialect
 from trimproxy.explaining import notes
-from trimproxy.explaining.explanation import Explanation, describe_messages, figures_of, worded
+from trimproxy.explaining.explanation import Explanation, describe_messages, figures_of, refusal_from
 from trimproxy.fitting.budget import Budget, Caps
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.json_values import encode
@@ -26,7 +26,6 @@ from trimproxy.pipeline import NOBODY, Pipeline
 from trimproxy.policy.loading import with_rules
 from trimproxy.policy.rules import Policy
 from trimproxy.policy.schema import ApiName
-from trimproxy.refusal import Refusal
 from trimproxy.store.errors import StoreDown
 from trimproxy.store.learnt import Learnt
 from trimproxy.stub.sender import StubSender
@@ -185,7 +184,11 @@ async def explain_request(
     explanation = await offload(is_long, figures_of, call, prompt, result)
     await offload(is_long, describe_messages, explanation, prompt.request)
     explanation.body = (result.body or prompt.request.body).decode(errors="replace")
-    explanation.refusal = _routing_refusal(policy, call, prompt) or explanation.refusal
+    # A trial routes every model, so that it always has figures, but the real policy may refuse this one. An alias needs
+    # no check, since only an entry of the real policy can have renamed the request.
+    if not call.route.alias:
+        unrouted = refusal_from(Call.of, policy, dialect, call.target, call.caller, prompt.request)
+        explanation.refusal = unrouted or explanation.refusal
     explanation.notes += notes.on_trial(
         call, prompt, result, has_lessons=call.caller is not NOBODY, has_facts=bool(real and server)
     )
@@ -198,14 +201,3 @@ def _like(real: RealCall, call: Call, *, is_budget_chosen: bool) -> Call:
     if real.has_model_of(call) and not is_budget_chosen:
         route = dataclasses.replace(route, rules=replace(route.rules, budget=real.figures.budget or "none"))
     return replace(call, caller=real.caller(call.dialect), user=real.user, route=route)
-
-
-def _routing_refusal(policy: Policy, call: Call, prompt: Prompt) -> str | None:
-    """A trial routes every model, so that it always has figures. This asks the policy as it really is."""
-    if call.route.alias:  # The request has been renamed, by an entry that the policy has.
-        return None
-    try:
-        Call.of(policy, call.dialect, call.target, call.caller, prompt.request)
-    except Refusal as refusal:
-        return worded(refusal)
-    return None
