@@ -124,7 +124,7 @@ class Store:
             raise Rejected(f"The store {self.name} rejected a value: {type(error.orig).__name__}.") from None
         except (DBAPIError, sqlite3.Error, StoreDown) as error:
             self._checked = False  # The store that comes back may be another database, so its schema is checked again.
-            raise self._explain(error) from None
+            raise (error if isinstance(error, StoreDown) else self._down(error)) from None
 
     def _prepare(self, seconds: float | None) -> Engine:
         if self._engine is not None and self._checked:
@@ -136,17 +136,14 @@ class Store:
                 if not self._checked:
                     self._backend.prepare(self._engine, seconds)
             except (DBAPIError, sqlite3.Error) as error:
-                if self._backend.is_lasting(cause := _cause(error)):
-                    reason = self._backend.reason(cause)
-                    raise SetupError(f"Cannot use the store {self.name}: {reason}. Check `store`.") from None
-                raise self._explain(error) from None
+                if self._backend.is_lasting(_cause(error)):
+                    raise SetupError(f"Cannot use the store {self.name}: {_reason(error)}. Check `store`.") from None
+                raise self._down(error) from None
             self._checked = True
             return self._engine
 
-    def _explain(self, error: Exception) -> StoreDown:
-        if isinstance(error, StoreDown):
-            return error
-        return StoreDown(f"The store {self.name} is down: {self._backend.reason(_cause(error))}.")
+    def _down(self, error: Exception) -> StoreDown:
+        return StoreDown(f"The store {self.name} is down: {_reason(error)}.")
 
     def _too_slow(self) -> str:
         return f"The store {self.name} did not answer in time: it is locked, overloaded or out of reach."
@@ -154,3 +151,8 @@ class Store:
 
 def _cause(error: Exception) -> BaseException:
     return error.orig if isinstance(error, DBAPIError) and error.orig else error
+
+
+def _reason(error: Exception) -> str:
+    """Returns the first line of a driver's error. The next ones may quote rows, and so are not safe to print."""
+    return " ".join(str(_cause(error)).partition("\n")[0].split())

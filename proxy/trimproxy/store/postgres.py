@@ -68,10 +68,6 @@ class Postgres:
             connection.rollback()
             connection.exec_driver_sql(limits)
 
-    def reason(self, error: BaseException) -> str:
-        """Returns only the error's first line, since the next ones quote rows."""
-        return " ".join(str(error).partition("\n")[0].split())
-
     def is_lasting(self, error: BaseException) -> bool:
         return LASTING.search(str(error)) is not None
 

@@ -66,10 +66,6 @@ class Sqlite:
         # A writer takes its lock first: SQLite does not wait for one that is asked for after a read.
         driver.execute("BEGIN IMMEDIATE" if write else "BEGIN")
 
-    def reason(self, error: BaseException) -> str:
-        """Returns one line about a driver's error that is safe to print."""
-        return str(error)
-
     def is_lasting(self, error: BaseException) -> bool:
         """Says whether a driver's error on opening is a mistake that waiting will not mend."""
         return _code(error) in LASTING
