@@ -9,8 +9,8 @@ from aiohttp import web
 
 from tests.harness import Proxy, turns, user, wait_for
 from tests.summaries.rig import Rig, answer, policy
-from trimproxy.memory.summary import archive, failures
-from trimproxy.memory.summary.failures import BackOffs, Waits
+from trimproxy.memory.summary import archive, summariser
+from trimproxy.memory.summary.summariser import BackOffs, Waits
 
 
 def error(status, message):
@@ -76,7 +76,7 @@ def test_a_wait_doubles_up_to_its_limit_and_a_success_resets_it(monkeypatch):
             return self.now
 
     clock, back_offs = Clock(), BackOffs()
-    monkeypatch.setattr(failures, "time", clock)
+    monkeypatch.setattr(summariser, "time", clock)
 
     def wait_after_failing():
         back_offs.failed(b"key", Waits(5, 30))

@@ -7,10 +7,9 @@ history's beginnings lead to the latest summary to extend, with no session id.
 This file decides what to summarise for a request, and where the summary goes. The others have these jobs:
 
 sliding      chooses the messages to cover, when a client keeps changing how its history begins
-summariser   has each summary written once, however many requests want it
+summariser   has each summary written once, however many requests want it, and waits a while after a failure
 archive      keeps the finished summaries, in memory and in the store
-writer       asks the model
-failures     says whose fault a failed call is, and how long to wait before the next
+writer       asks the model, and says whose fault a failed call is
 """
 
 from collections.abc import Sequence

@@ -11,12 +11,12 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from trimproxy.cache import Cache
 from trimproxy.content import Message
 from trimproxy.fitting.table import Table
 from trimproxy.ledger.record import Record
 from trimproxy.memory.summary.archive import Archive, KeysByCovered, Progress
-from trimproxy.memory.summary.failures import AFTER_A_REFUSAL, AFTER_AN_OUTAGE, BackOffs, Failure
-from trimproxy.memory.summary.writer import Writer
+from trimproxy.memory.summary.writer import Failure, Writer
 from trimproxy.offload import MANY_ITEMS, offload
 from trimproxy.policy.rules import Route
 from trimproxy.refusal import Refusal
@@ -94,6 +94,51 @@ class _PendingSummary:
         if not self.is_complete:
             return Outcome("failed", text, covers, store_is_down)
         return Outcome("cached" if self.was_stored else "fresh", text, covers, store_is_down)
+
+
+class Waits(NamedTuple):
+    """A wait doubles with each failure, from `first` seconds to `longest`."""
+
+    first: float
+    longest: float
+
+
+AFTER_AN_OUTAGE = Waits(5, 300)
+AFTER_A_REFUSAL = Waits(120, 3600)
+
+
+class _BackOff(NamedTuple):
+    until: float
+    seconds: float
+
+
+class BackOffs:
+    """What is to be left alone for now: an author, or the key of messages that could not be summarised.
+
+    A summariser that is down, out of quota or wrongly set up would fail any chat, so all of the tenant's chats leave it
+    alone for a while. One that turns a transcript down would serve other chats, so only that chat waits.
+    """
+
+    def __init__(self) -> None:
+        self._back_offs: Cache[bytes, _BackOff] = Cache(4 << 20, usual_size=300)
+
+    def first_failed(self, keys: list[bytes]) -> bytes | None:
+        """Returns the first of these keys that has failed, whether or not its wait is over."""
+        found = zip(keys, self._back_offs.get_all(keys), strict=True)
+        return next((key for key, back_off in found if back_off and back_off.seconds), None)
+
+    def is_waiting(self, key: bytes) -> bool:
+        back_off = self._back_offs.get(key)
+        return back_off is not None and time.monotonic() < back_off.until
+
+    def failed(self, key: bytes, waits: Waits) -> None:
+        last = self._back_offs.get(key)
+        seconds = min(max(2 * last.seconds if last else 0, waits.first), waits.longest)
+        self._back_offs.put(key, _BackOff(time.monotonic() + seconds, seconds), 300)
+
+    def worked(self, key: bytes) -> None:
+        if self._back_offs.get(key):
+            self._back_offs.put(key, _BackOff(0, 0), 300)
 
 
 class Summariser:

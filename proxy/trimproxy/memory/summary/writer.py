@@ -23,7 +23,6 @@ from trimproxy.dialects.answers import THINKING_SLACK
 from trimproxy.dialects.dialect import Needs
 from trimproxy.fitting.quoting import clipped, ends_of, quote, shrunk, tagged
 from trimproxy.json_values import as_object, encode, parse
-from trimproxy.memory.summary.failures import Failure
 from trimproxy.policy.rules import Route
 from trimproxy.policy.schema import Summary
 from trimproxy.upstream.caller import Caller
@@ -68,6 +67,14 @@ class Question(NamedTuple):
 class Written(NamedTuple):
     text: str
     covers: int
+
+
+class Failure(NamedTuple):
+    """A call that gave no summary."""
+
+    reason: str  # It goes into the log, so it quotes nothing of the reply, which may quote the chat.
+    is_the_summarisers: bool  # The fault is not this chat's, so any other chat would fail too.
+    covers: int  # The summary would have covered this many messages.
 
 
 class _SummariserReply(NamedTuple):
