@@ -43,8 +43,8 @@ LISTED_FIELDS = (
 )
 
 LOADED, SHOWN = "Ollama's /api/ps", "Ollama's /api/show"
-# Another client may load the model between our load and our reading. So it is read this often, and the least size
-# counts.
+# Another client may load the model between our load and our reading of its size. So the model is loaded and read this
+# many times, and the smallest size counts.
 READINGS = 2
 
 _NUM_CTX = re.compile(r"^num_ctx[ \t]+(\d{1,9})[ \t]*$", re.MULTILINE)

@@ -314,7 +314,8 @@ def _opencode(launch: Launch) -> None:
     _redirect_variables(launch, OPENCODE_VARIABLES)
 
 
-# Each row's first name is the one that LiteLLM ranks last, so a setting that was overlooked still wins.
+# If the user has set no variable, the first of each row is set. It is the one that LiteLLM ranks last, so a setting of
+# the user's that trimproxy has overlooked still wins.
 AIDER_VARIABLES = (
     OPENAI._replace(names=("OPENAI_API_BASE", "OPENAI_BASE_URL")),
     ANTHROPIC._replace(names=("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE")),

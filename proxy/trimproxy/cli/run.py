@@ -114,7 +114,8 @@ def _run_to_its_end(command: list[str], variables: dict[str, str]) -> int:
         if child and number in (signal.SIGTERM, signal.SIGHUP):  # These may have been sent to this process alone.
             child.send_signal(number)
 
-    # The command would inherit an ignored signal, but does not inherit a handler.
+    # This process must outlive these signals. It catches them and does not ignore them, because the command would
+    # inherit an ignored signal, but does not inherit a handler.
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP, *stops):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, on_signal)

@@ -87,12 +87,12 @@ class Ledger:
             booking.book_once(connection, list(map(priced, records)), self._writer, batch, again=again)
 
         try:
-            await prices.load_in_thread()  # Otherwise they would load while the store is locked.
+            await prices.load_in_thread()  # Otherwise the prices would load while the store is locked.
             await self._store.run(work, write=True, timeout=WRITE_SECONDS)
         except Exception as error:
             if isinstance(error, StoreDown) and not isinstance(error, Rejected):
                 raise
-            # It would fail again, and hold up all that follows.
+            # The batch is not tried again, since it would fail again and hold up every later one.
             log.exception("The ledger could not write %d calls, and has dropped them.", len(records))
         self._unconfirmed = []
 

@@ -4,7 +4,7 @@ An answered request leaves its conversation *waiting* at its history. The first 
 
 1. A session header names the conversation.
 2. A request that extends a history takes one of the conversations waiting there. So two that open alike stay two.
-3. The same history again is a retry. An opener is one only if it has had no answer.
+3. The same history again is a retry. A conversation's first request is a retry only if it has had no answer.
 4. A request that extends a history where none waits is an edit, and stays in that history's conversation.
 5. Anything else begins a conversation.
 """

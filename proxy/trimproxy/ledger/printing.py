@@ -25,7 +25,8 @@ PIPED_WIDTH = 1000
 NARROW = 90
 
 TIMES = ("at", "first_at", "last_at", "start")
-# Where a spreadsheet would start a formula: at a cell's start, or after a semicolon, at which some locales split.
+# This finds where a spreadsheet would start a formula: at a cell's start, or after a semicolon, which in some locales
+# starts a new cell.
 FORMULA = re.compile(r"""(^|;)(?=[\s"]*[-+=@－＋＝＠])""")
 
 
@@ -98,7 +99,7 @@ FIGURES: Columns = {
 
 
 def show(by: str, rows: list[Json], limit: int, total: Json, usual: Json, shadow_models: list[Json]) -> None:
-    """Prints up to `limit` rows. One row more says that there are more."""
+    """Prints up to `limit` rows. Pass it one row more, if there is one, so that it can say that there are more."""
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="replace")  # Names may be in any script.
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:

@@ -124,5 +124,6 @@ def _summary_cost(call: PricedCall, previous: KnownHistory | None) -> float:
     read = call.tokens_before - call.tokens_after
     if previous and previous.dropped:
         read -= previous.tokens_before - previous.tokens_after
-    # A first cut removes a summary's worth more than the difference shows. A later one rereads the last summary.
+    # The summariser reads a summary's worth more than `read`. At a first cut, that is because the new summary hides as
+    # many removed tokens from the difference. At a later cut, it is because it reads the last summary again.
     return call.summariser_rates.cost(Usage(SUMMARISER_PROMPT_TOKENS + summary + max(0, read), summary))

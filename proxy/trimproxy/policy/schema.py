@@ -21,7 +21,7 @@ else:
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):
-    pass
+    """One mapping of the policy file."""
 
 
 class Upstream(Section, frozen=True):

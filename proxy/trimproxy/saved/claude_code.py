@@ -54,7 +54,7 @@ class _RecordTree:
         main = [node for node in nodes if not (node.get("isSidechain") or node.get("parent_tool_use_id"))]
         self._records: list[Json] = []
         self._parents: list[int | None] = []
-        # Each answer has its own records here, and those of its results.
+        # Under each answer's id are the places of its own records, and those of its calls' results.
         self._answers: dict[str, list[int]] = defaultdict(list)
         places: dict[str, int] = {}
         for record in main if any(map(recognises, main)) else nodes:

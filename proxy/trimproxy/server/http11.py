@@ -89,7 +89,7 @@ class Http11(HttpToolsProtocol):
             self.send_400_response(message)
 
     def _should_upgrade(self) -> bool:
-        """Makes uvicorn hold back every request that offers an upgrade. It asks about no other."""
+        """uvicorn calls this only for a request that offers an upgrade. True stops it from starting that request."""
         return True
 
     def _start_without_upgrade(self) -> None:

@@ -61,7 +61,8 @@ class ModelLists:
 
         It also names the upstreams that gave no list, whose models are left out.
         """
-        # A caller's key and query go only where any other request of its that names no model would go.
+        # The caller's key and query go only to the upstream that gets its other requests with no model. Every other
+        # upstream is asked without them.
         trusted, stranger = policy.route_without_model(dialect.name).upstream_name, Caller(caller.tenant, [])
         usable = {
             name for name, upstream in policy.upstreams.items() if name == trusted or _may_speak(upstream, dialect)
@@ -209,7 +210,7 @@ def _openai(models: Entries) -> Json:
 def _anthropic(models: Entries) -> Json:
     data = []
     for name, entry in models.items():
-        # An alias shows its own name, or a picker would have several models that look the same.
+        # An alias shows its own name. Otherwise a client's menu would have several models that look the same.
         shown = entry.get("display_name", name) if entry.get("id") == name else name
         data.append({"created_at": UNKNOWN_DATE} | entry | {"type": "model", "id": name, "display_name": shown})
     first, last = next(iter(models), None), next(reversed(list(models)), None)

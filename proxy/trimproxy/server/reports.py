@@ -57,7 +57,7 @@ class Query:
         self.order: conversations.Order = given.get("order", "cost")
 
     def page(self, found: Iterable[Json]) -> Json:
-        """Makes a page of up to `limit` rows. One row more says that there are more."""
+        """Makes a page of up to `limit` rows. Pass it one row more, if there is one, so that it can set `has_more`."""
         rows = list(found)
         return {"data": rows[: self.limit], "has_more": len(rows) > self.limit}
 
@@ -197,7 +197,7 @@ def _account_row(policy: Policy, accounts: Accounts, account: Account) -> Json:
 
 
 def _share_used(spent: Spend, cap: SpendingCap) -> float | None:
-    """Goes by whichever limit is nearer. A limit of 0 is all used."""
+    """Returns the used share of the limit in dollars or in tokens, whichever is greater. A limit of 0 is used up."""
     limits = (spent.usd, cap.usd), (spent.tokens, cap.tokens)
     return max([used / limit if limit else 1.0 for used, limit in limits if limit is not None], default=None)
 

@@ -43,8 +43,8 @@ from trimproxy.upstream.sender import Sender
 log = logging.getLogger("trimproxy")
 
 SWITCH_SECONDS = 0.0005  # A thread that counts tokens may keep the event loop waiting for this long at a time.
-YOUNG_OBJECTS = 20_000
-CLEAN_UP_SECONDS = 2
+YOUNG_OBJECTS = 20_000  # The garbage collector runs after this many new objects, which is less often than by default.
+CLEAN_UP_SECONDS = 2  # When the server stops, cancelled requests get this long to clean up.
 
 
 @dataclass(frozen=True)

@@ -123,7 +123,8 @@ class Workers(Multiprocess):
 
     def terminate_all(self) -> None:
         for listener in self.sockets:
-            listener.close()  # Or new clients would queue, unanswered, for as long as streams take to finish.
+            # An open listener would leave new clients queued and unanswered for as long as streams take to finish.
+            listener.close()
         super().terminate_all()
 
 

@@ -17,7 +17,7 @@ from trimproxy.upstream.call import Call
 from trimproxy.upstream.caller import Caller
 from trimproxy.upstream.target import Target
 
-SMALL_PACKED = 1 << 12
+SMALL_PACKED = 1 << 12  # A compressed body of more bytes than this is unpacked on a thread.
 
 
 async def trim(

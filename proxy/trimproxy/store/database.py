@@ -23,7 +23,8 @@ REQUEST_SECONDS = 1.0
 OPEN_SECONDS = 5.0
 CLOSE_SECONDS = 2.0
 MOST_WAITING = 4096
-# A time-out runs in this many parts, so that a stall of this process uses up only one and is not blamed on the store.
+# A time-out is waited out in this many parts. If this process itself stalls, that uses up only one part, so the store
+# is not blamed for it.
 TICKS = 4
 
 

@@ -1,4 +1,4 @@
-"""How the store fails, and the memory of a failure, which spares each request the wait to find out.
+"""The errors of the store, and its health. A failure is remembered, so that later requests need not wait to find out.
 
 No message holds a password or a query's parameters.
 """
@@ -27,7 +27,7 @@ class Health:
 
     def __init__(self, name: str) -> None:
         self._name = name
-        # The key is True for writes, and False for reads. It is there only while they fail.
+        # This says when to try again: under True for writes, and under False for reads. An entry means that they fail.
         self._next_try: dict[bool, float] = {}
         self._reason = ""
 

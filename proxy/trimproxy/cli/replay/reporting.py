@@ -7,7 +7,7 @@ from trimproxy.cli.replay.conversations import Conversation
 from trimproxy.cli.replay.running import OTHER_BUDGET, OWN_POLICY, StrategyBill
 from trimproxy.ledger.printing import dollars
 
-LEAST_EDITS = 20  # A share of fewer says too little.
+LEAST_EDITS = 20  # With fewer edits than this, the share that is blind says too little.
 MOST_BLIND = 0.1
 
 

@@ -22,7 +22,9 @@ from trimproxy.policy.schema import Summary
 from trimproxy.refusal import Refusal
 
 LEAST_SAVING = 0.02  # A smaller share of the cost is lost in the estimate's error.
-LEAST_OF_GREATEST_SAVING = 0.5  # The smallest budget always saves most, and loses most too.
+# The smallest budget always saves most, but it also loses most. So the advice is the largest budget that gives this
+# share of the greatest saving.
+LEAST_OF_GREATEST_SAVING = 0.5
 
 
 class Advice(Struct):

@@ -58,7 +58,7 @@ class Biller:
             if same[at] and not is_switch:
                 self._add_as_billed(bill, request)
                 continue
-            if is_switch:  # The budget takes over from `max_turns`, or hands back. Either empties the cache.
+            if is_switch:  # The cut is now the budget's and not that of `max_turns`, or the reverse. The cache misses.
                 sent = Sent(request.billed.input if same[at] else sent.tokens, thread.head, True, True, sent.removed)
             self._add_estimate(bill, _usage(request, sent, thread.head), sent, budget)
 
@@ -104,7 +104,11 @@ def _share_read(threads: Sequence[Thread]) -> float:
 
 
 def _usage(request: AnsweredRequest, sent: Sent, head: int) -> Usage:
-    """The cache does as well as it did for the real request. Where it was cold, it has no more than it had then."""
+    """Estimates the usage of a request under a budget.
+
+    The prompt cache is taken to hit as well as it did for the real request. If it was cold then, it gives back no more
+    tokens than it really did.
+    """
     tokens, billed = sent.tokens, request.billed
     if not sent.held:  # The thread is new, but may begin as another did.
         cached = min(billed.cache_read, head) if sent.is_trimmed else billed.cache_read

@@ -18,7 +18,8 @@ MOST_OPEN_THREADS = 8
 LEAST_AFTER_SHRINKING = 0.8  # An edit, or the loss of old reasoning, leaves at least this share of a history.
 LONGEST_USUAL_OPENER = 2000
 MOST_COUNTING_ERROR = 1.1
-MOST_BILLED_TO_SENT = 4  # No tokenizer differs this much, so the upstream has added a history of its own.
+# No two tokenizers differ by this factor. An upstream that bills that much more than was sent holds a history itself.
+MOST_BILLED_TO_SENT = 4
 LEAST_WARM_HIT_RATE = 0.5
 SHORTEST_HUMAN_PAUSE = 5  # A program that waits for nobody asks again within this many seconds.
 # Recall quotes at most this share of a budget. A larger difference comes from a correction of the proxy's count.
@@ -130,7 +131,11 @@ def _head_of(first: CallRow, run: Sequence[CallRow]) -> int:
 
 
 def _runs(rows: Sequence[CallRow]) -> list[list[CallRow]]:
-    """Puts each request after the one that is nearest in size, unless it is too small to extend any."""
+    """Sorts a conversation's requests into threads, by their sizes alone.
+
+    A request joins the thread whose last request is nearest to it in size. If it is too small to extend any thread, it
+    begins a new one.
+    """
     runs: list[list[CallRow]] = []
     open_runs: list[list[CallRow]] = []  # The one that was extended last comes last.
     for row in rows:
@@ -167,7 +172,7 @@ def _requests_of(
             # Across a cut, only the proxy's count shows the growth. That count also jumps when the proxy corrects it.
             most = MOST_COUNTING_ERROR * before * scale - whole
             whole += round(max(0, min((before - last_before) * scale, most)))
-        if extends_last and not row.estimated:  # Any other request says nothing of the cache, so the last rate stays.
+        if extends_last and not row.estimated:  # Only such a request shows the hit rate. Others keep the last one.
             hit_rate = min(1.0, row.cache_read_tokens / min(last_billed, billed))
             if hit_rate >= LEAST_WARM_HIT_RATE:  # What a warm cache misses of a trimmed request may be recall's quotes.
                 untrimmed_rate = hit_rate if removed <= 0 else untrimmed_rate

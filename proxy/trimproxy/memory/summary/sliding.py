@@ -31,7 +31,7 @@ class _Sighting(NamedTuple):
 
     digests: bytes  # The newest message is left out, since clients often rewrite it later.
     covered: range
-    quiet: float = math.inf  # This many messages were added since the front last changed.
+    quiet: float = math.inf  # This many messages were added since the oldest ones, the front, last changed.
 
 
 class SlidingWindows:

@@ -74,14 +74,14 @@ class Outcome(NamedTuple):
 
 @dataclass(slots=True)
 class _PendingSummary:
-    """A summary on its way, which all the requests that want it share."""
+    """A draft: a summary that is on its way. All the requests that want it share it."""
 
     assignment: Assignment
     keys: KeysByCovered
     deadline: float  # Requests wait until then. The work goes on afterwards, for the next request.
     progress: Progress = field(default_factory=Progress)
     task: asyncio.Task[None] = field(init=False)
-    was_stored: bool = True  # It only had to be read.
+    was_stored: bool = True  # The summary was found in memory or in the store, so no model had to write it.
     requests_waiting: int = 0
     outlives_requests: bool = False
 
