@@ -103,6 +103,14 @@ def test_a_shortened_row_has_both_sizes_and_both_texts(page):
     expect(row.locator("pre").last).to_contain_text("[order-120] PASSED")
 
 
+def test_a_message_that_is_quoted_in_part_has_its_own_fate_ahead_of_the_cut(page):
+    pick(page, "Coding agent")
+    row = page.locator("#messages > details:has(> .excerpted):has(~ .aside)").first
+    expect(row.locator(".fate").first).to_have_text("excerpted")
+    expect(row.locator(".sent").first).to_have_text("–")
+    expect(page.locator("#fates .excerpted")).to_have_text("Quoted in part in an added block")
+
+
 def test_a_long_request_is_folded_and_gets_what_the_proxy_gives_it(page, proxy):
     messages = [user("<b>bold</b>"), *turns(300, words=2)]
     paste(page, {"model": "small", "messages": messages})
