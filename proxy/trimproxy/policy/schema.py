@@ -142,30 +142,25 @@ class ModelPolicy(Section, frozen=True):
 
 
 class SpendingCap(Section, frozen=True):
-    usd: Dollars | None = None
-    """Dollars a UTC day."""
+    """The most that may be spent in a UTC day. `tokens` counts prompts and answers."""
 
+    usd: Dollars | None = None
     tokens: Annotated[int, Meta(ge=0)] | None = None
-    """Prompt and answer tokens a UTC day."""
 
 
 class SpendingCaps(Section, frozen=True):
-    user: SpendingCap | None = None
-    """The cap on each user of each client."""
+    """The cap on each user of each client, and the cap on each client."""
 
+    user: SpendingCap | None = None
     client: SpendingCap | None = None
-    """The cap on each client."""
 
 
 class CaptureSettings(Section, frozen=True):
+    """Where captures are kept. Each lasts for `days`, unless the folder passes `max_mb` MiB: then the oldest go."""
+
     folder: Name
-    """Where the captures are kept."""
-
     max_mb: Count = 1024
-    """MiB, past which the oldest are deleted."""
-
     days: Annotated[float, Meta(gt=0)] = 7
-    """Days that one is kept."""
 
 
 class Client(Section, frozen=True):
