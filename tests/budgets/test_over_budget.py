@@ -21,8 +21,9 @@ def long_run():
 
 @pytest.fixture
 def proxy(serve, upstream):
+    upstream.answers_look_ups = True
     defaults = {"upstream": "up", "tokenizer": "chars4", "budget": BUDGET}
-    models = {"auto": {"budget": "auto"}, "gpt-4o": {"tokenizer": "o200k_base"}}
+    models = {"lab-summary": {"budget": "auto"}, "gpt-4o": {"tokenizer": "o200k_base"}}
     return serve({"upstreams": {"up": upstream.url}, "defaults": defaults, "models": models})
 
 
@@ -34,15 +35,15 @@ def test_the_log_names_the_largest_tools_and_the_ways_out(proxy):
 
 def test_where_the_window_is_the_limit_the_log_does_not_advise_a_larger_budget(proxy, upstream):
     upstream.stub = Stub(3000)
-    proxy.chat([user("abc " * QUESTION)], model="auto")
+    proxy.chat([user("abc " * QUESTION)], model="lab-summary")
     wait_for(lambda: "The model takes no more" in proxy.log)
     assert "raise `budget`" not in proxy.log
 
 
-@pytest.mark.parametrize("window", [100_000, 6200])
-def test_the_extra_quarter_stays_within_a_known_window(proxy, upstream, window):
+@pytest.mark.parametrize(("window", "least", "most"), [(100_000, 4800, QUESTION + BUDGET / 4), (5800, QUESTION, 4800)])
+def test_the_extra_quarter_stays_within_a_known_window(proxy, upstream, window, least, most):
     upstream.stub = Stub(window)
-    reply = proxy.chat(long_run(), max_tokens=1000)
+    reply = proxy.chat(long_run(), model="lab", max_tokens=1000)
     sent = int(reply.headers["x-trim-tokens-after"])
     assert (reply.status_code, len([call for call in upstream.calls if call.path.endswith("completions")])) == (200, 1)
-    assert QUESTION + 300 < sent <= min(window - 1000, QUESTION + BUDGET / 4)
+    assert least < sent <= most

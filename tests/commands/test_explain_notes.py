@@ -42,3 +42,14 @@ def test_explain_says_why_recall_was_skipped(tmp_path):
     body = {"model": "roomy", "system": [{"type": "text", "text": "Hi.", **marked}] * 3, "messages": turns(300)}
     printed = run(tmp_path, "explain", "-", "--api", "messages", input=json.dumps(body | marked)).stdout
     assert "the request has all four already" in " ".join(printed.split())
+
+
+@pytest.mark.parametrize(
+    ("padding", "fate"), [("", "quoted"), (" It is so. \n" * 400, "excerpted")], ids=["short", "long"]
+)
+def test_a_recalled_message_is_not_shown_as_dropped(tmp_path, padding, fate):
+    messages = turns(200)
+    messages[100]["content"] = f"The spare key is under the flowerpot.{padding}"
+    messages[-1]["content"] = "Where is the spare key?"
+    printed = run(tmp_path, "explain", "-", "--budget", "4000", "--json", input=json.dumps(messages)).stdout
+    assert json.loads(printed)["messages"][100]["fate"] == fate

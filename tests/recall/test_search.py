@@ -91,7 +91,7 @@ def test_a_short_history_on_one_subject_is_still_searched():
 
 def test_one_match_does_not_fill_a_large_allowance():
     quotes = Recall().quote(source_of(among_filler(user("My visa ran out."))), ["visa?"], 100_000, COUNTER)
-    assert 1 < quotes.messages < 20
+    assert 1 < len(quotes.quoted) < 20
 
 
 def test_an_answer_comes_with_its_question():
@@ -112,7 +112,7 @@ def test_quotes_are_in_order_with_their_roles_and_gaps():
         user("Tromsø, Tromsø, Tromsø!"),
     ]
     quotes = Recall().quote(source_of(messages), ["Tromsø"], 115, COUNTER)
-    assert quotes.messages == 3
+    assert len(quotes.quoted) == 3
     assert quotes.text == (
         f'<recalled_history>\n{NOTE}\ncall: lookup {{"city": "Tromsø"}}\ntool: Tromsø: -4\n\n'
         "user: Tromsø, Tromsø, Tromsø!\n</recalled_history>"
@@ -260,4 +260,4 @@ TEXTS = st.lists(PIECES | st.text(max_size=5), max_size=8).map("".join)
 def test_any_text_stays_within_the_allowance(texts, question, allowance, tokenizer):
     counter = counter_for("gpt-4o", tokenizer, "chat")
     quotes = Recall().quote(source_of([user(text) for text in texts]), [question], allowance, counter)
-    assert quotes is None or (counter.text(quotes.text) <= allowance and 0 < quotes.messages <= len(texts))
+    assert quotes is None or (counter.text(quotes.text) <= allowance and 0 < len(quotes.quoted) <= len(texts))

@@ -120,8 +120,8 @@ def refusal_from(check: Callable[..., object], *arguments: object) -> str | None
 def _lines(prompt: Prompt, result: Result) -> list[ExplainedMessage]:
     cut, scale = result.cut, result.budget.scale
     fates: dict[int, Fate] = dict.fromkeys(range(prompt.history.head, cut.start), "dropped")
-    for block in result.blocks:
-        fates |= {at: "quoted" if is_whole else "excerpted" for at, is_whole in block.quoted.items()}
+    quoted = sorted((is_whole, at) for block in result.blocks for at, is_whole in block.quoted.items())
+    fates |= {at: "quoted" if is_whole else "excerpted" for is_whole, at in quoted}  # A whole quote overrules a part.
     fates |= dict.fromkeys((*cut.carried, *cut.linked), "carried")
     fates |= dict.fromkeys(cut.shortened, "shortened")
 

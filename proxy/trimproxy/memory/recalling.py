@@ -60,7 +60,10 @@ class Recalling:
         search = partial(searcher.quote, source, _questions(prompt, asked), allowance, prompt.counter, if_weak)
         new_tokens = sum(history.sizes[history.head + searcher.indexed(source) : end])
         quotes = await offload(new_tokens > SLOW_TO_INDEX or len(request.body) > LARGE_TO_SCAN, search)
-        return [Block("recall", quotes.text, asked, quotes.messages)] if quotes else []
+        if quotes is None:
+            return []
+        quoted = {history.head + at: is_whole for at, is_whole in quotes.quoted.items()}
+        return [Block("recall", quotes.text, asked, len(quoted), quoted=quoted)]
 
 
 def _load() -> "recall.Recall":

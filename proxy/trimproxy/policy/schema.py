@@ -125,7 +125,8 @@ class ModelPolicy(Section, frozen=True):
 
     recall: Annotated[float, Meta(ge=0, lt=1)] | None = None
     """The share of the budget for quotes of dropped messages that bear on the newest question. `true` is 0.25, and
-    `false` turns it off. Unset, a chat gets 0.125 for its short questions, and an agent gets none."""
+    `false` turns it off. Unset, a chat with no `summary` gets 0.125 for its short questions, and an agent gets
+    none."""
 
     facts: bool = False
     """Add the stored facts about the request's user to the system message."""

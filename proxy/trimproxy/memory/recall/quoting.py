@@ -27,7 +27,7 @@ SHORT_CHARS = 100  # A text as short as "Yes." means something new each time. A 
 @dataclass(frozen=True, slots=True)
 class Quotes:
     text: str  # This is the finished block.
-    messages: int  # It quotes from this many messages.
+    quoted: dict[int, bool]  # It quotes from the messages at these places, and says whether each is whole.
 
 
 def quote_best(ranking: Ranking, source: Source, allowance: int, counter: Counter) -> Quotes | None:
@@ -42,7 +42,7 @@ def quote_best(ranking: Ranking, source: Source, allowance: int, counter: Counte
         text = _block(choice.body())
         excess = counter.text(text) - allowance
         if excess <= 0:
-            return Quotes(text, len({passage.message for passage in chosen}))
+            return Quotes(text, choice.quoted())
         while chosen and excess > 0:  # The whole can count more than its parts did.
             excess -= counter.text(chosen.popitem()[1])
     return None
@@ -93,6 +93,14 @@ class _Choice:
             lines.append(self.chosen[passage])
             last = passage
         return "\n".join(lines)
+
+    def quoted(self) -> dict[int, bool]:
+        missing: dict[int, int] = {}  # This counts the characters of each message that no chosen passage has.
+        for passage in self.chosen:
+            if passage.message not in missing:
+                missing[passage.message] = sum([len(part.text) for part in self._parts[passage.message]])
+            missing[passage.message] -= passage.end - passage.start
+        return {at: not (characters or self._messages[at].media) for at, characters in missing.items()}
 
     def _part(self, passage: Passage) -> Quotable:
         if passage.message not in self._parts:
