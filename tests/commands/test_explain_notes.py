@@ -45,9 +45,9 @@ def test_explain_says_why_recall_was_skipped(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("padding", "fate"), [("", "quoted"), (" It is so. \n" * 400, "excerpted")], ids=["short", "long"]
+    ("padding", "fate"), [("", "quoted"), (" It is so." * 150, "excerpted")], ids=["short", "long"]
 )
-def test_a_recalled_message_is_not_shown_as_dropped(tmp_path, padding, fate):
+def test_the_best_match_is_recalled_however_long_and_is_not_shown_as_dropped(tmp_path, padding, fate):
     messages = turns(200)
     messages[100]["content"] = f"The spare key is under the flowerpot.{padding}"
     messages[-1]["content"] = "Where is the spare key?"

@@ -75,7 +75,8 @@ def _best_first(columns: Columns, relevance: Scores, is_wanted: NDArray[np.bool_
     if len(numbers) > MOST_CANDIDATES:
         least = np.partition(relevance[numbers], -MOST_CANDIDATES)[-MOST_CANDIDATES]
         numbers = numbers[relevance[numbers] >= least]
-    worth = relevance[numbers] * columns.telling[numbers]
+    # The best match comes first however long it is, or else its neighbours could fill the block without it.
+    worth = np.where(relevance[numbers] == 1, np.inf, relevance[numbers] * columns.telling[numbers])
     order = worth.argsort(kind="stable")[::-1][:MOST_CANDIDATES]
     # Most blocks are full after a few dozen passages, so the rest are not turned into Python's objects.
     for done in range(0, len(order), READ_TOGETHER):
