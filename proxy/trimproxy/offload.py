@@ -15,6 +15,7 @@ LARGE_TO_SCAN = 1 << 20  # This many bytes take a few milliseconds to parse or c
 LARGE_TO_TOKENISE = 1 << 16
 QUICK_TO_TOKENISE = 640 << 10  # A built-in tokenizer takes some 7 ms for this, and a thread would add a third.
 MANY_ITEMS = 10_000
+MANY_TO_RANK = 300  # The extract takes some 10 ms to rank this many messages of the user's.
 
 _uses_threads = ContextVar("uses_threads", default=True)
 

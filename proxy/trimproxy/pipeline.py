@@ -30,7 +30,7 @@ from trimproxy.memory import Memory, StandingMemory
 from trimproxy.memory.history_block import HistoryBlock
 from trimproxy.memory.recalling import Recalling
 from trimproxy.memory.summary import Summaries, Summariser
-from trimproxy.offload import LARGE_TO_SCAN, LARGE_TO_TOKENISE, MANY_ITEMS, QUICK_TO_TOKENISE, offload
+from trimproxy.offload import LARGE_TO_SCAN, LARGE_TO_TOKENISE, MANY_ITEMS, MANY_TO_RANK, QUICK_TO_TOKENISE, offload
 from trimproxy.policy.rules import Policy
 from trimproxy.refusal import Refusal, SetupError
 from trimproxy.store.errors import StoreDown
@@ -116,7 +116,8 @@ class Pipeline:
         """Plans, remembers and writes. `is_edited` says that the prompt is no longer what the client sent."""
         rules, is_large = call.route.rules, len(prompt.request.body) > LARGE_TO_SCAN
         facts = await _remember("facts", self._facts.blocks(call)) if self._facts and rules.facts else ()
-        plan = await offload(is_large, Plan, prompt, rules, budget, facts)
+        to_rank = prompt.new_messages > MANY_TO_RANK and prompt.history.count_with_words(0, len(prompt.history))
+        plan = await offload(is_large or to_rank > MANY_TO_RANK, Plan, prompt, rules, budget, facts)
         blocks = [*plan.facts]
         for memory in self._memories:
             if memory.applies(plan):

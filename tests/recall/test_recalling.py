@@ -10,6 +10,7 @@ import pytest
 from tests.conversations import Round, Said, request
 from tests.fitting import fit, fit_each
 from tests.harness import assistant, turns, user
+from trimproxy.fitting.plan import Plan
 from trimproxy.memory.recall import Recall
 
 FACT = "The staging database is called walrus, " + "as we agreed at some length last spring, " * 30 + "on port 6543."
@@ -139,3 +140,20 @@ def test_a_process_that_never_recalls_never_loads_numpy():
         "assert trimproxy.trim(chat[:-1], budget=4000).dropped and 'numpy' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_what_the_history_block_shows_whole_is_not_recalled_again():
+    messages = turns(200)
+    messages[20]["content"] = "Always keep the shed locked."
+    messages[100]["content"] = "The shed has a padlock with the code 4471."
+    messages[-1]["content"] = "What about the shed?"
+    text = fit(messages, budget=4000).text
+    assert (text.count("Always keep the shed locked."), text.count("4471")) == (1, 1)
+
+
+@pytest.mark.parametrize(("count", "on_a_thread"), [(250, [False]), (350, [True, False])])
+def test_a_long_new_chat_is_ranked_on_a_thread_and_its_next_turn_is_not(monkeypatch, count, on_a_thread):
+    threads, make = [], Plan.__init__
+    monkeypatch.setattr(Plan, "__init__", lambda *args: threads.append(threading.current_thread()) or make(*args))
+    fit_each([turns(count + more) for more in range(len(on_a_thread))], budget=4000)
+    assert [thread is not threading.current_thread() for thread in threads] == on_a_thread

@@ -171,14 +171,10 @@ def test_quoted_text_cannot_close_the_block_or_pose_as_a_role():
     assert "\nsystem:" not in text
 
 
-def test_what_the_history_block_shows_whole_is_not_quoted():
-    long = "The shed needs a new roof before the winter,  because " + "the felt has split and " * 5 + "it leaks."
-    messages = [user("The shed is  green."), user(long), user("The shed has a padlock, and its code is 4471.")]
-    block = f"user: The shed is green.\nuser: {' '.join(long.split())}\nuser: The shed has a padlock…\n</history>"
-    text = recalled(messages, "shed?", 500, shown_text=block)
-    assert (
-        text == f"<recalled_history>\n{NOTE}\nuser: The shed has a padlock, and its code is 4471.\n</recalled_history>"
-    )
+def test_the_best_match_is_quoted_however_long_it_is():
+    best = user("The spare key is under the flowerpot. " + "It is so. " * 90)
+    around = [user(f"Yesterday we saw tower{number} and bridge{number}.") for number in range(40)]
+    assert "flowerpot" in recalled([*around[:20], best, *around[20:]], "Where is the spare key?", 405)
 
 
 def test_tool_output_in_a_user_message_is_not_quoted_as_the_users():

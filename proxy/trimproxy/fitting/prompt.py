@@ -32,12 +32,24 @@ class Prompt(Struct, frozen=True):
     conversation: bytes  # The first few messages' fingerprints tell this conversation from others, however it grows.
     dialect: Dialect  # These two are the sizer's.
     counter: Counter
+    new_messages: int = 0  # This many had never been seen before.
 
     @classmethod
-    def of(cls, request: Request, sizer: Sizer, table: Table, overhead: Overhead) -> "Prompt":
+    def of(cls, request: Request, sizer: Sizer, table: Table, overhead: Overhead, new_messages: int = 0) -> "Prompt":
         history, reminders = history_of(table, overhead, sizer.dialect)
         conversation = table.fingerprints(history.systems, history.systems + 3)
-        return cls(request, sizer, table, overhead, history, reminders, conversation, sizer.dialect, sizer.counter)
+        return cls(
+            request,
+            sizer,
+            table,
+            overhead,
+            history,
+            reminders,
+            conversation,
+            sizer.dialect,
+            sizer.counter,
+            new_messages,
+        )
 
     @property
     def tokens(self) -> int:
@@ -139,4 +151,4 @@ def _is_summarised(route: Route) -> bool:
 def _prompt(request: Request, sizer: Sizer, found: Found) -> Prompt:
     table = sizer.complete(found, request.messages_and_traits, request.raw_item)
     overhead = sizer.overhead(request, instructed=table.is_instructed())
-    return Prompt.of(request, sizer, table, overhead)
+    return Prompt.of(request, sizer, table, overhead, len(found.missing))

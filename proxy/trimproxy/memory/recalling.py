@@ -77,13 +77,14 @@ def _source(call: Call, plan: Plan, earlier: Sequence[Block], asked: int, end: i
     from trimproxy.memory import recall
 
     prompt, cut, head = plan.prompt, plan.cut, plan.prompt.history.head
+    shown = [at for at in (*cut.carried, *cut.linked) if at not in cut.shortened]
+    shown += [at for block in earlier for at, is_whole in block.quoted.items() if is_whole]
     recent = max(head, asked - RECENT_MESSAGES)
     return recall.Source(
         tenant=call.caller.tenant,
         digests=prompt.table.content(head, end),
         messages=lambda places: prompt.request.messages([head + at for at in places]),
-        shown={at - head for at in (*cut.carried, *cut.linked) if at not in cut.shortened},
-        shown_text="\n".join(block.text for block in earlier),
+        shown={at - head for at in shown},
         is_agent=prompt.history.count_with_words(recent, asked) < AGENT_USER_SHARE * (asked - recent),
     )
 

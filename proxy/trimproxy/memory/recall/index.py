@@ -21,7 +21,9 @@ from trimproxy.memory.recall.terms import TERM, TIME_TERMS
 Numbers = NDArray[np.intp]
 Terms = NDArray[np.uint32]
 Scores = NDArray[np.float64]
-Run = NDArray[np.uint64]  # A posting has its term in the high half, and its passage in the low half.
+# A posting has its term in the high half. The low half has its passage, and then a byte that says how many times the
+# passage holds the term.
+Run = NDArray[np.uint64]
 
 NAMING_MESSAGES = 4  # A conversation is known by this many of its first messages.
 BATCH_MESSAGES = 64  # This many are decoded at once, which is faster than singly and holds little memory.
@@ -33,6 +35,7 @@ SIZE_POWER = 0.3
 # is how a short result is found by the call that asked for it.
 OUTPUT_BORROWING = 1 / 6
 _LOW_HALF = np.uint64(0xFFFF_FFFF)
+_TIMES_BITS, _MOST_TIMES = 8, 0xFF
 _UPKEEP_BYTES = 400
 
 
@@ -43,8 +46,7 @@ class Source:
     tenant: str
     digests: bytes  # These are the hashes of the messages' content, end to end.
     messages: Callable[[Sequence[int]], Sequence[Message]]  # This decodes those at the given places.
-    shown: Collection[int] = ()  # The model sees these messages anyway.
-    shown_text: str = ""  # It also sees this text, which may quote from them.
+    shown: Collection[int] = ()  # The model sees these messages anyway, as messages or as whole quotes.
     is_agent: bool = False  # The assistant takes several steps for each message of the user's.
 
 
@@ -67,6 +69,7 @@ class Index:
     runs: Sequence[Run] = ()
     columns: Columns | None = None
     speakers: frozenset[int] = frozenset()
+    total_length: int = 0  # The passages have this many terms in all.
 
     @property
     def messages(self) -> int:
@@ -78,23 +81,20 @@ class Index:
 
     @property
     def mean_length(self) -> float:
-        return sum(map(len, self.runs)) / self.size
+        return self.total_length / self.size
 
     def memory(self) -> int:
         return len(self.digests) + sum([array.nbytes for array in (*self.runs, *(self.columns or ()))]) + _UPKEEP_BYTES
 
-    def uses(self, terms: Terms) -> Numbers:
-        """Counts how often each term occurs."""
+    def holders(self, terms: Terms) -> Numbers:
+        """Counts the passages that hold each term."""
         spans = [_spans(run, terms) for run in self.runs]
         return sum([ends - starts for starts, ends in spans], np.zeros(len(terms), np.intp))
 
     def postings(self, terms: Terms) -> tuple[Numbers, Numbers, Numbers]:
         """Finds each passage that holds one of the terms. Returns which term, which passage, and how often."""
         found = np.concatenate([_postings(run, terms) for run in self.runs])
-        # All of a passage's postings lie in one run, so those that are equal are neighbours.
-        edges = np.concatenate(([True], found[1:] != found[:-1], [True])).nonzero()[0]
-        found, times = found[edges[:-1]], edges[1:] - edges[:-1]
-        return terms.searchsorted((found >> 32).astype(TERM)), (found & _LOW_HALF).astype(np.intp), times
+        return terms.searchsorted(found >> 32), _passages(found), (found & _MOST_TIMES).astype(np.intp)
 
     def extended(self, digests: bytes, messages: Sequence[SplitMessage]) -> "Index":
         """Returns an index that also holds these messages. `digests` covers the old ones and the new."""
@@ -103,11 +103,12 @@ class Index:
         numbers = np.arange(self.size, self.size + len(rows), dtype=np.uint32)
         run = terms.astype(np.uint64)
         run <<= 32
-        run |= np.repeat(numbers, rows["terms"])
-        run.sort()
+        run |= np.repeat(numbers << _TIMES_BITS, rows["terms"])
+        run, times = np.unique(run, return_counts=True)
+        run |= np.minimum(times, _MOST_TIMES).astype(np.uint64)
 
         def count_by_passage(postings: Run) -> Numbers:
-            return np.bincount((postings & _LOW_HALF).astype(np.intp) - self.size, minlength=len(rows))
+            return np.bincount(_passages(postings) - self.size, minlength=len(rows))
 
         passages_in = [len(message.rows) // ROW.itemsize for message in messages]
         owners = np.repeat(np.arange(self.messages, self.messages + len(messages), dtype=np.uint32), passages_in)
@@ -125,14 +126,14 @@ class Index:
         speakers = self.speakers.union(columns.speakers.tolist()) - {0}
         if self.columns:
             columns = Columns._make(np.concatenate((self.columns[at], columns[at])) for at in range(len(columns)))
-        return Index(digests, _merged(self.runs, run), columns, speakers)
+        return Index(digests, _merged(self.runs, run), columns, speakers, self.total_length + len(terms))
 
     def _first_uses(self, run: Run) -> Run:
         """Picks the first posting of each term in a new run, if the index does not have that term yet."""
         terms = run.astype("<u8", copy=False).view(TERM)[1::2]  # These are the high halves, with no copy made.
         is_first = np.ones(len(run), bool)
         is_first[1:] = terms[1:] != terms[:-1]
-        first_uses: Run = run[is_first][self.uses(terms[is_first]) == 0]
+        first_uses: Run = run[is_first][self.holders(terms[is_first]) == 0]
         return first_uses
 
 
@@ -170,6 +171,10 @@ class Indexer:
 
 def _name(source: Source) -> tuple[str, bytes]:
     return source.tenant, source.digests[: NAMING_MESSAGES * DIGEST_BYTES]
+
+
+def _passages(postings: Run) -> Numbers:
+    return (postings & _LOW_HALF).astype(np.intp) >> _TIMES_BITS
 
 
 def _spans(run: Run, terms: Terms) -> tuple[Numbers, Numbers]:

@@ -8,7 +8,7 @@ from itertools import islice, tee
 from msgspec.structs import replace
 
 from trimproxy.content import Counter, Message
-from trimproxy.fitting.quoting import folded, quote, tagged
+from trimproxy.fitting.quoting import quote, tagged
 from trimproxy.memory.recall.index import Source
 from trimproxy.memory.recall.passages import Passage, Quotable, parts_of
 from trimproxy.memory.recall.ranking import READ_TOGETHER, Candidate, Ranking
@@ -42,7 +42,7 @@ def quote_best(ranking: Ranking, source: Source, allowance: int, counter: Counte
         text = _block(choice.body())
         excess = counter.text(text) - allowance
         if excess <= 0:
-            return Quotes(text, choice.quoted())
+            return Quotes(text, {passage.message: passage in choice.whole for passage in chosen})
         while chosen and excess > 0:  # The whole can count more than its parts did.
             excess -= counter.text(chosen.popitem()[1])
     return None
@@ -53,29 +53,34 @@ class _Choice:
 
     def __init__(self, source: Source, counter: Counter) -> None:
         self.chosen: dict[Passage, str] = {}
+        self.whole: set[Passage] = set()  # Each of these is all that its message holds.
         self.full_tokens = FULL_TOKENS_FOR_AGENT if source.is_agent else FULL_TOKENS
         self._source, self._counter = source, counter
         self._messages: dict[int, Message] = {}
         self._parts: dict[int, list[Quotable]] = {}
-        self._texts: set[str] = set()
+        self._long_texts: set[str] = set()
         self._tokens = 0
 
     def add(self, candidates: Iterator[Candidate], room: int) -> None:
         """Takes each candidate that is relevant enough and new to the model, until the block fills the room."""
         misses = 0
         for _, relevance, passage in self._read_ahead(candidates):
-            is_worth_it = relevance >= (self._tokens / self.full_tokens) ** 2
-            if not is_worth_it or passage in self.chosen or passage.message in self._source.shown:
+            if relevance < (self._tokens / self.full_tokens) ** 2 or passage in self.chosen:
                 continue
-            part = self._part(passage)
-            text = part.text[passage.start : passage.end].strip()
-            if self._is_shown(part.label, text):
+            message = self._messages[passage.message]
+            parts = self._parts[passage.message] = self._parts.get(passage.message) or parts_of(message)
+            part = parts[passage.part]
+            text = part.text[passage.start : passage.end]
+            if text.isspace() or text in self._long_texts:
                 continue
             line = _line(passage, part)
             if self._tokens + (tokens := self._counter.text(line + "\n")) <= room:
                 self.chosen[passage] = line
-                self._texts.add(text)
                 self._tokens += tokens
+                if len(text) > SHORT_CHARS:
+                    self._long_texts.add(text)
+                if len(parts) == 1 and text == part.text and not message.media:
+                    self.whole.add(passage)
             elif (misses := misses + 1) == MISSES or room - self._tokens < NEARLY_FULL * room:
                 break
 
@@ -86,7 +91,7 @@ class _Choice:
         for passage in sorted(self.chosen):
             if last and (last.message, last.part, last.end) == (passage.message, passage.part, passage.start):
                 last = replace(last, end=passage.end)
-                lines[-1] = _line(last, self._part(last))
+                lines[-1] = _line(last, self._parts[last.message][last.part])
                 continue
             if last and passage.message > last.message + 1:
                 lines.append("")
@@ -94,31 +99,10 @@ class _Choice:
             last = passage
         return "\n".join(lines)
 
-    def quoted(self) -> dict[int, bool]:
-        missing: dict[int, int] = {}  # This counts the characters of each message that no chosen passage has.
-        for passage in self.chosen:
-            if passage.message not in missing:
-                missing[passage.message] = sum([len(part.text) for part in self._parts[passage.message]])
-            missing[passage.message] -= passage.end - passage.start
-        return {at: not (characters or self._messages[at].media) for at, characters in missing.items()}
-
-    def _part(self, passage: Passage) -> Quotable:
-        if passage.message not in self._parts:
-            self._parts[passage.message] = parts_of(self._messages[passage.message])
-        return self._parts[passage.message][passage.part]
-
-    def _is_shown(self, label: str, text: str) -> bool:
-        """The history block has some texts as they are, and others folded into one line."""
-        if len(text) > SHORT_CHARS and text in self._texts:
-            return True
-        for form in {text, folded(text)}:
-            if (form if len(text) > SHORT_CHARS else f"{label}: {form}\n") in self._source.shown_text:
-                return True
-        return not text
-
     def _read_ahead(self, candidates: Iterator[Candidate]) -> Iterator[Candidate]:
-        """Decodes the candidates' messages a batch at a time, which is much faster than one by one."""
+        """Yields the candidates that the model does not see anyway. Decoding a batch is much faster than one by one."""
         while batch := list(islice(candidates, READ_TOGETHER)):
+            batch = [candidate for candidate in batch if candidate[2].message not in self._source.shown]
             places = sorted({passage.message for _, _, passage in batch}.difference(self._messages))
             self._messages.update(zip(places, self._source.messages(places), strict=True))
             yield from batch

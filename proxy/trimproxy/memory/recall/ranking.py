@@ -72,6 +72,8 @@ def rank(index: Index, searches: Sequence[Search]) -> Ranking | None:
 def _best_first(columns: Columns, relevance: Scores, is_wanted: NDArray[np.bool_]) -> Iterator[Candidate]:
     """Yields the most relevant of the wanted passages, in order of worth. Of two that tie, the later comes first."""
     numbers = (is_wanted & (relevance >= LEAST_RELEVANCE)).nonzero()[0]
+    if not len(numbers):
+        return
     if len(numbers) > MOST_CANDIDATES:
         least = np.partition(relevance[numbers], -MOST_CANDIDATES)[-MOST_CANDIDATES]
         numbers = numbers[relevance[numbers] >= least]
@@ -97,19 +99,15 @@ def _relevance(index: Index, columns: Columns, terms: Terms) -> tuple[Scores, fl
 
 def _matches(index: Index, columns: Columns, terms: Terms) -> tuple[Scores, float]:
     """Scores each passage on its words and its neighbours'. Also returns the most of the question that one covers."""
-    uses = index.uses(terms)
-    if not len(sought := _rarest(terms, uses)):
+    holders = index.holders(terms)
+    if not len(sought := _rarest(holders, max(FEW_PASSAGES, COMMON_SHARE * index.size))):
         return np.zeros(index.size), 0
-    which, passages, times = index.postings(sought)
-    holders = np.bincount(which)
-    rarity = _rarity(holders, index.size)
-    rarity[holders > max(FEW_PASSAGES, COMMON_SHARE * index.size)] = 0
+    which, passages, times = index.postings(terms[sought])
+    rarity = _rarity(holders[sought], index.size)
 
     # A word that the history lacks counts against the question, as much as the rarest word could count for it.
     unknown = float(_rarity(0, index.size))
-    asked = min(rarity.sum() + unknown * np.count_nonzero(uses == 0), unknown * TERMS_A_WORD * LONG_QUESTION_WORDS)
-    if not rarity.any():
-        return np.zeros(index.size), 0
+    asked = min(rarity.sum() + unknown * np.count_nonzero(holders == 0), unknown * TERMS_A_WORD * LONG_QUESTION_WORDS)
 
     length = 1 - LENGTH_EFFECT + LENGTH_EFFECT * columns.lengths[passages] / index.mean_length
     weights = (rarity**RARITY_POWER)[which] * times / (times + SATURATION * length)
@@ -118,13 +116,13 @@ def _matches(index: Index, columns: Columns, terms: Terms) -> tuple[Scores, floa
     return borrowed + own, float(np.bincount(passages, rarity[which]).max() / asked)
 
 
-def _rarest(terms: Terms, uses: Numbers) -> Terms:
-    """Picks the rarest terms that the history has, as far as the limits allow. They stay sorted."""
-    if len(terms) <= MOST_TERMS and uses.sum() <= MOST_POSTINGS:
-        return terms[uses > 0]
-    order = np.argsort(uses, kind="stable")
-    order = order[uses[order] > 0][:MOST_TERMS]
-    return terms[np.sort(order[np.cumsum(uses[order]) <= MOST_POSTINGS])]
+def _rarest(holders: Numbers, most_holders: float) -> Numbers:
+    """Picks the places of the rarest terms that the history has, in order, as far as the limits allow."""
+    telling = ((holders > 0) & (holders <= most_holders)).nonzero()[0]
+    if len(telling) <= MOST_TERMS and holders[telling].sum() <= MOST_POSTINGS:
+        return telling
+    order = telling[holders[telling].argsort(kind="stable")][:MOST_TERMS]
+    return np.sort(order[holders[order].cumsum() <= MOST_POSTINGS])
 
 
 def _rarity(holders: Numbers | int, passages: int) -> Scores:
