@@ -115,10 +115,9 @@ class Request:
         return outside + sum([ends[at - made] - starts[at - made] for at in places if at >= made])
 
     def raw_array(self, places: Sequence[int]) -> bytes:
-        """Returns these items as a JSON array. Those of a new conversation are all neighbours, and are one slice."""
-        if len(places) > 1 and places[0] >= len(self._made) and places == [*range(places[0], places[-1] + 1)]:
-            return raw.array([self._run(places)])
-        return raw.array(list(map(self.raw_item, places)))
+        """Returns these items as a JSON array."""
+        body, starts, ends, made = self.body, self._layout.starts, self._layout.ends, len(self._made)
+        return raw.array([body[starts[at - made] : ends[at - made]] if at >= made else self._made[at] for at in places])
 
     def item(self, at: int) -> Json:
         return decode_items(self.raw_array([at]))[0]
@@ -182,7 +181,7 @@ class Request:
             changes[self.names.items] = raw.array(items)
         return raw.with_members(self.body, changes, self._layout.fields)
 
-    def _run(self, places: Sequence[int]) -> bytes:
+    def _run(self, places: range) -> bytes:
         """Returns the bytes of neighbouring items of the body's list, with the commas between them."""
         made = len(self._made)
         return self.body[self._layout.starts[places[0] - made] : self._layout.ends[places[-1] - made]]
