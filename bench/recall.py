@@ -37,7 +37,9 @@ from typing import NamedTuple
 
 import httpx2
 import Stemmer
+from msgspec.structs import replace
 
+from bench.keeping import cliffcompaction
 from bench.recall_data import Chat, Messages, Question, read_chats
 from trimproxy.counting.counters import counter_for
 from trimproxy.dialects import DIALECTS
@@ -54,6 +56,7 @@ SETTINGS: dict[str, Json] = {
     "recall: false": {"recall": False},
     "the default": {},
 }
+CLIFFCOMPACTION: Json = {}  # This stands in the place of a setting.
 FILLER_WORDS = "a an the and or of to in on at for with by from is are was were be s"  # The "s" is that of "Ana's".
 STEMMER = Stemmer.Stemmer("english")
 REPLY_SECONDS = 600
@@ -97,11 +100,24 @@ Ask = Callable[[Messages], Reply]
 
 
 def fitter(budget: int, setting: Json) -> Fit:
+    if setting is CLIFFCOMPACTION:
+        return by_cliffcompaction(budget)
     rules = {"defaults": {"upstream": "stub", "budget": budget, **setting}}
     policy, pipeline = from_bytes(json.dumps(rules).encode(), Path("the command line")), Pipeline(StubSender())
 
     async def fit(body: bytes) -> Result:
         return await pipeline.fit(*await pipeline.read(policy, DIALECTS["chat"], body))
+
+    return fit
+
+
+def by_cliffcompaction(budget: int) -> Fit:
+    """Lets that peer trim. The pipeline then only counts what it has left."""
+    trim, count = cliffcompaction(budget), fitter(budget, {"budget": "none"})
+
+    async def fit(body: bytes) -> Result:
+        left = json.dumps({"model": MODEL, "messages": trim(json.loads(body))}).encode()
+        return replace(await count(left), body=left)
 
     return fit
 
@@ -261,6 +277,7 @@ def main() -> None:
     parser.add_argument("--budget", type=int, default=4000)
     parser.add_argument("--recall", type=float, help="also measure recall with this share of the budget, such as 0.5")
     parser.add_argument("--unnamed", action="store_true", help="do not open LoCoMo's messages with the speaker's name")
+    parser.add_argument("--cliffcompaction", action="store_true", help="compare it too; installs it under .cache/")
     parser.add_argument("--url", help="the base URL of an OpenAI-compatible server that is to answer the questions")
     parser.add_argument("--model", help="the model's name on that server")
     parser.add_argument("--key-env", metavar="VARIABLE", help="the variable that holds that server's API key")
@@ -278,6 +295,7 @@ def main() -> None:
     if not isinstance(options.fields, dict):
         parser.error("--fields must be a JSON object")
     settings = SETTINGS | ({f"recall: {options.recall}": {"recall": options.recall}} if options.recall else {})
+    settings = ({"CliffCompaction": CLIFFCOMPACTION} if options.cliffcompaction else {}) | settings
     try:
         chats = read_chats(options.path, named=not options.unnamed)
         if options.url:
