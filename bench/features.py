@@ -46,6 +46,7 @@ FEATURES = [
     Feature("Ollama", "qwen3", api="ollama"),
     Feature("Plain dropping", f"{MODEL}-plain", {"summary": False, "keep_first": False}),
     Feature("`summary: true`", f"{MODEL}-summary", {"summary": True}, sign=b"<history_summary>"),
+    Feature("`recall: false`", f"{MODEL}-no-recall", {"recall": False}),
     Feature("`recall: true`", f"{MODEL}-recall", {"recall": True}, sign=b"<recalled_history>"),
     Feature("`facts: true`", f"{MODEL}-facts", {"facts": True}, sign=b"Oslo"),
     Feature("An alias", "short", {"model": MODEL}, sign=MODEL.encode()),

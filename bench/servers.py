@@ -121,9 +121,9 @@ async def running(launcher: Launcher, upstream: str) -> AsyncIterator[Server]:
                     await asyncio.sleep(0.01)
                 yield Server(process, folder, http, time.perf_counter() - began)
         finally:
-            process.terminate()
-            psutil.wait_procs([process], timeout=20)
             with suppress(psutil.NoSuchProcess):
+                process.terminate()
+                psutil.wait_procs([process], timeout=20)
                 process.kill()
 
 

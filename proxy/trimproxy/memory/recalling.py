@@ -19,7 +19,7 @@ from trimproxy.upstream.call import Call
 if TYPE_CHECKING:
     from trimproxy.memory import recall
 
-SLOW_TO_INDEX = 4000  # This many tokens of new words take a few milliseconds.
+SLOW_TO_INDEX = 25_000  # This many new tokens take some 6 ms to index, and a thread would add a third.
 RECENT_MESSAGES = 100
 AGENT_USER_SHARE = 1 / 4  # The user of an agent writes less than this share of the recent messages.
 LAST_ANSWERS = 4
