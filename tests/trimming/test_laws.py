@@ -6,8 +6,10 @@ from itertools import count, pairwise
 import pytest
 
 from tests.conversations import APIS, Round, Said, request
-from tests.fitting import fit, fit_each
+from tests.fitting import fit, fit_each, policy_of
 from tests.promises.rules import faults
+from trimproxy.fitting.budget import Budget
+from trimproxy.fitting.plan import Plan
 
 each_api = pytest.mark.parametrize("api", [*APIS, "ollama"])
 each_seed = pytest.mark.parametrize("seed", range(12))
@@ -130,3 +132,16 @@ def test_shorten_fits_what_cannot_be_dropped_and_leaves_room_for_the_newest_step
         assert all(text in fitted.text for text in ("END1", "END2", step.results[0]))
         assert [instructions in fitted.text, question in fitted.text] == [instructed <= 0.2, asked <= 0.2]
     assert moves(run) <= 10
+
+
+@each_seed
+def test_a_warm_process_foresees_the_same_cut_as_a_cold_one(seed):
+    writer, rules = Writer(seed), policy_of(summary=True).route("m").rules
+    events = [Said(role, writer.text(0.02)) for _ in range(50) for role in ("user", "assistant")]
+    bodies = [request("chat", events[:end]) for end in range(1, len(events), 2)]
+
+    def foreseen(run):
+        return [Plan(fitted.prompt, rules, Budget(writer.budget)).next_start() for fitted in run]
+
+    warm = foreseen(fit_each(bodies, budget="none"))
+    assert any(warm) and warm == foreseen([fit(body, budget="none") for body in bodies])

@@ -13,7 +13,7 @@ from trimproxy.fitting.contents import PromptContents
 from trimproxy.fitting.prompt import Prompt
 from trimproxy.fitting.reserves import limits_for
 from trimproxy.fitting.shortening import aims_to_fit, shortened
-from trimproxy.fitting.sizer import RememberedCut
+from trimproxy.fitting.sizer import ForeseenCut, RememberedCut
 from trimproxy.policy.schema import ModelPolicy
 from trimproxy.trimming.claims import cut_at
 from trimproxy.trimming.cut import Cut, Limits
@@ -85,8 +85,18 @@ class Plan:
         if self.limits.freed_share and (self._period or not self.trims):
             period = self._period or Period(history.head, self.limits.room)
             if history.tokens_from(period.point) > period.free // 2:
-                start = max(start, foreseen_start(self._survey, period, len(history)) or 0)
+                start = max(start, self._foreseen_start(period))
         return start if start > self.cut.start else None
+
+    def _foreseen_start(self, period: Period) -> int:
+        """Foreseeing a cut costs as much as making it, and once it is foreseen, later messages do not change it."""
+        prompt, cache, key = self.prompt, self.prompt.sizer.caches.foreseen, (self._key, period)
+        if (known := cache.get(key)) and known.digest == prompt.digest_until(known.end):
+            return known.start
+        end = len(prompt.history)
+        if (start := foreseen_start(self._survey, period, end)) and not self._survey.links:
+            cache.put(key, ForeseenCut(prompt.digest_until(end), end, start), 1000)
+        return start or 0
 
     def first_fresh(self) -> int:
         """Returns the first step that the model wrote after this cut was made.
@@ -131,18 +141,16 @@ class Plan:
         self._period = period
         return cut
 
+    @cached_property
+    def _key(self) -> Hashable:
+        """All that a cut depends on besides the messages."""
+        prompt = self.prompt
+        conversation = prompt.sizer.key(0), prompt.conversation, prompt.history.head
+        return conversation, self._earliest, self.limits, prompt.overhead.per_answer, *self._aims.items()
+
     def _stepped_cut(self) -> tuple[Period, Cut]:
         """Remembers each conversation's latest cut. That only saves time: the walk would find the same one."""
-        prompt, history, cache = self.prompt, self._sized.history, self.prompt.sizer.caches.cuts
-        key: Hashable = (
-            prompt.sizer.key(0),
-            prompt.conversation,
-            history.head,
-            self._earliest,
-            self.limits,
-            prompt.overhead.per_answer,
-            *self._aims.items(),
-        )
+        prompt, history, cache, key = self.prompt, self._sized.history, self.prompt.sizer.caches.cuts, self._key
         known = None
         if (remembered := cache.get(key)) and remembered.digest == prompt.digest_until(remembered.period.point):
             if remembered.period.stands_for(history):

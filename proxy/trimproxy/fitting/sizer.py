@@ -42,6 +42,12 @@ class RememberedCut(NamedTuple):
     cut: Cut
 
 
+class ForeseenCut(NamedTuple):
+    digest: bytes  # It covers the messages up to `end`, from which the cut was foreseen.
+    end: int
+    start: int
+
+
 class Caches:
     """All sizers share these, so that one limit bounds them."""
 
@@ -53,6 +59,7 @@ class Caches:
         self.ids: Cache[int, Ids] = Cache(CACHE_BYTES // 4)
         self.statements: Cache[bytes, Any] = Cache(CACHE_BYTES // 2)  # The extract keeps its rankings here.
         self.cuts: Cache[Hashable, RememberedCut] = Cache(CACHE_BYTES // 4)
+        self.foreseen: Cache[Hashable, ForeseenCut] = Cache(CACHE_BYTES // 16)
 
 
 class Sizer:
