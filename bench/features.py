@@ -5,10 +5,12 @@ import asyncio
 import subprocess
 import time
 from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import median
 from typing import Any
+from zlib import crc32
 
 import uvloop
 
@@ -39,8 +41,8 @@ class Feature:
     settings: dict[str, Any] = field(default_factory=dict)  # These bind every model, so they get their own server.
 
 
+DEFAULT = Feature("Chat Completions", MODEL, sign=b"<history_extract>")
 FEATURES = [
-    Feature("Chat Completions", MODEL, sign=b"<history_extract>"),
     Feature("Messages", "claude-sonnet-4-5", api="messages"),
     Feature("Responses", f"{MODEL}-responses", api="responses"),
     Feature("Ollama", "qwen3", api="ollama"),
@@ -56,21 +58,31 @@ FEATURES = [
 
 
 async def feature_row(server: Server, upstream: Upstream, feature: Feature, options: argparse.Namespace) -> list[str]:
-    if feature.settings:
-        async with running(trimproxy(settings=feature.settings), upstream.origin) as own:
-            return await feature_row(own, upstream, replace(feature, settings={}), options)
-    fields = {"model": feature.model, "user": USER}
-    warm_up = requests(f"warm {feature.model}", SMALL.kind, SMALL.tokens, 3, feature.api, **fields)
-    await in_turn(server, warm_up, feature.api)
-    if feature.sign not in upstream.last_body or len(upstream.last_body) >= len(warm_up[-1]):
-        raise RuntimeError(f"{feature.title} did not do its work.")
-    row = [feature.title]
-    for workload in SMALL, LARGE, FIRST:
-        seed = f"{feature.model}{workload.tokens}.{workload.steps}"
-        clients = workload.conversations(seed, options.clients, feature.api, **fields)
-        row.append(figure((await play(server, clients, options.seconds, feature.api)).cpu_ms))
+    """Gives each cost as a multiple of the default's, which is measured just before it on the same server."""
+    async with AsyncExitStack() as stack:
+        own = server
+        if feature.settings:
+            own = await stack.enter_async_context(running(trimproxy(settings=feature.settings), upstream.origin))
+        await warm_up(own, upstream, feature)
+        row = [feature.title]
+        for workload in SMALL, LARGE, FIRST:
+            default = await cpu_ms(server, DEFAULT, workload, f"beside {feature.title}", options)
+            row.append(f"{await cpu_ms(own, feature, workload, feature.title, options) / default:.1f}×")
     page.progress(" | ".join(row))
     return row
+
+
+async def cpu_ms(server: Server, feature: Feature, workload: Workload, seed: str, options: argparse.Namespace) -> float:
+    seed = f"{crc32(seed.encode())}.{workload.tokens}.{workload.steps}"
+    clients = workload.conversations(seed, options.clients, feature.api, model=feature.model, user=USER)
+    return (await play(server, clients, options.seconds, feature.api)).cpu_ms
+
+
+async def warm_up(server: Server, upstream: Upstream, feature: Feature) -> None:
+    bodies = requests(f"warm {feature.model}", SMALL.kind, SMALL.tokens, 3, feature.api, model=feature.model, user=USER)
+    await in_turn(server, bodies, feature.api)
+    if feature.sign not in upstream.last_body or len(upstream.last_body) >= len(bodies[-1]):
+        raise RuntimeError(f"{feature.title} did not do its work.")
 
 
 async def first_byte_ms(server: Server, body: bytes, api: str) -> float:
@@ -141,8 +153,9 @@ async def measure(options: argparse.Namespace) -> list[str]:
         if "features" in options.parts:
             facts = {"name": "Ada", "city": "Oslo", "diet": "no nuts"}
             (await server.http.put(f"/trim/api/facts/{USER}", json=facts, raise_for_status=True)).release()
+            await warm_up(server, upstream, DEFAULT)
             rows = [await feature_row(server, upstream, feature, options) for feature in features]
-            blocks.append(page.table(["CPU a request, ms", SMALL.title, LARGE.title, FIRST.title], rows))
+            blocks.append(page.table(["CPU, against the default", SMALL.title, LARGE.title, FIRST.title], rows))
         if "streams" in options.parts:
             rows = [[f"`{path_of(api)}`", *await stream_row(server, upstream, api, options)] for api in DIALECTS]
             async with running(bare_relay, upstream.origin) as relay:
