@@ -136,3 +136,11 @@ def test_each_message_is_explained_as_quoted_whole_or_in_part_or_as_dropped():
     messages += [*call("look", "x" * 9000), long, user("So? " * 20), assistant("So."), user("Look. " * 20), *work()]
     blocks = fit(messages, budget=4000).result.blocks
     assert [blocks[0].quoted.get(at) for at in range(8)] == [False, False, True, True, True, False, None, False]
+
+
+@pytest.mark.parametrize(("length", "is_whole"), [(100, True), (101, False)])
+def test_a_short_answer_is_whole_however_old_it_is_and_however_many_parts_it_has(length, is_whole):
+    parts = [{"type": "text", "text": text} for text in ("The ferry, they say, ".ljust(length - 8, "o"), " at 7:45")]
+    later = [m for n in range(20) for m in (user(f"Question {n}?"), assistant("Thus it is. " * 300))]
+    messages = [user("Hi."), assistant("Hello."), user("When is the ferry?"), assistant(parts), *later, user("And?")]
+    assert ("7:45" in fit(messages, budget=8000, recall=False).text) == is_whole

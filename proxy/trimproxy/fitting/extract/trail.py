@@ -17,6 +17,7 @@ from trimproxy.json_values import Json, parse, shown
 FULL_LINE = 200  # Sizes in this file are in characters.
 CALL_LINES = (6, FULL_LINE), (32, 100), (inf, 64)  # Of the newest so many calls, each keeps so much.
 OTHER_ARGUMENT, LONGEST_PATH = 48, 120
+SHORT_ANSWER = 100  # Clipping an answer this short would save a few tokens, and could lose its whole point.
 SHORTEST_CONCLUSION, LONGEST_CONCLUSION = 48, 280
 LONGEST_SEARCHED = 16_000
 READ_TOGETHER = 16
@@ -99,7 +100,7 @@ def start_of_answer(message: Message, characters: int) -> tuple[str, bool]:
     whole = "".join(message.texts).strip()
     if whole.endswith(">") and clients.written_call(whole):
         whole = _TAG.sub(" ", whole[:LONGEST_SEARCHED]).strip()
-    if len(whole) <= characters:
+    if len(whole) <= max(characters, SHORT_ANSWER):
         return folded(whole), True
     start = ""
     for sentence in sentences_of(whole[: 2 * characters].partition("```")[0]):
