@@ -138,7 +138,8 @@ QUIET_AIDER = (
 @pytest.mark.parametrize("model", ["openai/gpt-5.5", "anthropic/claude-sonnet-5-5"])
 def test_aider(start, model):
     """aider has no tools, so its history grows by the model's answers."""
-    session, source = start(16_000), "def wind(day): return NOTES[day].wind"
+    # The files, the plan and the newest answer take about 12,000, and the rest must let the prompt grow between cuts.
+    session, source = start(20_000), "def wind(day): return NOTES[day].wind"
     session.write("CONVENTIONS.md", RULE)
     session.write("wind.py", f"{source}\n" + "".join(f"DAY_{day} = {day}\n" for day in range(500)))
     session.write("calm.py", "def is_calm(day):\n\treturn False\n")

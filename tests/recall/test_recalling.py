@@ -157,3 +157,9 @@ def test_a_long_new_chat_is_ranked_on_a_thread_and_its_next_turn_is_not(monkeypa
     monkeypatch.setattr(Plan, "__init__", lambda *args: threads.append(threading.current_thread()) or make(*args))
     fit_each([turns(count + more) for more in range(len(on_a_thread))], budget=4000)
     assert [thread is not threading.current_thread() for thread in threads] == on_a_thread
+
+
+def test_by_default_a_known_agent_with_no_tools_gets_no_quotes_but_a_chat_with_a_pin_does():
+    files = [user("I have *added these files to the chat* so you can go ahead.\nwind.py"), assistant("Ok.")]
+    assert not quotes(fit([*files, *chat(), user(QUESTION)], budget=4000))
+    assert quotes(fit([user("PIN: be kind."), assistant("Ok."), *chat(), user(QUESTION)], budget=4000, pin="^PIN"))

@@ -66,10 +66,10 @@ class Prompt(Struct, frozen=True):
         return 0 if at is None else min(self.history.sizes[at], self.table[at].spoken)
 
     def is_agent(self) -> bool:
-        """Says whether the request has tools, or its history has tool results in any form."""
+        """Says whether the request has tools, or its history has tool results in any form, or a known agent's files."""
         history, table = self.history, self.table
         has_tools = b"{" in self.request.raw_field("tools") or b"{" in self.request.raw_field("functions")
-        if history.has_results(0, len(history)) or has_tools or table.marked(Mark.RESULT):
+        if history.has_results(0, len(history)) or has_tools or table.marked(Mark.RESULT | Mark.FROM_AGENT):
             return True
         # An unknown agent is known by its first answers, so that the verdict stays the same as the history grows.
         return self.writes_commands(range(history.head, min(len(history), history.head + 2 * FIRST_ANSWERS)))

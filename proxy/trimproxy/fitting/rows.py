@@ -21,7 +21,7 @@ _MARKS: dict[str | None, int] = {
     None: 0,
     "": 0,
     "aside": 0,
-    "pin": Mark.PIN,
+    "pin": Mark.PIN | Mark.FROM_AGENT,
     "skill": Mark.PIN,
     "asks user": Mark.ASKS_USER,
     "result": Mark.RESULT,

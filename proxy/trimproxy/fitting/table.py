@@ -31,6 +31,7 @@ class Mark(IntEnum):
     FAILED = 16  # These two are the outcomes of its results.
     REFUSED = 32
     COMMAND = 64  # It is the assistant's, and ends in a code block or a tag, as a call that is written as text does.
+    FROM_AGENT = 128  # It holds what a known agent sends for itself, such as aider's files.
 
 
 class Row(NamedTuple):
