@@ -13,10 +13,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 import yaml
 
+from trimproxy.cli.agent_settings import and_above, dotenv_in, git_path, merged, project_folders, settings_in, stop
 from trimproxy.json_values import Json, as_list, as_object, as_string, parse, value_at
 from trimproxy.refusal import SetupError
 from trimproxy.server.redirects import Redirects
@@ -126,8 +127,8 @@ def _check_anthropic_profiles(variables: Mapping[str, str]) -> None:
     """
     folder = Path(variables.get("ANTHROPIC_CONFIG_DIR") or Path.home() / ".config/anthropic")
     for file in () if variables.get("ANTHROPIC_BASE_URL") else folder.glob("configs/*.json"):
-        if as_string(_settings_in(file).get("base_url")).rstrip("/") not in ("", ANTHROPIC_URL):
-            _stop(f"The profile {file} has a `base_url`", "Set ANTHROPIC_BASE_URL to the URL that is meant")
+        if as_string(settings_in(file).get("base_url")).rstrip("/") not in ("", ANTHROPIC_URL):
+            stop(f"The profile {file} has a `base_url`", "Set ANTHROPIC_BASE_URL to the URL that is meant")
 
 
 def _redirect_variables(launch: Launch, providers: Iterable[UrlVariables]) -> None:
@@ -137,14 +138,14 @@ def _redirect_variables(launch: Launch, providers: Iterable[UrlVariables]) -> No
     wrong upstream.
     """
     named = [Path(path).absolute() for word in launch.command[1:] if os.path.isfile(path := word.rpartition("=")[2])]
-    folders = _and_above(Path.cwd(), *(file.parent for file in named))
+    folders = and_above(Path.cwd(), *(file.parent for file in named))
     files = [folder / name for folder in folders for name in (".env", ".env.local")]
-    dotenvs = {file: _dotenv_in(file) for file in [*files, *(file for file in named if ".env" in file.name)]}
+    dotenvs = {file: dotenv_in(file) for file in [*files, *(file for file in named if ".env" in file.name)]}
     for provider in providers:
         for file, values in {} if any(map(launch.variables.get, provider.names)) else dotenvs.items():
             for name in provider.names:
                 if values.get(name, "").rstrip("/") not in ("", provider.default):
-                    _stop(f"{file} sets {name}", f"Export {name} with the URL that is meant")
+                    stop(f"{file} sets {name}", f"Export {name} with the URL that is meant")
         launch.variables |= launch.redirected(provider, launch.variables)
 
 
@@ -166,14 +167,14 @@ def _claude_code(launch: Launch) -> None:
         return {name: str(value) for name, value in as_object(settings.get("env")).items()}
 
     def layers(files: Iterable[Path]) -> dict[Path, dict[str, str]]:
-        return {file: variables_in(_settings_in(file)) for file in files}
+        return {file: variables_in(settings_in(file)) for file in files}
 
     chosen_home = launch.variables.get("CLAUDE_CONFIG_DIR")
     home = Path(chosen_home or Path.home() / ".claude").resolve()
     passed = _take_claude_settings(launch)
     own = layers([Path(chosen_home or Path.home(), ".claude.json"), home / "settings.json"])
     # A linked worktree also gets the local settings of its main checkout.
-    folders = _project_folders(".claude", Path.cwd(), _git_path("--git-common-dir"))
+    folders = project_folders(".claude", Path.cwd(), git_path("--git-common-dir"))
     files = [folder / name for folder in folders for name in ("settings.json", "settings.local.json")]
     project = layers(file for file in files if file not in own)
     files = [file for folder in CLAUDE_MANAGED for file in sorted(folder.glob("managed-settings*/*.json"))]
@@ -184,23 +185,23 @@ def _claude_code(launch: Launch) -> None:
         excluded = [variables[name] for name in NO_PROXY_NAMES if name in variables]
         if "ANTHROPIC_BASE_URL" in variables or any(LOOPBACK not in hosts for hosts in excluded):
             cause = f"{file} sets ANTHROPIC_BASE_URL, or a NO_PROXY without {LOOPBACK}, and nothing overrules it"
-            _stop(cause, f"Ask its administrator to change it, or to {USE_SERVE}")
+            stop(cause, f"Ask its administrator to change it, or to {USE_SERVE}")
     for file, variables in project.items():  # They count only if Claude Code trusts the project.
         for name in sorted(variables.keys() & {*CLAUDE_URL.names, *PROXY_NAMES} - variables_in(passed).keys()):
-            _stop(
+            stop(
                 f"{file} sets {name}",
                 f"""Give claude the value that is meant: --settings '{{"env": {{"{name}": "…"}}}}'""",
             )
-    given = _merged([launch.variables, *own.values(), *project.values(), variables_in(passed), *managed.values()])
+    given = merged([launch.variables, *own.values(), *project.values(), variables_in(passed), *managed.values()])
     for name in filter(CLAUDE_PLATFORMS.fullmatch, given):
         if given[name].lower() not in ("", "0", "false"):
-            _stop(f"{name} is set", "Unset it, and set ANTHROPIC_BASE_URL to a gateway that has Anthropic's own API")
+            stop(f"{name} is set", "Unset it, and set ANTHROPIC_BASE_URL to a gateway that has Anthropic's own API")
     _check_anthropic_profiles(given)
 
     changes = launch.redirected(CLAUDE_URL, given) | _take_over_proxy_variables(given)
     file = launch.folder / "settings.json"
     file.touch(0o600)
-    file.write_text(json.dumps(_merged([passed, {"env": changes}])))
+    file.write_text(json.dumps(merged([passed, {"env": changes}])))
     launch.overrule("--settings", value=str(file))
     launch.variables |= changes
 
@@ -212,7 +213,7 @@ def _take_claude_settings(launch: Launch) -> Json:
         del launch.command[place]
     value = places[-1][1] if places else "{}"
     is_file = os.path.exists(value)
-    settings = _settings_in(Path(value)) if is_file else parse(os.fsencode(value))
+    settings = settings_in(Path(value)) if is_file else parse(os.fsencode(value))
     if not isinstance(settings, dict):
         raise SetupError("claude's --settings must be a JSON object, or a file that holds one.")
     # A rule's path with one slash in front is read from the folder of its file, which is about to change.
@@ -230,16 +231,16 @@ CODEX_ROUTING = ("openai_base_url", "model_provider", "model_providers")
 def _codex(launch: Launch) -> None:
     """Redirects every provider, since a resumed session may have another than today's settings pick."""
     home = Path(launch.variables.get("CODEX_HOME") or Path.home() / ".codex").resolve()
-    folders = _project_folders(".codex", Path.cwd(), *map(Path, launch.values("--cd", "-C")))
+    folders = project_folders(".codex", Path.cwd(), *map(Path, launch.values("--cd", "-C")))
     project = [folder / "config.toml" for folder in folders if folder != home]
     for file in (*project, CODEX_SYSTEM / "managed_config.toml", CODEX_SYSTEM / "requirements.toml"):
-        for key in filter(_settings_in(file, tomllib.loads).get, CODEX_ROUTING):
-            _stop(f"{file} sets `{key}`", f"Move it to {home / 'config.toml'}, or {USE_SERVE}")
+        for key in filter(settings_in(file, tomllib.loads).get, CODEX_ROUTING):
+            stop(f"{file} sets `{key}`", f"Move it to {home / 'config.toml'}, or {USE_SERVE}")
 
     files = [CODEX_SYSTEM / "config.toml", home / "config.toml"]
     files += [home / f"{name}.config.toml" for name in launch.values("--profile", "-p")]
     overrides = map(_codex_override, launch.values("-c", "--config"))
-    config = _merged([*(_settings_in(file, tomllib.loads) for file in files), *overrides])
+    config = merged([*(settings_in(file, tomllib.loads) for file in files), *overrides])
 
     urls = {"openai": ("openai_base_url", config.get("openai_base_url"))}
     for name, provider in as_object(config.get("model_providers")).items():
@@ -247,9 +248,9 @@ def _codex(launch: Launch) -> None:
             urls[name] = f"model_providers.{name}.base_url", value_at(provider, "base_url")
     picked = str(config.get("model_provider", "openai"))
     if picked not in urls:
-        _stop(f"Codex's provider is {picked}", "Pick one of your own under `model_providers`, with a `base_url`")
+        stop(f"Codex's provider is {picked}", "Pick one of your own under `model_providers`, with a `base_url`")
     if "chatgpt_base_url" in config and not urls[picked][1]:
-        _stop("Codex's settings have a `chatgpt_base_url`", f"Set `{urls[picked][0]}` too")
+        stop("Codex's settings have a `chatgpt_base_url`", f"Set `{urls[picked][0]}` too")
     for key, url in urls.values():
         origin = launch.redirects.add(
             f"Codex's {key}", str(url or OPENAI_URL), "responses", None if url else CHATGPT_URL
@@ -287,13 +288,13 @@ def _opencode(launch: Launch) -> None:
     """Only opencode can say what its settings add up to, as some are fetched and some hold substitutions."""
     first = "".join(launch.command[1:2])
     if first in ("attach", "serve", "web", "acp"):
-        _stop(f"`opencode {first}` may work in any project", f"Run plain `opencode`, or {USE_SERVE}")
+        stop(f"`opencode {first}` may work in any project", f"Run plain `opencode`, or {USE_SERVE}")
     for folder in filter(os.path.isdir, () if "run" in launch.command else launch.command[1:]):
         if not os.path.samefile(folder, "."):
-            _stop(f"opencode would load the settings of {folder}", "Start trimproxy in that folder")
+            stop(f"opencode would load the settings of {folder}", "Start trimproxy in that folder")
     for file in (file for folder in OPENCODE_MANAGED for file in folder.glob("opencode.json*")):
-        if _settings_in(file, lambda text: {"has_url": "baseURL" in text}).get("has_url"):
-            _stop(f"{file} sets a `baseURL`, and nothing overrules it", f"Ask its administrator to {USE_SERVE}")
+        if settings_in(file, lambda text: {"has_url": "baseURL" in text}).get("has_url"):
+            stop(f"{file} sets a `baseURL`, and nothing overrules it", f"Ask its administrator to {USE_SERVE}")
     if not isinstance(content := parse(os.fsencode(launch.variables.get("OPENCODE_CONFIG_CONTENT") or "{}")), dict):
         raise SetupError("OPENCODE_CONFIG_CONTENT must be a JSON object, with no comments.")
     question = [launch.command[0], "debug", "config", *["--pure"] * ("--pure" in launch.command)]
@@ -302,13 +303,13 @@ def _opencode(launch: Launch) -> None:
             subprocess.check_output(question, stdin=subprocess.DEVNULL, env=launch.variables, timeout=OPENCODE_SECONDS)
         )
     except (OSError, subprocess.SubprocessError, ValueError):
-        _stop("`opencode debug config` failed", "Run it, and mend what it reports")
+        stop("`opencode debug config` failed", "Run it, and mend what it reports")
 
     for name, provider in as_object(value_at(config, "provider")).items():
         url, api = value_at(provider, "options", "baseURL"), OPENCODE_APIS.get(value_at(provider, "npm") or name)
         if url and api:
             origin = launch.redirects.add(f"opencode's provider.{name}.options.baseURL", os.path.expandvars(url), api)
-            content = _merged([content, {"provider": {name: {"options": {"baseURL": f"{origin}/v1"}}}}])
+            content = merged([content, {"provider": {name: {"options": {"baseURL": f"{origin}/v1"}}}}])
     launch.variables["OPENCODE_CONFIG_CONTENT"] = json.dumps(content)
     # A new entry under `provider` could change which model opencode picks. These count only where no URL is set.
     _redirect_variables(launch, OPENCODE_VARIABLES)
@@ -325,9 +326,9 @@ AIDER_VARIABLES = (
 
 def _aider(launch: Launch) -> None:
     """`--openai-api-base` outranks `--set-env`, which outranks `.env` files, which outrank the environment."""
-    home, root, here = Path.home(), _git_path("--show-toplevel"), Path.cwd()
-    config = _merged(_settings_in(folder / ".aider.conf.yml", yaml.safe_load) for folder in (home, root, here))
-    from_files = _merged(_dotenv_in(folder / ".env") for folder in (home, here, root))
+    home, root, here = Path.home(), git_path("--show-toplevel"), Path.cwd()
+    config = merged(settings_in(folder / ".aider.conf.yml", yaml.safe_load) for folder in (home, root, here))
+    from_files = merged(dotenv_in(folder / ".env") for folder in (home, here, root))
     given = launch.variables | from_files
 
     def option(name: str) -> list[str]:
@@ -336,18 +337,18 @@ def _aider(launch: Launch) -> None:
         if isinstance(value, str):
             value = parse(value.encode()) if value.startswith("[") else [value]
         if not isinstance(value, list):
-            _stop(f"aider's `{name}` is neither text nor a JSON list", f"Pass it as --{name}")
+            stop(f"aider's `{name}` is neither text nor a JSON list", f"Pass it as --{name}")
         return launch.values(f"--{name}") or list(map(str, value))
 
     if option("env-file"):
-        _stop("aider's `env-file` changes which settings load", "Move that file's lines to .env")
+        stop("aider's `env-file` changes which settings load", "Move that file's lines to .env")
     assignments, api_base = option("set-env"), option("openai-api-base")
     overruling = from_files | {
         name.strip(): value.strip() for name, _, value in (line.partition("=") for line in assignments)
     }
     if api_base:
         overruling["OPENAI_API_BASE"] = api_base[-1]
-    changes = _merged(launch.redirected(provider, given | overruling) for provider in AIDER_VARIABLES)
+    changes = merged(launch.redirected(provider, given | overruling) for provider in AIDER_VARIABLES)
     changes |= _take_over_proxy_variables(given | overruling)
 
     launch.variables |= changes
@@ -370,7 +371,7 @@ class Agent(NamedTuple):
 
     def prepare(self, launch: Launch) -> None:
         for flag in filter(launch.places, self.refused_flags):
-            _stop(f"{flag} changes which settings {self.name} loads, or where it runs", f"Leave it out, or {USE_SERVE}")
+            stop(f"{flag} changes which settings {self.name} loads, or where it runs", f"Leave it out, or {USE_SERVE}")
         launch.variables |= _take_over_proxy_variables(launch.variables)
         self.redirect(launch)
 
@@ -411,59 +412,3 @@ ANY_PROGRAM = Agent(
     _any_program,
     "it does not take its URL from OPENAI_BASE_URL, ANTHROPIC_BASE_URL or OLLAMA_HOST",
 )
-
-
-# The rest finds and reads the settings files of these programs.
-
-
-def _stop(cause: str, remedy: str) -> NoReturn:
-    raise SetupError(f"{cause}, so trimproxy cannot be sure where the key would go. {remedy}.")
-
-
-def _settings_in(file: Path, read: Callable[[str], object] = json.loads) -> Json:
-    """Reads a client's settings. A missing file has none."""
-    try:
-        text = file.read_text("utf-8-sig")
-        return as_object(read(text)) if text.strip() else {}
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
-    except (OSError, ValueError, yaml.YAMLError) as error:  # The parser's own words might quote a key.
-        _stop(f"{file} cannot be read ({type(error).__name__})", "Mend it, or move it away")
-
-
-def _dotenv_in(file: Path) -> Json:
-    """Reads the first word of each value, which is all of a URL. A virtual environment may have this name too."""
-    assignment = re.compile(r"""^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*["']?([^\s"']*)""", re.MULTILINE)
-    return _settings_in(file, lambda text: dict(assignment.findall(text))) if os.path.isfile(file) else {}
-
-
-def _merged(layers: Iterable[Json]) -> Json:
-    """Lays settings over one another at every depth. The last wins."""
-    whole: Json = {}
-    for layer in layers:
-        for key, value in layer.items():
-            whole[key] = _merged([as_object(whole.get(key)), value]) if isinstance(value, dict) else value
-    return whole
-
-
-def _and_above(*folders: Path) -> list[Path]:
-    return list(dict.fromkeys(above for folder in folders for above in (folder, *folder.parents)))
-
-
-def _project_folders(name: str, *starts: Path) -> list[Path]:
-    """Lists the folders of this name that may hold a project's settings.
-
-    The one in the home folder counts only if the command works in the home folder itself.
-    """
-    working = [start.resolve() for start in starts]
-    folders = [folder for folder in _and_above(*working) if folder in working or folder != Path.home().resolve()]
-    return [(folder / name).resolve() for folder in folders]
-
-
-def _git_path(option: str) -> Path:
-    """Asks git for a folder of the repository. Outside one, that is the working folder."""
-    try:
-        found = subprocess.run(["git", "rev-parse", option], capture_output=True, stdin=subprocess.DEVNULL).stdout
-    except OSError:
-        found = b""
-    return Path(os.fsdecode(found.rstrip(b"\r\n"))).resolve()
