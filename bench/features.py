@@ -58,7 +58,7 @@ FEATURES = [
 
 
 async def feature_row(server: Server, upstream: Upstream, feature: Feature, options: argparse.Namespace) -> list[str]:
-    """Gives each cost as a multiple of the default's, which is measured just before it on the same server."""
+    """Gives each cost as a multiple of the default's, which is measured just before it."""
     async with AsyncExitStack() as stack:
         own = server
         if feature.settings:

@@ -116,8 +116,7 @@ class Pipeline:
         """Plans, remembers and writes. `is_edited` says that the prompt is no longer what the client sent."""
         rules, is_large = call.route.rules, len(prompt.request.body) > LARGE_TO_SCAN
         facts = await _remember("facts", self._facts.blocks(call)) if self._facts and rules.facts else ()
-        to_rank = prompt.new_messages > MANY_TO_RANK and prompt.history.count_with_words(0, len(prompt.history))
-        plan = await offload(is_large or to_rank > MANY_TO_RANK, Plan, prompt, rules, budget, facts)
+        plan = await offload(is_large or prompt.most_to_rank() > MANY_TO_RANK, Plan, prompt, rules, budget, facts)
         blocks = [*plan.facts]
         for memory in self._memories:
             if memory.applies(plan):

@@ -92,7 +92,7 @@ def first_mark(request: Request, start: int, end: int) -> CacheMark | None:
     """Finds the first mark in these items. Between two cuts the same items are dropped, so they are searched once."""
     key = xxh3_128_digest(request.hashes[start:end].tobytes() + request.names.mark.encode())
     if (found := _first_marks.get(key)) is None:
-        found = marks_of(request, start, end)[:1] if request.body.rfind(b"cache_") >= 0 else []
+        found = marks_of(request, start, end)[:1] if request.mentions(b"cache_", start, end) else []
         _first_marks.put(key, found, 400 + sum([len(mark.value) for mark in found]))
     return found[0] if found else None
 

@@ -108,6 +108,11 @@ class Request:
         spans = zip(self._layout.starts[listed], self._layout.ends[listed], strict=True)
         return self._made[start:end] + [body[at:to] for at, to in spans]
 
+    def mentions(self, text: bytes, start: int, end: int) -> bool:
+        """Says whether the bytes of these items of the body's list hold this text, without copying them."""
+        starts, ends, made = self._layout.starts, self._layout.ends, len(self._made)
+        return self.body.rfind(text, starts[start - made], ends[end - 1 - made]) >= 0
+
     def size_to_count(self, places: list[int]) -> int:
         """Adds up the bytes of these items, and of all that lies outside the list."""
         starts, ends, made = self._layout.starts, self._layout.ends, len(self._made)
@@ -116,14 +121,13 @@ class Request:
 
     def raw_array(self, places: Sequence[int]) -> bytes:
         """Returns these items as a JSON array."""
-        body, starts, ends, made = self.body, self._layout.starts, self._layout.ends, len(self._made)
-        return raw.array([body[starts[at - made] : ends[at - made]] if at >= made else self._made[at] for at in places])
+        return raw.array(list(map(self.raw_item, places)))
 
     def item(self, at: int) -> Json:
         return decode_items(self.raw_array([at]))[0]
 
     def message(self, at: int) -> Message:
-        return read_items(self.reading, b"[%b]" % self.raw_item(at))[0][0]
+        return self.messages([at])[0]
 
     def messages(self, places: Sequence[int]) -> list[Message]:
         return self.messages_and_traits(places)[0]

@@ -21,6 +21,7 @@ from trimproxy.trimming.schedule import (
     Period,
     earliest_for_messages,
     earliest_for_turns,
+    first_period,
     foreseen_start,
     latest_cut,
 )
@@ -83,7 +84,7 @@ class Plan:
         history, rules = self._sized.history, self.rules
         start = earliest_for_turns(history, rules.max_turns, rules.keep_turns, turns_ahead=1)
         if self.limits.freed_share and (self._period or not self.trims):
-            period = self._period or Period(history.head, self.limits.room)
+            period = self._period or first_period(history, self.limits)
             if history.tokens_from(period.point) > period.free // 2:
                 start = max(start, self._foreseen_start(period))
         return start if start > self.cut.start else None

@@ -65,6 +65,10 @@ class Prompt(Struct, frozen=True):
         at = self.history.last_spoken(self.history.head, len(self.history))
         return 0 if at is None else min(self.history.sizes[at], self.table[at].spoken)
 
+    def most_to_rank(self) -> int:
+        """Returns how many of the user's messages may be new, so that the extract would have to rank them."""
+        return min(self.new_messages, self.history.count_with_words(0, len(self.history)))
+
     def is_agent(self) -> bool:
         """Says whether the request has tools, or its history has tool results in any form, or a known agent's files."""
         history, table = self.history, self.table

@@ -71,7 +71,7 @@ class RowMaker:
                 spoken = self._spoken_tokens(message) if message.results else cost.tokens
             else:  # A system message with no text sets up tools, or stands for history.
                 kind, marks = kinds.SYSTEM, 0 if message.texts else Mark.PIN
-            if message.results or (marks and marks & Mark.RESULT):
+            if message.results or marks & Mark.RESULT:
                 item = raw_item(places[len(rows)]) if self._error_flag else b""
                 for outcome in outcomes_of(message, item, self._error_flag):
                     marks |= _MARKS[outcome]

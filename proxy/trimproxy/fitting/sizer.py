@@ -88,7 +88,7 @@ class Sizer:
     def look_up(self, hashes: Numbers) -> Found:
         start = self._remembered_start(hashes) if len(hashes) > STRIDE else None
         first = len(start) if start else 0
-        keys = [item_hash ^ self._salt for item_hash in hashes[first:]]
+        keys = list(map(self.key, hashes[first:]))
         rest = self.caches.rows.get_all(keys)
         is_missing = list(map(not_, rest))
         return Found(hashes, start, rest, list(compress(count(first), is_missing)), list(compress(keys, is_missing)))

@@ -240,12 +240,9 @@ class History:
         def split(opener: re.Match[str]) -> str:
             return opener[0].replace("u", "U") if should_split(*opener.span()) else opener[0]
 
-        kinds = _LONG_OPENER.sub(split, self._kinds)
-        return (
-            self
-            if kinds == self._kinds
-            else History(kinds, [*self.sizes], self._fleeting, self._words, self._compaction)
-        )
+        if (kinds := _LONG_OPENER.sub(split, self._kinds)) == self._kinds:
+            return self
+        return History(kinds, [*self.sizes], self._fleeting, self._words, self._compaction)
 
 
 def _end_of(run: re.Pattern[str], kinds: str, start: int) -> int:

@@ -8,7 +8,7 @@ from bisect import bisect_right
 from typing import NamedTuple
 
 from trimproxy.trimming.claims import cut_at, freed_at
-from trimproxy.trimming.cut import Cut
+from trimproxy.trimming.cut import Cut, Limits
 from trimproxy.trimming.history import History
 from trimproxy.trimming.survey import Survey
 
@@ -38,9 +38,13 @@ class Period(NamedTuple):
         return None
 
 
+def first_period(history: History, limits: Limits) -> Period:
+    return Period(history.head, limits.room)
+
+
 def periods(survey: Survey, known: Period | None = None) -> list[Period]:
     """Lists the history's periods, from the first or from an earlier one that is `known`."""
-    found = [known or Period(survey.billed.head, survey.limits.room)]
+    found = [known or first_period(survey.billed, survey.limits)]
     while (point := found[-1].next_point(survey.billed)) is not None:
         found.append(Period(point, freed_at(survey, point)))
     return found
@@ -49,8 +53,8 @@ def periods(survey: Survey, known: Period | None = None) -> list[Period]:
 def latest_cut(survey: Survey, earliest: int, known: Period | None = None) -> tuple[Period, Cut]:
     """Finds the period that the history ends in, and makes its cut."""
     history, limits = survey.billed, survey.limits
-    found = periods(survey, known)
-    previous, period = found[-2:][0], found[-1]
+    *earlier, period = periods(survey, known)
+    previous = earlier[-1] if earlier else period
     if period.point <= earliest:  # A limit on turns or messages has moved past that cut.
         point = history.point_from(earliest + 1)
         period = Period(point, freed_at(survey, point, earliest))

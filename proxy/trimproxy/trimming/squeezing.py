@@ -1,17 +1,15 @@
 """Shares a space among texts: the small ones stay whole, and the large ones split what is left."""
 
 from collections.abc import Callable, Iterable, Mapping
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 
 from msgspec.structs import replace
 
 from trimproxy.trimming.cut import SMALLEST_SHORTENED, Line, Part
 
-_tokens = attrgetter("tokens")
-
 
 def tokens_of(texts: Iterable[Part | Line]) -> int:
-    return sum(map(_tokens, texts))
+    return sum([text.tokens for text in texts])
 
 
 def halves(first: int, second: int, space: int) -> tuple[int, int]:

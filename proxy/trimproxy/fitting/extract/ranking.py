@@ -103,7 +103,7 @@ def is_question(text: str) -> bool:
 
 def most_worth(kinds: Iterable[str], *, is_acknowledged: bool) -> float:
     """Weighs a message as if each of its kinds of cue stood where it counts in full."""
-    return min(MOST_WORTH, sum(map(WEIGHTS.__getitem__, kinds)) + ACKNOWLEDGED * is_acknowledged)
+    return _worth([WEIGHTS[kind] for kind in kinds], is_acknowledged)
 
 
 def worth_of(sentences: Sequence[tuple[str, set[str]]], *, is_acknowledged: bool) -> float:
@@ -115,4 +115,8 @@ def worth_of(sentences: Sequence[tuple[str, set[str]]], *, is_acknowledged: bool
             # A correction is often put as a short, polite question.
             weight = WEIGHTS.get(kind, 0) * (1 if kind == "change" and len(sentence) <= SHORT_SENTENCE else share)
             weights[kind] = max(weights.get(kind, 0), weight)
-    return min(MOST_WORTH, sum(weights.values()) + ACKNOWLEDGED * is_acknowledged)
+    return _worth(weights.values(), is_acknowledged)
+
+
+def _worth(weights: Iterable[float], is_acknowledged: bool) -> float:
+    return min(MOST_WORTH, sum(weights) + ACKNOWLEDGED * is_acknowledged)
